@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace stoker {
+
+// The first `max_bytes` of a file, or nothing if it cannot be read. Also for files that report no size, as in /proc.
+std::optional<std::string> try_read_file(const std::string& path, std::size_t max_bytes = std::size_t{16} << 20);
+
+// Writes all of `bytes`. Returns false with errno set if it cannot.
+bool write_all(int fd, std::string_view bytes);
+
+// Replaces the file by way of a temporary name, so that readers see the old contents or the new. Devices and pipes
+// (/dev/stdout) are written directly. Throws FileError.
+void write_file_atomically(const std::string& path, std::string_view contents);
+
+}  // namespace stoker
