@@ -1,0 +1,93 @@
+#include "stoker/gpu/card_reader.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <set>
+
+#include "stoker/base/detached_thread.h"
+#include "stoker/gpu/queries.h"
+
+namespace stoker::gpu {
+namespace {
+
+// With this many queries stuck the card is wedged, and asking more would only strand more threads.
+constexpr std::size_t kMostStuckQueries = 2;
+
+// Clears all but what names the card, which stays true after it is lost.
+Reading next_reading(const Reading& last) {
+  const Card& card = last.card;
+  return {.cursor = last.cursor,
+          .card = {.index = card.index,
+                   .uuid = card.uuid,
+                   .name = card.name,
+                   .minor_number = card.minor_number,
+                   .compute_capability = card.compute_capability,
+                   .mig = card.mig}};
+}
+
+bool is_silent(const Card& card) { return std::ranges::count(card.gaps, Topic::kAll, &Gap::topic) > 0; }
+
+}  // namespace
+
+struct CardReader::State {
+  std::shared_ptr<const NvmlApi> api;
+
+  std::mutex mutex;
+  std::condition_variable finished;
+  Reading reading;
+  std::size_t queries_done = 0;
+  // finish() ends a round. A thread that wakes up in a later one drops what it read.
+  std::uint64_t round = 0;
+  std::set<Topic> in_flight;
+
+  bool is_done() const { return queries_done == card_queries().size() || is_silent(reading.card); }
+
+  void run(std::uint64_t own_round) {
+    std::unique_lock lock(mutex);
+    while (round == own_round && !is_done()) {
+      const Query& query = card_queries()[queries_done];
+      if (in_flight.insert(query.topic).second) {
+        Reading draft = reading;
+        lock.unlock();
+        query.run(*api, draft);
+        lock.lock();
+        in_flight.erase(query.topic);
+        if (round != own_round) return;
+        reading = std::move(draft);
+      } else {
+        reading.note(query.topic, Obstacle::kTimedOut);
+      }
+      ++queries_done;
+    }
+    finished.notify_all();
+  }
+};
+
+CardReader::CardReader(std::shared_ptr<const NvmlApi> api, int index) : state_(std::make_shared<State>()) {
+  state_->api = std::move(api);
+  state_->reading.card.index = index;
+}
+
+void CardReader::start() {
+  const std::scoped_lock lock(state_->mutex);
+  state_->reading = next_reading(state_->reading);
+  state_->queries_done = 0;
+  if (state_->in_flight.size() >= kMostStuckQueries) {
+    state_->reading.note(Topic::kAll, Obstacle::kTimedOut);
+  } else if (!start_detached_thread([state = state_, round = state_->round] { state->run(round); })) {
+    state_->reading.note(Topic::kAll, Obstacle::kFailed);
+  }
+}
+
+Card CardReader::finish(std::chrono::steady_clock::time_point deadline) {
+  std::unique_lock lock(state_->mutex);
+  state_->finished.wait_until(lock, deadline, [&] { return state_->is_done(); });
+  ++state_->round;
+  for (const Query& query : card_queries().subspan(state_->queries_done)) {
+    if (!is_silent(state_->reading.card)) state_->reading.note(query.topic, Obstacle::kTimedOut);
+  }
+  return state_->reading.card;
+}
+
+}  // namespace stoker::gpu
