@@ -1,0 +1,78 @@
+#include "stoker/host/proc_fs.h"
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include "stoker/host/fields.h"
+#include "stoker/host/usable_cores.h"
+#include "support/temp_dir.h"
+
+namespace stoker::host {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+TEST(ParseStat, NameMayHoldAnything) {
+  const auto stat = parse_stat("7 (a) R (b\n) S 3 7 5 0 -1 0 0 0 0 0 250 50 100 0 20 0 4 0 1200 0 10\n");
+  ASSERT_TRUE(stat);
+  EXPECT_EQ(stat->name, "a) R (b\n");
+  EXPECT_EQ(stat->state, 'S');
+  EXPECT_EQ(stat->parent, 3);
+  EXPECT_EQ(stat->threads, 4);
+  EXPECT_DOUBLE_EQ(stat->user_seconds, 2.5);
+  EXPECT_DOUBLE_EQ(stat->reaped_seconds, 1);
+  EXPECT_DOUBLE_EQ(stat->start_seconds, 12);
+}
+
+TEST(ParseStat, RefusesWhatIsCutShort) {
+  for (const char* text : {"", "7 (python", ") (", "7 (python) S 3 7"}) EXPECT_FALSE(parse_stat(text)) << text;
+}
+
+TEST(Fields, KeyMustStartALineAndBeWhole) {
+  EXPECT_EQ(find_integer("inactive_file 1\nactive_file_x 2\nactive_file 3\n", "active_file"), 3);
+  EXPECT_EQ(find_integer("oom_kill_disable 0\n", "oom_kill"), std::nullopt);
+}
+
+TEST(Fields, CpuList) {
+  EXPECT_THAT(parse_cpu_list("0-2,8\n"), ElementsAre(0, 1, 2, 8));
+  for (const char* text : {"", "x", "0-2000000000", "3,1"}) EXPECT_THAT(parse_cpu_list(text), IsEmpty()) << text;
+}
+
+TEST(ProcFs, ReadsThisProcess) {
+  const ProcFs proc;
+  const int pid = ::getpid();
+  EXPECT_EQ(proc.stat(pid)->parent, ::getppid());
+  EXPECT_EQ(proc.status(pid)->uid, ::getuid());
+  EXPECT_THAT(proc.command(pid).at(0), HasSubstr("host_test"));
+  EXPECT_THAT(proc.threads(pid), Contains(pid));
+  EXPECT_THAT(*proc.mapped_libraries(pid), Contains(HasSubstr("libc")));
+  EXPECT_GT(proc.open_file_limit(pid), proc.open_file_count(pid));
+  EXPECT_LE(usable_cores(), static_cast<double>(proc.status(pid)->cpus.size()));
+  EXPECT_GT(usable_cores(), 0);
+}
+
+TEST(ProcFs, MissingProcessIsUnknownAndNotZero) {
+  const test::TempDir root;
+  const ProcFs proc(root.path());
+  EXPECT_FALSE(proc.stat(1));
+  EXPECT_FALSE(proc.io(1));
+  EXPECT_FALSE(proc.memory(1));
+  EXPECT_FALSE(proc.open_file_count(1));
+  EXPECT_FALSE(proc.has_gpu_open(1).has_value());
+}
+
+TEST(ProcFs, StolenTimeIsBusyAndIoWaitIsIdle) {
+  const test::TempDir root;
+  root.write("proc/stat", "cpu  9 9 9 9 9 9 9 9 0 0\ncpu3 100 0 50 200 100 0 0 50 0 0\nintr 1\n");
+  const auto times = ProcFs(root.path()).cpu_times();
+  ASSERT_EQ(times.size(), 1U);
+  EXPECT_EQ(times[0].cpu, 3);
+  EXPECT_DOUBLE_EQ(times[0].busy_seconds, 2);
+  EXPECT_DOUBLE_EQ(times[0].idle_seconds, 3);
+}
+
+}  // namespace
+}  // namespace stoker::host
