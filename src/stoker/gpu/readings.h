@@ -82,6 +82,8 @@ struct Card {
   std::optional<std::uint64_t> memory_free_bytes;  // less than total - used, by the driver's reserve
 
   std::optional<int> util_percent;  // of the latest period
+  // The share of that period with memory traffic: none for a kernel that only waits, as in a collective.
+  std::optional<int> memory_util_percent;
   // Every period since the previous snapshot, oldest first; in the first snapshot, all that the driver remembers
   // (about 12 s). Where the driver has no history, one point of age 0 holds util_percent.
   std::vector<UtilPoint> util_history;

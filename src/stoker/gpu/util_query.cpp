@@ -69,6 +69,7 @@ void query_util(const NvmlApi& api, Reading& reading) {
   if (result == NVML_SUCCESS && rates.gpu > 100) result = NVML_ERROR_UNKNOWN;
   if (!reading.check(Topic::kUtil, result)) return;
   card.util_percent = static_cast<int>(rates.gpu);
+  if (rates.memory <= 100) card.memory_util_percent = static_cast<int>(rates.memory);
   if (now - reading.cursor.newest_util_seen_seconds > kHistoryDrySeconds) {
     card.util_history.push_back({0, *card.util_percent});
   }
