@@ -1,0 +1,43 @@
+#include "stoker/diagnose/growth.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace stoker::diagnose {
+
+std::optional<Growth> steady_growth(std::span<const telemetry::Usage> intervals, telemetry::Reading reading) {
+  constexpr std::size_t kParts = 6;
+  constexpr std::size_t kFewestParts = 4;
+  constexpr double kShortestSeconds = 4;
+  if (intervals.empty()) return std::nullopt;
+
+  struct Part {
+    telemetry::Mean time;
+    telemetry::Mean value;
+  };
+  std::vector<Part> parts(kParts);
+  const double start = intervals.front().start_seconds;
+  const double length = intervals.back().end_seconds() - start;
+  if (length <= 0) return std::nullopt;
+  for (const telemetry::Usage& interval : intervals) {
+    if (!interval[reading]) continue;
+    const double middle = interval.start_seconds + interval.seconds / 2 - start;
+    Part& part = parts[static_cast<std::size_t>(std::clamp(middle / length * kParts, 0.0, kParts - 1.0))];
+    part.time.add(middle, interval.seconds);
+    part.value.add(interval[reading], interval.seconds);
+  }
+  std::erase_if(parts, [](const Part& part) { return !part.value.value(); });
+  if (parts.size() < kFewestParts) return std::nullopt;
+
+  const auto rise = [](const Part& from, const Part& to) { return *to.value.value() - *from.value.value(); };
+  const auto seconds = [](const Part& from, const Part& to) { return *to.time.value() - *from.time.value(); };
+  if (seconds(parts.front(), parts.back()) < kShortestSeconds) return std::nullopt;
+  const double rate = rise(parts.front(), parts.back()) / seconds(parts.front(), parts.back());
+  const auto slackens = [&](const Part& from, const Part& to) {
+    return rise(from, to) <= rate / 2 * seconds(from, to);
+  };
+  if (rate <= 0 || std::ranges::adjacent_find(parts, slackens) != parts.end()) return std::nullopt;
+  return Growth{rate, rate * length};
+}
+
+}  // namespace stoker::diagnose

@@ -1,0 +1,69 @@
+#include <csignal>
+
+#include "stoker/diagnose/growth.h"
+#include "stoker/diagnose/rules.h"
+
+namespace stoker::diagnose::rules {
+
+using enum telemetry::Reading;
+
+namespace {
+
+// Less than this over the whole watch is an allocator settling.
+constexpr double kNotableBytes = 64 << 20;
+
+std::optional<Growth> notable_growth(const Signs& signs, telemetry::Reading reading) {
+  const auto growth = steady_growth(signs.intervals, reading);
+  return growth && growth->total >= kNotableBytes ? growth : std::nullopt;
+}
+
+// In its first epoch, a job may be filling a cache that will fit.
+bool may_level_off(const Signs& signs, double seconds_left) {
+  const telemetry::LoopTimes& times = signs.loader_times;
+  const bool finished = signs.job.exit && !signs.job.exit->failed();
+  if (signs.loader == nullptr || !signs.loader->batches_per_epoch || times.epochs > 0 || times.batches == 0 || finished)
+    return false;
+  const double batches_left = static_cast<double>(*signs.loader->batches_per_epoch) * signs.ranks - times.batches;
+  return batches_left > 0 && batches_left / times.batches * signs.usage.seconds < seconds_left;
+}
+
+}  // namespace
+
+std::optional<Finding> memory_growth(const Signs& signs) {
+  const telemetry::Usage now = last_seconds(signs.job, 1);
+  const auto available = now[kAvailableMemoryBytes];
+  const auto trainer = notable_growth(signs, kTrainerMemoryBytes);
+  const auto workers = notable_growth(signs, kWorkerMemoryBytes);
+  // Copying a shared page adds to a worker's private memory and not to its resident memory, so it has a ceiling.
+  const double still_shared = signs.or_zero(kWorkerMemoryBytes) - signs.or_zero(kWorkerPrivateBytes);
+  const auto copied =
+      still_shared >= available.value_or(0) / 2 ? notable_growth(signs, kWorkerPrivateBytes) : std::nullopt;
+
+  Finding finding{.cause = Cause::kMemoryGrowth, .urgency = Urgency::kRunningOut, .remedies = {"release_results"}};
+  std::optional<Growth> growth = trainer;
+  // Workers that are forked anew each epoch inherit the trainer's growth.
+  if (workers && !trainer) {
+    growth = workers;
+    finding.form = "workers";
+    finding.remedies = {"bound_cache"};
+  } else if (copied && (!trainer || copied->per_second > trainer->per_second)) {
+    growth = copied;
+    finding.form = "copy_on_write";
+    finding.remedies = {"flat_index"};
+  }
+  if (growth) finding.note("growth_bytes_per_second", growth->per_second);
+
+  const auto& exit = signs.job.exit;
+  if (signs.job.oom_kills > 0 && exit && (exit->signal == SIGKILL || exit->code == 128 + SIGKILL)) {
+    finding.form = "killed";
+    finding.urgency = Urgency::kStopped;
+    if (!growth) finding.remedies = {"less_host_memory"};
+    return finding.note("host_memory_bytes", signs.job.host_memory_bytes);
+  }
+  if (!growth || !available) return std::nullopt;
+  const double seconds_left = *available / growth->per_second;
+  if (seconds_left > kRunningOutSeconds || may_level_off(signs, seconds_left)) return std::nullopt;
+  return finding.note("available_bytes", available).note("left_seconds", seconds_left);
+}
+
+}  // namespace stoker::diagnose::rules

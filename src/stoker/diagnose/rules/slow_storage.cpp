@@ -1,0 +1,21 @@
+#include "stoker/diagnose/bottleneck.h"
+#include "stoker/diagnose/evidence.h"
+#include "stoker/diagnose/rules.h"
+
+namespace stoker::diagnose::rules {
+
+using enum telemetry::Reading;
+
+std::optional<Finding> slow_storage(const Signs& signs) {
+  if (signs.bottleneck != Bottleneck::kStorage) return std::nullopt;
+  Finding finding = input_finding(signs, Cause::kSlowStorage);
+  const auto blocked = signs.usage[signs.workers >= 0.5 ? kWorkerBlockedShare : kTrainerBlockedShare];
+  finding.note("blocked_share", signs.probed ? fetch_blocked_share(signs) : blocked > 0.0 ? blocked : std::nullopt);
+  if (signs.usage[kDiskReadBytesPerSecond] > 0.0)
+    finding.note("disk_read_bytes_per_second", signs.usage[kDiskReadBytesPerSecond]);
+  note_loading_profile(signs, finding);
+  finding.remedies = {"local_copy"};
+  return finding;
+}
+
+}  // namespace stoker::diagnose::rules

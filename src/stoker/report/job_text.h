@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "stoker/diagnose/diagnose.h"
+#include "stoker/report/language.h"
+#include "stoker/telemetry/window.h"
+
+namespace stoker::report {
+
+struct TextStyle {
+  Language language = Language::kEnglish;
+  int columns = 0;  // 0 leaves lines unbroken, for logs.
+  bool bold = false;
+};
+
+// For each job: one sentence, the evidence, the fix, the most it can gain, and where the time went.
+std::string jobs_text(const telemetry::Window& window, const std::vector<diagnose::Diagnosis>& diagnoses,
+                      const TextStyle& style);
+
+// What --fix did to a loader, as a line.
+std::string fix_notice(const telemetry::LoaderFacts& loader, Language language);
+
+}  // namespace stoker::report

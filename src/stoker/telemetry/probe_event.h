@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// What the probe inside a job reports. Every time and count is the amount since that process's previous event.
+namespace stoker::telemetry {
+
+inline constexpr int kProbeEventVersion = 1;
+
+// A loop's time with one loader. Its parts add up to total_seconds(); the job's start-up is not among them.
+struct LoopTimes {
+  double batches = 0;
+  double epochs = 0;
+  double step_seconds = 0;            // From getting a batch to asking for the next.
+  double wait_seconds = 0;            // In next(), but for each epoch's first.
+  double first_wait_seconds = 0;      // Starting and stopping workers, and waiting for each epoch's first batch.
+  double between_epochs_seconds = 0;  // With no loader in use.
+  // Of the waits that were also timed with CUDA events: their length on the host, and how long the device was idle.
+  double device_timed_seconds = 0;
+  double device_idle_seconds = 0;
+
+  double total_seconds() const { return step_seconds + wait_seconds + first_wait_seconds + between_epochs_seconds; }
+  LoopTimes& operator+=(const LoopTimes& other);
+};
+
+// Making batches, in workers or in the trainer itself.
+struct FetchTimes {
+  double batches = 0;
+  double seconds = 0;
+  double cpu_seconds = 0;
+  // The part of the above that was a new worker's first batch, which may include opening the dataset.
+  double first_batches = 0;
+  double first_seconds = 0;
+
+  FetchTimes& operator+=(const FetchTimes& other);
+};
+
+struct LoaderFacts {
+  std::string framework;  // "torch", "tensorflow" or "paddle"
+  std::string dataset;    // Its class's name.
+  std::optional<int> workers;
+  std::optional<int> batch_size;
+  std::optional<std::int64_t> batches_per_epoch;
+  bool persistent = false;
+  bool native = false;      // Stoker's engine: the workers are threads.
+  bool background = false;  // Read on another thread than the main one, which then need not wait when it does.
+  // Of one batch.
+  std::optional<std::int64_t> batch_bytes;
+  std::optional<int> batch_tensors;
+  std::optional<bool> pinned;   // Unknown unless the batch is in host memory and CUDA is in use.
+  std::optional<bool> fixable;  // Whether --fix helps. Unknown where the job cannot import Stoker.
+  bool fix_applied = false;
+  bool fix_changes_draws = false;
+  std::string fix_reason;
+};
+
+struct LoaderEvent {
+  std::string key;  // The same for a loader that is made anew each epoch.
+  LoaderFacts facts;
+  LoopTimes times;
+};
+
+using SecondsByName = std::map<std::string, double>;
+
+// Seconds by where a thread's stack was when it was sampled.
+struct Profile {
+  SecondsByName loading;     // "read", "decode", "transform", "collate", "handover", "other"
+  SecondsByName transforms;  // By class.
+  SecondsByName step;        // "model", "copy", "sync", "gc", "blocked", "other"
+  // By the innermost line of the user's own code: "train.py:41".
+  SecondsByName loading_lines;  // Of the stage "other" only.
+  SecondsByName step_lines;
+  SecondsByName startup_lines;
+
+  // Keeps only so many names of each kind, so that a long run stays bounded.
+  Profile& operator+=(const Profile& other);
+};
+
+struct Crash {
+  std::string type;
+  std::string message;  // With those of the exceptions that led to it.
+  std::string place;
+};
+
+// As the framework's own allocator counts it.
+struct DeviceMemory {
+  std::string uuid;
+  std::optional<std::int64_t> allocated_bytes;
+  std::optional<std::int64_t> peak_allocated_bytes;
+  std::optional<std::int64_t> reserved_bytes;
+};
+
+// Where a trainer is now.
+struct LoopState {
+  std::string phase;  // "startup", "wait", "step" or "between"
+  double phase_seconds = 0;
+  double longest_step_seconds = 0;
+  std::string place;
+  // On the clock of Sample::time_seconds.
+  std::optional<double> loop_start_seconds;
+  std::optional<double> last_batch_seconds;
+  std::string trainer;  // "huggingface", "lightning", "ultralytics", "keras" or nothing
+  std::optional<bool> uses_gpu;
+  std::optional<DeviceMemory> device_memory;
+};
+
+struct ProbeEvent {
+  int version = 0;
+  int pid = 0;
+  int rank = 0;
+  bool worker = false;
+  std::optional<LoopState> state;
+  std::vector<LoaderEvent> loaders;
+  FetchTimes fetch;
+  Profile profile;
+  std::string fetch_place;  // Where a worker is, if its batch has been under way for long.
+  std::optional<Crash> crash;
+  std::string fault;  // An exception in the probe itself, after which it stopped measuring.
+};
+
+}  // namespace stoker::telemetry

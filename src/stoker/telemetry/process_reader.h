@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+
+#include "stoker/host/proc_fs.h"
+#include "stoker/telemetry/sample.h"
+
+namespace stoker::telemetry {
+
+// Keeps one process's sample current, reading again only what can have changed.
+class ProcessReader {
+ public:
+  // Returns false if the process has ended. Without `in_depth`, reads only who it is and its CPU time.
+  bool update(const host::ProcFs& proc, int pid, bool in_depth);
+
+  ProcessSample& sample() { return sample_; }
+  const ProcessSample& sample() const { return sample_; }
+  const std::string& cgroup_membership() const { return cgroup_membership_; }
+
+ private:
+  enum class ThreadKind : std::uint8_t { kOther, kLoader, kPin };
+  struct Thread {
+    ThreadKind kind = ThreadKind::kOther;
+    host::SchedulerStat times;
+    std::int64_t seen_update = 0;
+    std::int64_t ran_update = 0;
+  };
+
+  void read_identity(const host::ProcFs& proc);
+  void read_threads(const host::ProcFs& proc);
+  void read_resources(const host::ProcFs& proc);
+
+  ProcessSample sample_;
+  std::string cgroup_membership_;
+  std::unordered_map<int, Thread> threads_;
+  std::int64_t updates_ = 0;
+  std::int64_t next_identity_update_ = 0;
+};
+
+}  // namespace stoker::telemetry

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "stoker/base/clock.h"
+#include "stoker/gpu/source.h"
+#include "stoker/host/cgroups.h"
+#include "stoker/telemetry/census.h"
+#include "stoker/telemetry/process_reader.h"
+#include "stoker/telemetry/sample.h"
+
+namespace stoker::telemetry {
+
+// Takes Samples of the machine: the processes that hold a GPU or train, their families, and nothing of the rest.
+class Sampler {
+ public:
+  // `gpu` must outlive the sampler.
+  Sampler(gpu::Source& gpu, Scope scope, host::ProcFs proc = host::ProcFs(),
+          std::function<double()> clock = monotonic_seconds);
+
+  // `events` are the probe's since the previous call.
+  Sample take(std::vector<ProbeEvent> events = {});
+
+  // From now on reads in depth only the families of these pids, which is cheaper on a busy machine.
+  void narrow_to(std::vector<int> pids) { scope_.pids = std::move(pids); }
+
+ private:
+  // Each process to read, and whether in depth.
+  std::map<int, bool> choose_processes(const Sample& sample) const;
+  void read_processes(Sample& sample);
+  void read_memory_if_due(Sample& sample, const std::map<int, bool>& chosen);
+  void read_cgroups(Sample& sample, const std::map<int, bool>& chosen);
+  const std::string& user_name(unsigned uid);
+
+  gpu::Source& gpu_;
+  Scope scope_;
+  host::ProcFs proc_;
+  std::function<double()> clock_;
+  host::Cgroups cgroups_;
+  Census census_;
+  MachineSample machine_;
+  std::map<int, ProcessReader> readers_;
+  std::map<unsigned, std::string> user_names_;
+
+  struct MemoryRound {
+    double time_seconds = 0;
+    double cost_seconds = 0;
+    std::int64_t available_bytes = 0;
+  };
+  std::optional<MemoryRound> last_memory_round_;
+};
+
+}  // namespace stoker::telemetry
