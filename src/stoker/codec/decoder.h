@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "stoker/codec/format.h"
+
+namespace stoker::codec {
+
+// Decodes JPEG, PNG and WebP, told apart by their content. One for each thread; it keeps its state between files.
+class Decoder final : public Format {
+ public:
+  Decoder();
+
+  std::optional<Size> open(Bytes bytes) override;
+  std::optional<ImageView> decode(const Rect& region, Scratch& memory) override;
+
+ private:
+  std::array<std::unique_ptr<Format>, 3> formats_;
+  Format* opened_ = nullptr;
+};
+
+// Each declines the files of the others.
+std::unique_ptr<Format> make_jpeg_format();
+std::unique_ptr<Format> make_png_format();
+std::unique_ptr<Format> make_webp_format();
+
+}  // namespace stoker::codec

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "stoker/base/image.h"
+
+namespace stoker::codec {
+
+using Bytes = std::span<const std::uint8_t>;
+
+// A decoder for one file format. It gives the pixels of Pillow's `open(...).convert("RGB")`, or declines: it never
+// judges a file to be bad, because what counts as an error, and of which type, is for Pillow to say.
+class Format {
+ public:
+  virtual ~Format() = default;
+
+  // Reads the header. `bytes` must last until the file has been decoded.
+  virtual std::optional<Size> open(Bytes bytes) = 0;
+
+  // Once for each `open` that succeeded. Grey files give one channel, and others three.
+  virtual std::optional<ImageView> decode(const Rect& region, Scratch& memory) = 0;
+};
+
+}  // namespace stoker::codec

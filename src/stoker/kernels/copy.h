@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "stoker/base/image.h"
+
+namespace stoker::kernels {
+
+// Kernels that move pixels unchanged. They read any layout, and nothing outside the image.
+
+using Colour = std::array<std::uint8_t, 3>;
+
+// In an index map: this row or column has no source.
+inline constexpr int kOutside = -1;
+
+ImageView copy_planar(const ImageView& in, Scratch& memory);
+
+// Keeps interleaved pixels interleaved, which is quicker.
+ImageView copy_image(const ImageView& in, Scratch& memory);
+
+// Output (x, y) is input (columns[x], rows[y]), or `fill`. The result is planar.
+ImageView remap(const ImageView& in, std::span<const int> columns, std::span<const int> rows, Colour fill,
+                Scratch& memory);
+
+}  // namespace stoker::kernels

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "stoker/pipeline/pipeline.h"
+
+// Colour transforms of PIL images.
+namespace stoker::pipeline::steps {
+
+Step color_jitter(std::optional<Range> brightness, std::optional<Range> contrast, std::optional<Range> saturation,
+                  std::optional<Range> hue);
+Step grayscale(int channels);
+Step random_grayscale(double probability);
+
+}  // namespace stoker::pipeline::steps

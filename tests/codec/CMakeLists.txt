@@ -1,0 +1,3 @@
+find_package(JPEG REQUIRED)
+
+stoker_test(LINKS JPEG::JPEG rapidcheck)
