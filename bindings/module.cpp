@@ -1,7 +1,19 @@
-#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "bindings.h"
 #include "stoker/base/version.h"
+#include "stoker/host/usable_cores.h"
+#include "stoker/kernels/simd_targets.h"
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
-NB_MODULE(_core, module) { module.attr("__version__") = stoker::version(); }
+NB_MODULE(_core, module) {
+  // Loaders that are still referenced at exit, as from a daemon thread, are no fault of the user's.
+  nanobind::set_leak_warnings(false);
+  module.attr("__version__") = stoker::version();
+  module.def("usable_cores", [] { return stoker::host::usable_cores(); });
+  module.def("simd_target", &stoker::kernels::simd_target);
+  stoker::bindings::bind_steps(module);
+  stoker::bindings::bind_pipeline(module);
+  stoker::bindings::bind_loader(module);
+}

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include "stoker/base/image.h"
+
+namespace stoker::bindings {
+
+namespace nb = nanobind;
+
+// uint8 pixels as (height, width, channels), with any strides.
+using Pixels = nb::ndarray<const std::uint8_t, nb::ndim<3>, nb::device::cpu>;
+// Memory to write samples into.
+using Destination = nb::ndarray<nb::c_contig, nb::device::cpu>;
+
+// The image in the last three axes of an array, `offset` bytes into it.
+template <typename Array>
+ImageView view_of(const Array& array, std::ptrdiff_t offset = 0) {
+  const std::size_t first = array.ndim() - 3;
+  // The engine only reads through this view.
+  return {const_cast<std::uint8_t*>(array.data()) + offset,
+          static_cast<int>(array.shape(first + 1)),
+          static_cast<int>(array.shape(first)),
+          static_cast<int>(array.shape(first + 2)),
+          array.stride(first + 1),
+          array.stride(first),
+          array.stride(first + 2)};
+}
+
+void bind_steps(nb::module_& module);
+void bind_pipeline(nb::module_& module);
+void bind_loader(nb::module_& module);
+
+}  // namespace stoker::bindings

@@ -1,0 +1,117 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "gil.h"
+#include "stoker/base/clock.h"
+#include "stoker/base/keyed_random.h"
+#include "stoker/loader/buffer_pool.h"
+#include "stoker/loader/engine.h"
+
+namespace stoker::bindings {
+namespace {
+
+using namespace nb::literals;
+using Images = nb::ndarray<const std::uint8_t, nb::ndim<4>, nb::device::cpu>;
+using ByteArray = nb::ndarray<nb::numpy, std::uint8_t, nb::ndim<1>>;
+
+// How the samples of one dataset are made: from paths, or from rows of `images`.
+struct Source {
+  pipeline::Pipeline pipeline;
+  std::optional<Images> images;
+};
+
+// The batch is declared last so that it is cancelled before what its threads use is let go.
+struct OwningBatch {
+  nb::tuple sources;
+  std::optional<Destination> destination;
+  std::unique_ptr<loader::Batch> batch;
+};
+
+template <typename Owner>
+ByteArray to_array(Owner memory, std::size_t bytes) {
+  auto* owner = new Owner(std::move(memory));
+  const nb::capsule release(owner, [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  return ByteArray(owner->get(), {bytes}, release);
+}
+
+// Whatever is no valid path becomes one that cannot be opened, so that Python meets the error in the batch's turn.
+std::string to_path(nb::handle path) {
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0) {
+    PyErr_Clear();
+    return {};
+  }
+  const auto bytes = nb::steal<nb::bytes>(encoded);
+  return {bytes.c_str(), bytes.size()};
+}
+
+OwningBatch submit(loader::Engine& engine, const nb::tuple& sources, const nb::list& items, std::uint64_t key,
+                   std::uint64_t first_position, const std::optional<Destination>& out, Size size) {
+  if (sources.size() != items.size()) throw Error("expected a source for each of {} items", items.size());
+  std::vector<loader::Sample> samples(items.size());
+  for (std::size_t place = 0; place < samples.size(); ++place) {
+    const auto& source = nb::cast<const Source&>(sources[place]);
+    loader::Sample& sample = samples[place];
+    sample.pipeline = &source.pipeline;
+    sample.key = KeyedRandom::derive(key, first_position + place);
+    if (source.images) {
+      const auto row = nb::cast<std::size_t>(items[place]);
+      if (row >= source.images->shape(0)) throw nb::index_error("image index out of range");
+      sample.source = view_of(*source.images, static_cast<std::ptrdiff_t>(row) * source.images->stride(0));
+    } else {
+      sample.source = to_path(items[place]);
+    }
+    if (out) {
+      const std::size_t bytes = size.pixels() * (source.pipeline.table.size() / 256);
+      if (out->nbytes() != bytes * samples.size()) throw Error("the batch's memory does not fit its samples");
+      sample.destination = static_cast<std::uint8_t*>(out->data()) + place * bytes;
+      sample.size = size;
+    }
+  }
+  return {sources, out, engine.submit(std::move(samples))};
+}
+
+bool wait(const OwningBatch& self, double seconds) {
+  bool finished = self.batch->wait({});
+  if (!finished && seconds > 0) {
+    without_gil([&] { finished = self.batch->wait(std::chrono::milliseconds(static_cast<int>(seconds * 1000) + 1)); });
+  }
+  return finished;
+}
+
+// The bytes, height and width of a sample that had no destination, or None if it was declined.
+std::optional<std::tuple<ByteArray, int, int>> take_sample(const OwningBatch& self, std::size_t place) {
+  if (!self.batch->wait({})) throw Error("the batch is not finished");
+  loader::Sample& sample = self.batch->samples().at(place);
+  if (!sample.own_memory) return std::nullopt;
+  const std::size_t bytes = sample.size.pixels() * (sample.pipeline->table.size() / 256);
+  return std::tuple(to_array(std::move(sample.own_memory), bytes), sample.size.height, sample.size.width);
+}
+
+}  // namespace
+
+void bind_loader(nb::module_& module) {
+  nb::class_<loader::BufferPool>(module, "BufferPool")
+      .def(nb::init<std::size_t>(), "max_idle"_a)
+      .def("take", [](loader::BufferPool& pool, std::size_t bytes) { return to_array(pool.take(bytes), bytes); });
+  nb::class_<Source>(module, "Source")
+      .def(nb::init<pipeline::Pipeline, std::optional<Images>>(), "pipeline"_a, "images"_a = nb::none());
+  nb::class_<OwningBatch>(module, "Batch")
+      .def("wait", &wait, "seconds"_a)
+      .def("take_declined", [](const OwningBatch& self) { return self.batch->take_declined(); })
+      .def("take_sample", &take_sample)
+      .def("read_decode_transform_seconds", [](const OwningBatch& self) {
+        const loader::Timings& timings = self.batch->timings();
+        return std::tuple(to_seconds(timings.read_ns), to_seconds(timings.decode_ns), to_seconds(timings.transform_ns));
+      });
+  nb::class_<loader::Engine>(module, "Engine")
+      .def(nb::init<int>(), "threads"_a)
+      .def("submit", &submit, "sources"_a, "items"_a, "key"_a, "first_position"_a, "out"_a.noconvert().none(), "size"_a)
+      .def("close", [](loader::Engine& engine) { without_gil([&] { engine.close(); }); });
+}
+
+}  // namespace stoker::bindings

@@ -1,0 +1,1 @@
+"""`stoker.DataLoader`, and the two paths behind it."""

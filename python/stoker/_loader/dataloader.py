@@ -1,0 +1,236 @@
+"""`stoker.DataLoader`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, Callable, Literal, TypeVar
+
+import torch
+import torch.utils.data.dataloader
+
+import stoker._core as core
+from stoker._loader.epoch import STATE_VERSION, Epoch, OrderState
+from stoker._loader.plan import Plan, make_plan, rank
+from stoker._loader.stats import Meter, Stats
+from stoker._loader.stock_iterator import InProcessIterator, WorkersIterator
+
+T_co = TypeVar("T_co", covariant=True)
+
+# Beyond the batches being made: the one that the loop holds, and the one before it.
+_BATCHES_IN_THE_LOOP = 2
+
+
+class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
+    """torch's DataLoader, with a native engine for the datasets and transforms that it knows exactly.
+
+    Every argument is torch's, and means the same, except:
+
+    num_workers: on the native path, the number of threads. Left out, a native plan takes this rank's share of the
+        usable cores, up to 16, and any other plan runs in the training process.
+    on_error: "skip" replaces a file that cannot be decoded by another sample, and lists it in `stats().skipped`.
+    """
+
+    # Defaults here, not in `__init__`, so that a stock loader can become one of these in place.
+    on_error = "raise"
+    _chooses_workers = False
+    _threads: int | None = None  # `stoker run --fix` sets these three.
+    _stays_stock: str | None = None
+    _speeds_up_python = False
+    _epoch: Epoch | None = None
+    _saved: dict[str, Any] | None = None
+    _pool: Any = None
+    _workers_in_use: int | None = None
+
+    def __init__(
+        self,
+        dataset: torch.utils.data.Dataset[T_co],
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[list[Any]] | None = None,
+        num_workers: int | None = None,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
+        generator: torch.Generator | None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        on_error: Literal["raise", "skip"] = "raise",
+    ) -> None:
+        if on_error not in ("raise", "skip"):
+            raise ValueError(f"on_error should be 'raise' or 'skip', but got {on_error!r}")
+        if on_error == "skip" and isinstance(dataset, torch.utils.data.IterableDataset):
+            raise ValueError(
+                "on_error='skip' needs a map-style dataset: an IterableDataset cannot go on after an error"
+            )
+        newer_options: dict[str, Any] = {} if in_order else {"in_order": False}
+        super().__init__(
+            dataset,
+            batch_size,
+            shuffle,
+            sampler,
+            batch_sampler,
+            0 if num_workers is None else num_workers,
+            collate_fn,
+            pin_memory,
+            drop_last,
+            timeout,
+            worker_init_fn,
+            multiprocessing_context,
+            generator,
+            prefetch_factor=prefetch_factor,
+            persistent_workers=persistent_workers,
+            pin_memory_device=pin_memory_device,
+            **newer_options,
+        )
+        self.on_error = on_error
+        self._meter = Meter()
+        self._chooses_workers = num_workers is None
+        if self._chooses_workers:
+            self._plan_epoch()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "num_workers":
+            self._chooses_workers = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_pool": None, "_epoch": None, "_iterator": None}
+
+    @property
+    def plan(self) -> Plan:
+        """What the next epoch will run where, and why."""
+        if self._stays_stock is not None:
+            return Plan(False, self._stays_stock, self.num_workers)
+        return make_plan(self, None if self._chooses_workers else self.num_workers, self._threads)
+
+    def stats(self) -> Stats:
+        """The wait share, the rate, and where the time went, since the loader was made."""
+        return self._meter.stats(self.plan.workers if self._workers_in_use is None else self._workers_in_use)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the latest epoch has got to, counting only the batches that the loop has received."""
+        if self._saved is not None:
+            return self._saved
+        epoch = self._epoch
+        # Lightning never asks for the batch after the last, and resumes with the next epoch.
+        for_lightning = "lightning" in sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+        under_way = epoch is not None and not epoch.finished and not (for_lightning and epoch.is_complete())
+        return {
+            "version": STATE_VERSION,
+            "rank": rank(),
+            "now": OrderState(self).save(),
+            "seed": None if epoch is None else epoch.seed,
+            "number": 0 if epoch is None else epoch.number,
+            "epoch": epoch.save() if epoch is not None and under_way else None,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Makes the next `iter()` go on from a `state_dict()`; `{}` makes it start afresh.
+
+        A loader without a `generator` shuffles with the global ones, so this also puts those back as they were.
+        """
+        if state and state.get("version") != STATE_VERSION:
+            raise ValueError(
+                f"cannot load this loader state: expected version {STATE_VERSION}, found {state.get('version')!r}. "
+                "It was saved by another kind of loader, or by a newer Stoker"
+            )
+        self._saved, self._epoch, self._iterator = dict(state) or None, None, None
+        if state:
+            order = OrderState(self)
+            order.restore_generators(state["now"], not order.uses_own_generator() and state["rank"] == rank())
+            if state["epoch"] is None:
+                order.restore_samplers(state["now"])
+
+    def check_worker_number_rationality(self) -> None:
+        """torch's warning is about processes, so it waits until an epoch starts them."""
+
+    def _start_stock(self, epoch: Epoch) -> Any:
+        if self.num_workers == 0:
+            return InProcessIterator(self, epoch)
+        super().check_worker_number_rationality()
+        return WorkersIterator(self, epoch)
+
+    def _get_iterator(self) -> Any:
+        plan = self._plan_epoch()
+        if plan.native:
+            from stoker._loader.native_iterator import NativeIterator
+
+            if self.timeout != 0 and (self._chooses_workers or self.num_workers == 0):
+                raise AssertionError("timeout needs num_workers > 0")
+            if self.prefetch_factor == 0:
+                raise AssertionError("prefetch_factor must be greater than 0")
+            return NativeIterator(self, plan)
+        seed_was_drawn = self._saved_seed() is not None
+        epoch = self._new_epoch()
+        if seed_was_drawn:
+            epoch.undo_next_seed_draw()
+        return self._start_stock(epoch)
+
+    def _plan_epoch(self) -> Plan:
+        plan = self.plan
+        self._workers_in_use = plan.workers
+        if self._chooses_workers:
+            vars(self)["num_workers"] = plan.workers if plan.details else 0
+        return plan
+
+    def _saved_seed(self) -> int | None:
+        """The seed that a loaded state passes on: to the rest of its epoch, or to all, with persistent workers."""
+        saved = self._saved
+        return saved["seed"] if saved is not None and (saved["epoch"] is not None or self.persistent_workers) else None
+
+    def _new_epoch(self) -> Epoch:
+        saved, seed, previous = self._saved, self._saved_seed(), self._epoch
+        self._saved = None
+        epoch = self._epoch = Epoch(self, saved and saved["epoch"])
+        if saved is not None and seed is not None:
+            epoch.seed, epoch.number = seed, saved["number"] + (not epoch.is_resumed)
+        elif self.persistent_workers and previous is not None:
+            epoch.seed, epoch.number = previous.seed, previous.number + 1
+        return epoch
+
+    def _start_native_epoch(self, first: bool) -> tuple[Epoch, Iterator[Any]]:
+        """Calls the sampler and draws the seed just as torch's iterators do, so that the order is theirs."""
+        draws_seed = first and self._saved_seed() is None
+        epoch = self._new_epoch()
+        indices = iter(epoch)
+        if draws_seed:
+            epoch.seed = int(torch.empty((), dtype=torch.int64).random_(generator=self.generator).item())
+            epoch.number = 0
+            if self.num_workers > 0:
+                indices = iter(epoch)
+        return epoch, indices
+
+    def _lookahead(self, plan: Plan) -> int:
+        """How many batches of indices to take ahead. A sampler that shares a generator makes stock's count matter."""
+        if self.num_workers > 0:
+            return (self.prefetch_factor or 2) * self.num_workers
+        return 2 * plan.workers if self._threads else 0
+
+    def _buffer_pool(self) -> Any:
+        if self._pool is None:
+            self._pool = core.BufferPool((self.prefetch_factor or 2) + _BATCHES_IN_THE_LOOP)
+        return self._pool
+
+    def _python_speedups(self) -> Any:
+        """What to turn on around the dataset's own code, or None."""
+        if not self._speeds_up_python and "stoker._compile" not in sys.modules:
+            return None
+        from stoker._speedups import Speedups, holds_compiled_transform
+
+        if self._speeds_up_python:
+            return Speedups(compile_transforms=True)
+        return Speedups(compile_transforms=False) if holds_compiled_transform(self.dataset) else None
+
+
+def adopt(loader: Any) -> None:
+    """Turns a plain stock loader into Stoker's, in place, keeping its arguments."""
+    loader.__class__ = DataLoader
+    loader._meter = Meter()

@@ -1,0 +1,227 @@
+"""One batch on the native path, from its indices to what the loop receives."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Callable
+
+import torch
+from torch.utils.data import default_collate
+
+import stoker._core as core
+from stoker import _generators, _memory, _pillow
+from stoker._loader.skipping import SkipLimit
+from stoker._loader.sources import Images, Leaf
+
+# Python's own draws for a batch come from another stream than its first sample's.
+_COLLATE_STREAM = 1
+
+# A sample's dataset, its row there, its path or place in memory, and its raw target.
+Located = tuple[Leaf, Any, Any, Any]
+
+
+class Workshop:
+    """What the batches of one epoch share."""
+
+    def __init__(self, loader: Any, images: Images, threads: int, key: int, pin: bool) -> None:
+        self.images = images
+        self.key = key
+        self.collate: Callable[[Any], Any] = loader.collate_fn
+        self.batched: bool = loader._auto_collation
+        self.meter = loader._meter
+        self.skip_limit = SkipLimit(self.meter, loader.dataset) if loader.on_error == "skip" else None
+        self.last_good: Located | None = None
+        self._threads = threads
+        self._pool = loader._buffer_pool()
+        self._pin = pin and self.collates_in_place
+        self.start_threads()
+
+    def start_threads(self) -> None:
+        self.engine = core.Engine(self._threads)
+        self._pillow_threads: ThreadPoolExecutor | None = None
+
+    @property
+    def collates_in_place(self) -> bool:
+        return self.batched and self.collate is default_collate
+
+    def allocate(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+        if self._pin:
+            # Only torch's allocator knows when a copy from pinned memory is still in flight.
+            return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=True)
+        return _memory.tensor_on(self._pool.take(_memory.byte_count(shape, dtype)), shape, dtype)
+
+    def in_background(self, work: Callable[..., torch.Tensor], *arguments: Any) -> Future[torch.Tensor]:
+        if self._pillow_threads is None:
+            self._pillow_threads = ThreadPoolExecutor(self._threads, "stoker-pillow")
+        return self._pillow_threads.submit(work, *arguments)
+
+    def close(self) -> None:
+        self.engine.close()
+        if self._pillow_threads is not None:
+            self._pillow_threads.shutdown(cancel_futures=True)
+
+
+def _make_from_pixels(leaf: Leaf, item: Any, key: int, out: torch.Tensor | None) -> torch.Tensor:
+    """Decodes with Pillow, and transforms natively with the draws that the engine would have made."""
+    pixels, recipe = leaf.pixels(item), leaf.recipe
+    draft = recipe.pipeline.draw((pixels.shape[1], pixels.shape[0]), key)
+    if out is None:
+        out = torch.empty((recipe.channels, *draft.height_width), dtype=recipe.dtype, device="cpu")
+    recipe.pipeline.run_on_pixels(draft, pixels, _memory.bytes_of(out))
+    return out
+
+
+def _collate_targets(targets: list[Any]) -> Any:
+    column: Any = tuple(targets)  # As stock passes it, which shows when the targets are strings.
+    return default_collate(column)
+
+
+class NativeBatch:
+    def __init__(self, shop: Workshop, indices: Any, position: int) -> None:
+        self.indices = indices
+        self.position = position
+        self._shop = shop
+        self._leaves: list[Leaf] = []
+        self._rows: list[Any] = []
+        self._items: list[Any] = []
+        self._targets: list[Any] = []
+        self._fallbacks: dict[int, Future[torch.Tensor]] = {}
+        self._error: Exception | None = None
+        try:
+            for leaf, rows in shop.images.locate(list(indices) if shop.batched else [indices]):
+                items, targets = leaf.look_up(rows)
+                self._leaves += [leaf] * len(rows)
+                self._rows += rows
+                self._items += items
+                self._targets += targets
+        except Exception as error:
+            self._error = error  # Raised in this batch's turn.
+            self._leaves, self._items = [], []
+        self._tensor = self._allocate()
+        height, width = (0, 0) if self._tensor is None else self._tensor.shape[2:]
+        self._work = shop.engine.submit(
+            tuple([leaf.source for leaf in self._leaves]),
+            self._items,
+            shop.key,
+            position,
+            None if self._tensor is None else _memory.bytes_of(self._tensor),
+            core.Size(width, height),
+        )
+
+    def __len__(self) -> int:
+        return len(self._leaves)
+
+    def _allocate(self) -> torch.Tensor | None:
+        """Memory for the whole batch, if its samples are sure to be alike."""
+        kinds = {(leaf.recipe.channels, leaf.recipe.size, leaf.recipe.dtype) for leaf in set(self._leaves)}
+        if len(kinds) != 1:
+            return None
+        channels, size, dtype = kinds.pop()
+        return None if size is None else self._shop.allocate((len(self), channels, *size), dtype)
+
+    def _key(self, place: int) -> int:
+        return int(core.derive_key(self._shop.key, self.position + place))
+
+    def _slot(self, place: int) -> torch.Tensor | None:
+        return None if self._tensor is None else self._tensor[place]
+
+    def start_fallbacks(self) -> None:
+        """Hands the samples that the engine has declined so far to Pillow, which then also works ahead of the loop."""
+        for place in self._work.take_declined():
+            self._fallbacks[place] = self._shop.in_background(
+                _make_from_pixels, self._leaves[place], self._items[place], self._key(place), self._slot(place)
+            )
+
+    def wait(self, seconds: float) -> bool:
+        finished = self._work.wait(seconds)
+        self.start_fallbacks()
+        if not finished:
+            return False
+        for future in self._fallbacks.values():
+            with contextlib.suppress(Exception):
+                future.exception(seconds)
+            if not future.done():
+                return False
+        return True
+
+    def collect(self, find_spare: Callable[[], Located | None]) -> Any:
+        """The collated batch, once `wait` has returned True."""
+        if self._error is not None:
+            raise self._error
+        start = time.perf_counter()
+        own = self._own_samples() if self._tensor is None else {}
+        finished_targets = self._settle_fallbacks(own, find_spare) if self._fallbacks else {}
+        if self._shop.skip_limit is not None and self._leaves:
+            self._shop.last_good = self._description(0)
+        batch = self._collate(own, finished_targets)
+        self._shop.meter.count_stages(*self._work.read_decode_transform_seconds(), time.perf_counter() - start)
+        return batch
+
+    def _own_samples(self) -> dict[int, torch.Tensor]:
+        own = {}
+        for place, leaf in enumerate(self._leaves):
+            made = self._work.take_sample(place)
+            if made is not None:
+                memory, height, width = made
+                own[place] = _memory.tensor_on(memory, (leaf.recipe.channels, height, width), leaf.recipe.dtype)
+        return own
+
+    def _description(self, place: int) -> Located:
+        return self._leaves[place], self._rows[place], self._items[place], self._targets[place]
+
+    def good_samples(self) -> list[Located]:
+        """Once `wait` has returned True."""
+        failed = {place for place, future in self._fallbacks.items() if future.exception() is not None}
+        return [self._description(place) for place in range(len(self)) if place not in failed]
+
+    def _settle_fallbacks(
+        self, own: dict[int, torch.Tensor], find_spare: Callable[[], Located | None]
+    ) -> dict[int, Any]:
+        """Fills `own` with what Python made. Returns the targets that have been through the dataset's own code."""
+        finished_targets = {}
+        spares: Sequence[Located | None] = []
+        for turn, (place, future) in enumerate(sorted(self._fallbacks.items())):
+            error, leaf = future.exception(), self._leaves[place]
+            if error is None:
+                own[place] = future.result()
+            elif isinstance(error, core.Declined) or leaf.recovers_itself:
+                with _generators.seeded(self._key(place)):
+                    own[place], finished_targets[place] = leaf.dataset[self._rows[place]]
+                if self._tensor is not None:
+                    self._tensor[place] = own[place]
+            elif self._shop.skip_limit is not None and isinstance(error, Exception) and _pillow.is_undecodable(error):
+                self._shop.skip_limit.note(os.fsdecode(self._items[place]), error)
+                # From the samples that the sampler chose: any other could belong to a held-out split.
+                spares = spares or self.good_samples() or [self._shop.last_good or find_spare()]
+                spare = spares[turn % len(spares)]
+                if spare is None:
+                    raise error
+                self._leaves[place], self._rows[place], self._items[place], self._targets[place] = spare
+                own[place] = _make_from_pixels(spare[0], spare[2], self._key(place), self._slot(place))
+            else:
+                raise error
+        return finished_targets
+
+    def _collate(self, own: dict[int, torch.Tensor], finished_targets: dict[int, Any]) -> Any:
+        shop, leaves = self._shop, self._leaves
+        in_place = self._tensor is not None and shop.collates_in_place
+        plain_targets = not finished_targets and all(
+            leaf.dataset.target_transform is None and not leaf.recovers_itself for leaf in set(leaves)
+        )
+        if in_place and plain_targets:
+            return [self._tensor, _collate_targets(self._targets)]
+        # The user's code draws as it would in a worker: apart from the training loop, and the same on resuming.
+        with _generators.seeded(core.derive_key(self._key(0), _COLLATE_STREAM)):
+            targets = [
+                finished_targets[place] if place in finished_targets else leaf.final_target(target)
+                for place, (leaf, target) in enumerate(zip(leaves, self._targets))
+            ]
+            if in_place:
+                return [self._tensor, _collate_targets(targets)]
+            images = [own[place] for place in range(len(self))] if self._tensor is None else self._tensor.unbind()
+            samples = [(leaf.recipe.dress(image), target) for leaf, image, target in zip(leaves, images, targets)]
+            return shop.collate(samples if shop.batched else samples[0])

@@ -1,0 +1,174 @@
+"""The iterators of the native path."""
+
+from __future__ import annotations
+
+import collections
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.utils.data import default_collate
+from torch.utils.data._utils.pin_memory import pin_memory
+
+import stoker._core as core
+from stoker._loader.native_batch import NativeBatch, Workshop
+from stoker._loader.plan import Plan, rank
+from stoker._loader.sources import Images, Tensors
+from stoker._loader.stats import STAGES
+
+if TYPE_CHECKING:
+    from stoker._loader.dataloader import DataLoader
+
+# Python runs signal handlers, Ctrl-C's among them, between waits.
+_WAIT_SLICE_SECONDS = 0.05
+# With small batches, this many samples for each thread are kept in hand.
+_SAMPLES_AHEAD_PER_THREAD = 8
+
+
+def _can_pin(loader: Any) -> bool:
+    if not loader.pin_memory:
+        return False
+    if getattr(torch, "accelerator", torch.cuda).is_available():
+        return True
+    warnings.warn("pin_memory is set, but no accelerator is found, so batches will not be pinned", stacklevel=5)
+    return False
+
+
+class NativeIterator:
+    """Takes indices from the sampler when stock would, and keeps the next few batches with the engine."""
+
+    def __init__(self, loader: DataLoader[Any], plan: Plan) -> None:
+        self._pending: collections.deque[NativeBatch] = collections.deque()
+        self._shop: Workshop | None = None
+        self._start(loader, plan, first=True)
+
+    def _reset(self, loader: DataLoader[Any], first_iter: bool = False) -> None:
+        """torch's hook for the later epochs of persistent workers."""
+        self.close()
+        plan = loader._plan_epoch()
+        if plan.native:
+            self._start(loader, plan, first=False)
+        else:
+            loader._iterator = loader._get_iterator()
+
+    def _start(self, loader: DataLoader[Any], plan: Plan, first: bool) -> None:
+        began = time.perf_counter()
+        assert plan.source is not None
+        self._source = plan.source
+        self._threads = plan.workers
+        self._meter = loader._meter
+        self._timeout = loader.timeout
+        self._collate = loader.collate_fn
+        self._pin = _can_pin(loader)
+        self._lookahead = loader._lookahead(plan)
+        self._prefetch = loader.prefetch_factor or 2
+        self._upcoming: collections.deque[Any] = collections.deque()
+        self._epoch, self._indices = loader._start_native_epoch(first)
+        self._position = self._epoch.samples
+        self._pid = os.getpid()
+        if isinstance(self._source, Images):
+            key = core.derive_key(core.derive_key(self._epoch.seed, rank()), self._epoch.number)
+            self._shop = Workshop(loader, self._source, plan.workers, key, self._pin)
+        if loader.num_workers > 0:
+            self._fill(self._lookahead)
+        self._meter.start_epoch(began)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __len__(self) -> int:
+        return len(self._epoch)
+
+    def __getstate__(self) -> Any:
+        raise NotImplementedError("a loader's iterator cannot be pickled; use loader.state_dict()")
+
+    def __del__(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends the threads, and lets go of the batches that were made ahead."""
+        self._pending.clear()
+        shop, self._shop = self._shop, None
+        if shop is not None and self._pid == os.getpid():
+            shop.close()
+
+    def stoker_info(self) -> dict[str, Any]:
+        """What `stoker run` reports of this loader."""
+        return {"threads": self._threads, **dict.fromkeys(STAGES, 0.0), **self._meter.stages}
+
+    def __next__(self) -> Any:
+        began = time.perf_counter()
+        try:
+            batch = self._next_tensors(self._source) if isinstance(self._source, Tensors) else self._next_images()
+            return pin_memory(batch) if self._pin else batch
+        finally:
+            self._meter.count_wait(began)
+
+    def _fill(self, lookahead: int) -> None:
+        while len(self._pending) + len(self._upcoming) < lookahead:
+            try:
+                self._upcoming.append(next(self._indices))
+            except StopIteration:
+                break
+        enough = _SAMPLES_AHEAD_PER_THREAD * self._threads
+        while self._shop is not None and self._upcoming:
+            if len(self._pending) >= self._prefetch and sum(map(len, self._pending)) >= enough:
+                break
+            indices = self._upcoming[0]
+            self._pending.append(NativeBatch(self._shop, indices, self._position))
+            self._position += len(indices) if self._shop.batched else 1
+            self._upcoming.popleft()
+
+    def _finish(self) -> StopIteration:
+        self._epoch.finished = True
+        self.close()
+        return StopIteration()
+
+    def _next_tensors(self, tensors: Tensors) -> Any:
+        self._fill(max(self._lookahead, 1))
+        if not self._upcoming:
+            raise self._finish()
+        indices, size = self._upcoming.popleft(), self._epoch.advance()
+        self._fill(self._lookahead)
+        columns = tensors.gather(indices)
+        self._meter.count_batch(size)
+        return columns if self._collate is default_collate else self._collate(list(zip(*columns)))
+
+    def _next_images(self) -> Any:
+        if self._shop is not None and self._pid != os.getpid():
+            self._restart_after_fork(self._shop)
+        self._fill(max(self._lookahead, 1))
+        if not self._pending:
+            raise self._finish()
+        self._wait_for(self._pending[0])
+        current, size = self._pending.popleft(), self._epoch.advance()
+        self._fill(self._lookahead)
+        batch = current.collect(self._find_spare)
+        self._meter.count_batch(size)
+        for later in self._pending:
+            later.start_fallbacks()
+        return batch
+
+    def _wait_for(self, batch: NativeBatch) -> None:
+        deadline = time.monotonic() + self._timeout
+        while not batch.wait(min(_WAIT_SLICE_SECONDS, self._timeout or 1)):
+            if self._timeout and time.monotonic() > deadline:
+                raise RuntimeError(f"DataLoader timed out after {self._timeout} seconds")
+
+    def _find_spare(self) -> Any:
+        """A good sample from the coming batches, for an epoch that starts with a batch of nothing but bad files."""
+        self._fill(max(self._lookahead, _SAMPLES_AHEAD_PER_THREAD))
+        for later in self._pending:
+            self._wait_for(later)
+            for sample in later.good_samples():
+                return sample
+        return None
+
+    def _restart_after_fork(self, shop: Workshop) -> None:
+        """The child has none of the threads, so it starts its own and asks for the outstanding batches again."""
+        self._pid = os.getpid()
+        shop.start_threads()
+        self._pending = collections.deque(NativeBatch(shop, each.indices, each.position) for each in self._pending)

@@ -1,0 +1,117 @@
+"""Which path a loader takes, and why."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+import stoker._core as core
+
+if TYPE_CHECKING:
+    from stoker._loader.sources import Images, Tensors
+
+_MAX_DEFAULT_THREADS = 16
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """What runs where. `native` says whether the engine makes the batches; printing it says why."""
+
+    native: bool
+    reason: str
+    workers: int
+    details: tuple[str, ...] = ()
+    source: Images | Tensors | None = field(default=None, compare=False)
+
+    def __repr__(self) -> str:
+        if self.native:
+            headline = f"native, on {self.workers} thread{'s' * (self.workers != 1)}"
+        elif self.workers:
+            headline = f"stock, in {self.workers} worker process{'es' * (self.workers != 1)}"
+        else:
+            headline = "stock, in the training process"
+        return "\n  ".join([f"{headline}: {self.reason}", *self.details])
+
+
+def rank() -> int:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank()
+    return _number_in_environment("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK") or 0
+
+
+def _number_in_environment(*names: str) -> int | None:
+    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdecimal()), None)
+
+
+def _ranks_on_this_host() -> int:
+    told = _number_in_environment("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE")
+    if told:
+        return told
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return 1
+    # Ranks that were spawned by hand: at most one for each GPU.
+    world = torch.distributed.get_world_size()
+    return min(world, torch.cuda.device_count() or world)
+
+
+def default_threads() -> int:
+    """This rank's share of the cores that the process may use."""
+    cores = math.ceil(core.usable_cores())
+    own = _number_in_environment("SLURM_CPUS_PER_TASK")
+    # Where Slurm starts each rank as a task, it has already shared the cores out.
+    if own and "LOCAL_WORLD_SIZE" not in os.environ and (_number_in_environment("SLURM_NTASKS") or 1) > 1:
+        share = min(cores, own)
+    else:
+        share = cores // _ranks_on_this_host()
+    return max(1, min(int(share), _MAX_DEFAULT_THREADS))
+
+
+def _find_source(loader: Any) -> Images | Tensors | str:
+    """What the engine would read, or why it cannot."""
+    if isinstance(loader.dataset, torch.utils.data.IterableDataset):
+        return "an IterableDataset makes its own samples"
+    try:
+        from stoker._loader.sources import Images, Tensors
+        from stoker._translate import UntranslatableError
+    except ImportError as error:
+        return f"{error.name} is not installed"
+    tensors = Tensors.of(loader.dataset)
+    if tensors is not None:
+        return tensors if loader.batch_sampler is not None else "without batches there is nothing to gather"
+    try:
+        return Images(loader.dataset)
+    except UntranslatableError as error:
+        return str(error)
+
+
+def _describe(loader: Any, images: Images) -> list[str]:
+    lines = []
+    for leaf in images.leaves:
+        reading = "from memory" if leaf.images is not None else "JPEG, PNG and WebP (other files go to Pillow)"
+        lines += [f"read       {type(leaf.dataset).__name__}: {reading}", f"transform  {', '.join(leaf.recipe.names)}"]
+        if leaf.dataset.target_transform is not None:
+            lines.append("in Python  target_transform")
+    collate = sys.modules["torch.utils.data._utils.collate"]
+    if loader.collate_fn not in (collate.default_collate, collate.default_convert):
+        lines.append(f"in Python  {getattr(loader.collate_fn, '__name__', type(loader.collate_fn).__name__)} (collate)")
+    if loader.worker_init_fn is not None:
+        lines.append("not run    worker_init_fn, as there are no worker processes")
+    lines.append(f"kernels    {core.simd_target()}")
+    return list(dict.fromkeys(lines))
+
+
+def make_plan(loader: Any, workers: int | None, threads: int | None = None) -> Plan:
+    """`workers` is what the user asked for; `threads` overrides it on the native path."""
+    source = _find_source(loader)
+    if isinstance(source, str):
+        return Plan(False, source, workers or 0)
+    if not hasattr(source, "leaves"):
+        return Plan(True, "each batch of the TensorDataset is gathered in one call", 1, source=source)
+    threads = threads or (default_threads() if workers is None else max(workers, 1))
+    details = tuple(_describe(loader, source))  # type: ignore[arg-type]
+    return Plan(True, "the engine knows the dataset and every transform", threads, details, source)

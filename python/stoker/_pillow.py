@@ -1,0 +1,92 @@
+"""What the installed Pillow does, and Pillow as the decoder of last resort."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import io
+import os
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image, UnidentifiedImageError
+
+import stoker._core as core
+
+Pixels = npt.NDArray[np.uint8]
+
+_IDENTITY_TABLE = bytes(range(256)) * 3
+
+
+def pixels_of(image: Image.Image) -> Pixels:
+    """An RGB or L image as (height, width, channels)."""
+    return np.atleast_3d(np.asarray(image))
+
+
+def is_undecodable(error: BaseException) -> bool:
+    """Whether an error from opening an image is about the file's contents, rather than about reaching them."""
+    # EINVAL comes from seeking to an offset that a damaged header gave.
+    if isinstance(error, OSError):
+        return error.errno in (None, errno.EINVAL)
+    return not isinstance(error, MemoryError)
+
+
+def decode(path: Any) -> Pixels:
+    """The pixels that torchvision's loader gives. An error has Pillow's type, and names the file."""
+    try:
+        with open(path, "rb") as file:
+            return pixels_of(Image.open(file).convert("RGB"))
+    except Exception as error:
+        if isinstance(error, UnidentifiedImageError):
+            error.args = (f"cannot identify image file {os.fsdecode(path)!r}",)
+        elif isinstance(error, OSError) and error.errno is not None:
+            error.filename = error.filename or path
+        elif isinstance(path, (str, bytes, os.PathLike)):
+            error.args = (f"{error} in {os.fsdecode(path)!r}",)
+        raise
+
+
+def _noise(width: int, height: int) -> Pixels:
+    return np.random.default_rng(0).integers(0, 256, (height, width, 3), dtype=np.uint8)
+
+
+def _plain_pipeline(steps: list[Any], pass_order: Any) -> Any:
+    return core.Pipeline(steps, 3, pass_order, None, _IDENTITY_TABLE, 1, channels_last=True)
+
+
+@functools.cache
+def pass_order() -> Any:
+    """The rule by which this Pillow orders a resize's two passes, or None if it resizes in no known way.
+
+    Found by trial, not from the version: the rule has changed twice, and forks such as Pillow-SIMD round differently.
+    """
+    trials = [
+        ((24, 20), (9, 14), Image.Resampling.BILINEAR),
+        ((20, 40), (17, 12), Image.Resampling.BICUBIC),
+        ((30, 41), (20, 20), Image.Resampling.BILINEAR),
+        ((30, 40), (20, 20), Image.Resampling.BILINEAR),
+        ((3, 310), (5, 40), Image.Resampling.BILINEAR),
+        ((11, 9), (30, 23), Image.Resampling.BICUBIC),
+    ]
+
+    def agrees(order: Any, before: tuple[int, int], after: tuple[int, int], resampling: Image.Resampling) -> bool:
+        step = core.resize(core.Size(*after), core.Filter[resampling.name], core.Arithmetic.PILLOW)
+        pipeline, pixels, out = _plain_pipeline([step], order), _noise(*before), _noise(*after)
+        pipeline.run_on_pixels(pipeline.draw(before, 0), pixels, out)
+        return bool(np.array_equal(out, np.asarray(Image.fromarray(pixels).resize(after, resampling))))
+
+    return next((order for order in core.PassOrder if all(agrees(order, *trial) for trial in trials)), None)
+
+
+@functools.cache
+def decodes_jpeg_alike() -> bool:
+    """False where Pillow was built on a libjpeg with other arithmetic, such as IJG's release 9."""
+    file, size = io.BytesIO(), (40, 24)
+    try:
+        Image.fromarray(_noise(*size)).save(file, "JPEG", subsampling=2)
+    except (OSError, KeyError):
+        return False
+    pipeline, out = _plain_pipeline([], core.PassOrder.WIDTH_FIRST), _noise(*size)
+    decoded = pipeline.run_on_file(pipeline.draw(size, 0), file.getvalue(), out)
+    return bool(decoded and np.array_equal(out, np.asarray(Image.open(file))))

@@ -1,0 +1,142 @@
+"""Makes an unedited dataset's own `__getitem__` faster, by standing in for two things that it calls.
+
+While this is on, in one thread, a JPEG's `convert("RGB")` puts off decoding and a torchvision Compose runs compiled.
+The classes are patched, not the dataset, so the user's objects stay as they are, wherever they keep their transforms.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import io
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from PIL import Image, JpegImagePlugin
+
+from stoker._compile import Compiled
+from stoker._deferred import defer_conversion
+from stoker._translate import flatten
+
+# Module, class and method of the transforms that stand for a whole recipe.
+_RECIPES = (
+    ("torchvision.transforms.transforms", "Compose", "__call__"),
+    ("torchvision.transforms.v2._container", "Compose", "forward"),
+    ("torchvision.transforms._presets", "ImageClassification", "forward"),
+)
+_MAX_REMEMBERED = 32
+_MAX_ATTRIBUTES_SEARCHED = 2000
+
+
+class _Switches(threading.local):
+    defers = False
+    compiles = False
+    running: Any = None  # The recipe whose compiled form is running, and may call the original.
+
+
+_switches = _Switches()
+_patched: set[type] = set()
+_compiled: collections.OrderedDict[int, Compiled] = collections.OrderedDict()
+
+
+def _convert(self: Any, mode: str | None = None, *arguments: Any, **options: Any) -> Any:
+    if _switches.defers and mode == "RGB" and not arguments and not options:
+        deferred = defer_conversion(self)
+        if deferred is not None:
+            # Pillow would have loaded the original and closed its file, so it must work without that file.
+            if self._exclusive_fp:
+                self.fp.close()
+            self.fp = io.BytesIO(deferred._file or b"")
+            return deferred
+    return Image.Image.convert(self, mode, *arguments, **options)
+
+
+def _running_compiled(method: Any) -> Any:
+    @functools.wraps(method)
+    def call(self: Any, *inputs: Any, **options: Any) -> Any:
+        if not _switches.compiles or len(inputs) != 1 or options or not type(self).__module__.startswith("torchvision"):
+            return method(self, *inputs, **options)
+        # Compiled only when seen again: translating a recipe that is made anew for each sample would gain nothing.
+        compiled = _compiled.get(id(self))
+        if compiled is None:
+            _compiled[id(self)] = Compiled(self)
+            if len(_compiled) > _MAX_REMEMBERED:
+                _compiled.popitem(last=False)
+            return method(self, *inputs)
+        outer, _switches.running = _switches.running, self
+        try:
+            return method(self, *inputs) if outer is self else compiled.apply(inputs[0])
+        finally:
+            _switches.running = outer
+
+    return call
+
+
+def _patch() -> None:
+    if JpegImagePlugin.JpegImageFile not in _patched:
+        _patched.add(JpegImagePlugin.JpegImageFile)
+        JpegImagePlugin.JpegImageFile.convert = _convert  # type: ignore[method-assign]
+    for module, name, method in _RECIPES:
+        kind = getattr(sys.modules.get(module), name, None)
+        if kind is not None and kind not in _patched:
+            _patched.add(kind)
+            setattr(kind, method, _running_compiled(getattr(kind, method)))
+
+
+class Speedups:
+    """On for good in a worker process, or for a `with` block in the training process."""
+
+    def __init__(self, compile_transforms: bool) -> None:
+        self._compiles = compile_transforms
+
+    def turn_on(self) -> None:
+        _patch()
+        _switches.defers, _switches.compiles = True, self._compiles
+
+    def __enter__(self) -> None:
+        self._before = _switches.defers, _switches.compiles
+        self.turn_on()
+
+    def __exit__(self, *error: object) -> None:
+        _switches.defers, _switches.compiles = self._before
+
+
+def _reachable(dataset: Any) -> Iterator[Any]:
+    """The objects that a dataset holds or that its functions name, nearest first, without walking its samples."""
+    queue = collections.deque([dataset])
+    seen: set[int] = set()
+    while queue and len(seen) < _MAX_ATTRIBUTES_SEARCHED:
+        thing = queue.popleft()
+        if id(thing) in seen or isinstance(thing, (str, bytes, int, float, type, type(sys), torch.Tensor)):
+            continue
+        seen.add(id(thing))
+        yield thing
+        if isinstance(thing, (list, tuple, dict)):
+            if len(thing) <= _MAX_REMEMBERED:
+                queue += thing.values() if isinstance(thing, dict) else thing
+        elif isinstance(thing, functools.partial):
+            queue += [thing.func, thing.args, thing.keywords]
+        elif isinstance(thing, type(_reachable)):
+            if not (thing.__module__ or "").startswith(("torch", "PIL", "numpy", "stoker")):
+                queue += [thing.__globals__.get(name) for name in thing.__code__.co_names]
+                queue += [cell.cell_contents for cell in thing.__closure__ or () if "empty" not in repr(cell)]
+        elif not isinstance(thing, Compiled):
+            queue += getattr(thing, "__dict__", {}).values()
+            queue += [getattr(type(thing), name, None) for name in ("__getitem__", "__iter__", "__call__")]
+
+
+def holds_compiled_transform(dataset: Any) -> bool:
+    return any(isinstance(thing, Compiled) for thing in _reachable(dataset))
+
+
+def native_transform_names(dataset: Any) -> tuple[str, ...]:
+    """What would run natively, of the first recipe found in the dataset that has any such step."""
+    for thing in _reachable(dataset):
+        if isinstance(thing, Compiled) or type(thing).__name__ in ("Compose", "ImageClassification"):
+            names = Compiled(thing).native_names() if flatten(thing) else ()
+            if names:
+                return names
+    return ()

@@ -1,0 +1,108 @@
+"""What `stoker run --fix` does to a loader. The in-job probe calls this; a training script has no need to."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import torch
+import torch.utils.data.dataloader
+
+from stoker._loader.dataloader import DataLoader, adopt
+from stoker._loader.plan import Plan, default_threads, make_plan
+
+_SAMPLES_CHECKED = 4
+
+
+def _obstacle(loader: Any) -> str | None:
+    if isinstance(loader, DataLoader):
+        return "it is Stoker's loader already"
+    if type(loader) is not torch.utils.data.dataloader.DataLoader:
+        return f"{type(loader).__name__} is a subclass of DataLoader, and may rely on its private parts"
+    return None
+
+
+def _python_speedups(loader: Any) -> tuple[str, ...]:
+    try:
+        from stoker._speedups import native_transform_names
+    except ImportError:
+        return ()
+    return native_transform_names(loader.dataset)
+
+
+def would_help(loader: Any) -> tuple[bool, str]:
+    """Whether `apply` would make the loader much faster, and why. It changes nothing."""
+    try:
+        obstacle = _obstacle(loader)
+        if obstacle is not None:
+            return False, obstacle
+        plan = make_plan(loader, loader.num_workers)
+        if plan.native:
+            return True, plan.reason
+        names = _python_speedups(loader)
+        return (True, f"{', '.join(names)} would run natively") if names else (False, plan.reason)
+    except Exception as error:
+        return False, f"the loader could not be examined ({type(error).__name__}: {error})"
+
+
+def apply(loader: Any, threads: int | None = None) -> dict[str, Any]:
+    """Makes a stock loader Stoker's, in place, if a few samples show that it gives the same tensors. Never raises."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return _apply(loader, threads)
+    except Exception as error:
+        return _outcome(None, f"the loader could not be checked ({type(error).__name__}: {error})")
+
+
+def _outcome(mode: str | None, reason: str, threads: int | None = None, same_draws: bool = True) -> dict[str, Any]:
+    return {"applied": mode is not None, "mode": mode, "threads": threads, "same_draws": same_draws, "reason": reason}
+
+
+def _apply(loader: Any, threads: int | None) -> dict[str, Any]:
+    obstacle = _obstacle(loader)
+    if obstacle is not None:
+        return _outcome(None, obstacle)
+    plan = make_plan(loader, loader.num_workers, threads or default_threads())
+    if plan.native:
+        mismatch = _native_mismatch(plan)
+        if mismatch is not None:
+            return _outcome(None, mismatch)
+        adopt(loader)
+        loader._threads = plan.workers
+        return _outcome("native", plan.reason, plan.workers, same_draws=not plan.details)
+    names = _python_speedups(loader)
+    if not names:
+        return _outcome(None, plan.reason)
+    adopt(loader)
+    loader._speeds_up_python = True
+    loader._stays_stock = plan.reason
+    return _outcome("compiled", f"{', '.join(names)} now run natively inside the dataset's own code")
+
+
+def _same(ours: Any, theirs: Any) -> bool:
+    return bool(isinstance(theirs, torch.Tensor) and ours.dtype == theirs.dtype and torch.equal(ours, theirs))
+
+
+def _native_mismatch(plan: Plan) -> str | None:
+    """Runs a few samples of each dataset through the user's own pipeline and the engine, at equal parameters."""
+    from stoker import _generators
+    from stoker._compile import run_recipe
+    from stoker._deferred import open_image
+
+    for leaf in getattr(plan.source, "leaves", ()):
+        count = len(leaf.dataset)
+        rows = sorted({count * part // _SAMPLES_CHECKED for part in range(_SAMPLES_CHECKED) if count})
+        for seed, row in enumerate(rows):
+            try:
+                with _generators.seeded(seed):
+                    theirs = leaf.dataset[row][0]
+                (item,), _ = leaf.look_up([row])
+                image = open_image(item) if leaf.images is None else leaf.images[item]
+            except Exception:
+                continue  # A bad file raises in its own turn, as it would have.
+            with _generators.seeded(seed):
+                ours = run_recipe(leaf.recipe, image)
+            if not _same(ours, theirs):
+                return f"sample {row} came out differently from the script's own pipeline"
+    return None

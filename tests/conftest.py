@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=2000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of public photographs and odd files."""
+    if not os.environ.get("STOKER_TEST_DATA"):
+        pytest.skip("STOKER_TEST_DATA is not set")
+    return Path(os.environ["STOKER_TEST_DATA"])
