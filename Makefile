@@ -1,0 +1,45 @@
+# `make demo` and `make test` do all set-up themselves.
+
+RUN := scripts/in-env
+DEMO_IMAGES := build/demo-images
+DATA ?= $(DEMO_IMAGES)
+
+.PHONY: demo test setup build lint peers bench clean
+.NOTPARALLEL:
+
+demo: setup $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
+	@printf '\n== The script as it is ==\n'
+	.venv/bin/stoker run -- .venv/bin/python examples/train.py "$(DATA)"
+	@printf '\n== The same script, with --fix ==\n'
+	.venv/bin/stoker run --fix -- .venv/bin/python examples/train.py "$(DATA)"
+
+test: build
+	$(RUN) ctest --preset dev --parallel 2 --no-tests=error
+	$(RUN) python -m pytest
+
+setup:
+	@scripts/setup
+
+build: setup
+	$(RUN) cmake --preset dev --log-level=WARNING
+	$(RUN) cmake --build --preset dev
+
+lint: build
+	scripts/lint
+
+# The loaders that the benchmark compares with, apart from the product's environment but seeing its PyTorch.
+peers: setup
+	.venv/bin/python -m venv .venv-peers
+	.venv/bin/python -c 'import site; print(site.getsitepackages()[0])' \
+		> "$$(.venv-peers/bin/python -c 'import site; print(site.getsitepackages()[0])')/product.pth"
+	.venv-peers/bin/python -m pip install --quiet -r benchmarks/loaders/peers.txt
+
+bench: build peers $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
+	.venv/bin/python -m pip install --quiet timm
+	.venv/bin/python benchmarks/loaders/run.py "$(DATA)"
+
+$(DEMO_IMAGES):
+	.venv/bin/python examples/make_images.py $@
+
+clean:
+	rm -rf build dist

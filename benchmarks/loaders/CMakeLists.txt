@@ -1,0 +1,5 @@
+find_package(JPEG REQUIRED)
+
+add_executable(bare_decode bare_decode.cpp)
+stoker_configure_target(bare_decode)
+target_link_libraries(bare_decode PRIVATE stoker::pipeline JPEG::JPEG)

@@ -1,0 +1,187 @@
+"""Compares loaders in one interleaved run: each round gives every contender one epoch, while the others sleep."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import os
+import select
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from job import Job
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+CORES = len(os.sched_getaffinity(0))
+PEERS = {"DALI (CPU)": "dali", "TurboLoader": "turboloader", "SPDL": "spdl", "tf.data": "tf_data"}
+RECIPES = ["training", "validation", "colour", "randaugment", "timm", "cifar", "hand-written", "text"]
+
+
+def process_tree(pid: int) -> list[int]:
+    children = []
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            children += map(int, task.read_text().split())
+    return [pid, *(descendant for child in children for descendant in process_tree(child))]
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = [Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split() for each in process_tree(pid)]
+    return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mib(pid: int) -> float:
+    """Anonymous and shared memory, each page once. Mapped files are left out: contenders share their libraries."""
+    kib = 0
+    for each in process_tree(pid):
+        with contextlib.suppress(OSError):
+            lines = Path(f"/proc/{each}/smaps_rollup").read_text().splitlines()
+            kib += sum(int(line.split()[1]) for line in lines if line.startswith(("Pss_Anon", "Pss_Shmem")))
+    return kib / 1024
+
+
+class Contender:
+    def __init__(self, name: str, python: Path, module: str, function: str, job: Job) -> None:
+        self.name = name
+        self.rates: list[float] = []
+        self.cpu_ms: list[float] = []
+        self._log = Path(job.scratch) / f"{function}-{job.workers}.log"
+        with self._log.open("w") as log:
+            command = [python, HERE / "contender.py", module, function, json.dumps(dataclasses.asdict(job))]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+
+    def _answer(self) -> str:
+        line = self._process.stdout.readline()
+        if not line:
+            raise RuntimeError((self._log.read_text().strip().splitlines() or ["it died"])[-1])
+        return line
+
+    def warm_up(self) -> None:
+        """An epoch that is not timed, because reading memory use slows the contender."""
+        self._answer()
+        self.idle_mib = self.peak_mib = memory_mib(self._process.pid)
+        print(file=self._process.stdin, flush=True)
+        while not select.select([self._process.stdout], [], [], 0.03)[0]:
+            self.peak_mib = max(self.peak_mib, memory_mib(self._process.pid))
+        self._answer()
+
+    def time_epoch(self) -> None:
+        before = cpu_seconds(self._process.pid)
+        print(file=self._process.stdin, flush=True)
+        images, seconds = map(float, self._answer().split())
+        self.rates.append(images / seconds)
+        self.cpu_ms.append((cpu_seconds(self._process.pid) - before) / images * 1e3)
+
+    def close(self) -> None:
+        self._process.communicate()
+
+
+def start_contenders(job: Job, worker_counts: list[int], peers_python: Path | None) -> list[Contender]:
+    def ours(name: str, function: str, workers: int = CORES) -> Contender:
+        return Contender(
+            name, Path(sys.executable), "torch_loaders", function, dataclasses.replace(job, workers=workers)
+        )
+
+    found = [ours(f"stock, {count} workers", "stock", count) for count in worker_counts]
+    if job.recipe == "hand-written":
+        return [*found, ours("Stoker, stoker.compile", "compiled"), ours("Stoker, --fix", "fixed")]
+    if job.recipe == "text":
+        return [*found, ours("Stoker", "python_workers")]
+    if job.recipe in ("training", "validation"):
+        found.append(ours("torchvision v2, decode_image", "torchvision_v2"))
+    if job.recipe == "training" and peers_python is not None:
+        found += [Contender(name, peers_python, "peer_loaders", function, job) for name, function in PEERS.items()]
+    return [*found, ours("Stoker", "native")]
+
+
+def bare_decode_ms(job: Job) -> float:
+    """On every core at once, as the loaders run."""
+    files = sorted({path for path, _ in job.samples()})
+    command = [ROOT / "build/dev/bin/bare_decode", str(max(job.passes // CORES, 1)), *files]
+    runs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(CORES)]
+    return statistics.mean(float(run.communicate()[0]) for run in runs) * 1e3
+
+
+def compare(job: Job, rounds: int, worker_counts: list[int], peers_python: Path | None) -> dict:
+    contenders, missing, bare_ms = [], {}, []
+    for contender in start_contenders(job, worker_counts, peers_python):
+        try:
+            contender.warm_up()
+            contenders.append(contender)
+        except RuntimeError as error:
+            missing[contender.name] = str(error)
+    for number in range(rounds):
+        for contender in contenders[:: -1 if number % 2 else 1]:
+            contender.time_epoch()
+        if job.recipe == "training":
+            bare_ms.append(bare_decode_ms(job))
+    for contender in contenders:
+        contender.close()
+    stock = [each for each in contenders if each.name.startswith("stock")]
+    best = max(stock, key=lambda each: statistics.median(each.rates))
+    rows = []
+    for each in contenders:
+        ratios = [rate / theirs for rate, theirs in zip(each.rates, best.rates)]
+        rows.append(
+            {
+                "loader": each.name,
+                "images_per_second": round(statistics.median(each.rates)),
+                "times_stock": [round(pick(ratios), 2) for pick in (statistics.median, min, max)],
+                "cpu_ms": round(statistics.median(each.cpu_ms), 3),
+                "peak_mib": round(each.peak_mib),
+                "added_mib": round(each.peak_mib - each.idle_mib),
+            }
+        )
+    bare = round(statistics.median(bare_ms), 3) if bare_ms else None
+    return {"rounds": rounds, "cores": CORES, "rows": rows, "bare_decode_ms": bare, "not_run": missing}
+
+
+def print_table(recipe: str, result: dict) -> None:
+    print(f"\n### {recipe}\n\n| Loader | images/s | × stock (range) | CPU ms an image | Peak MiB (added) |")
+    print("|---|--:|--:|--:|--:|")
+    for row in result["rows"]:
+        ratio = "{:.2f} ({:.2f} to {:.2f})".format(*row["times_stock"])
+        memory = f"{row['peak_mib']} ({row['added_mib']})"
+        print(f"| {row['loader']} | {row['images_per_second']} | {ratio} | {row['cpu_ms']:.3g} | {memory} |")
+    if result["bare_decode_ms"]:
+        share = result["rows"][-1]["cpu_ms"] / result["bare_decode_ms"]
+        print(f"\nBare region decoding takes {result['bare_decode_ms']:.2f} CPU ms an image; Stoker {share:.2f}× that.")
+    for name, why in result["not_run"].items():
+        print(f"\nNot run: {name} ({why})")
+    sys.stdout.flush()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", help="JPEG photographs in ImageFolder layout")
+    parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=RECIPES)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--images", type=int, default=1600, help="the least number of images in an epoch")
+    parser.add_argument("--workers", type=int, nargs="+", default=sorted({CORES, CORES + 1, 2 * CORES}), help="stock's")
+    parser.add_argument("--no-peers", action="store_true", help="leave out the loaders in .venv-peers")
+    parser.add_argument("--json", type=Path, help="a file in which to add or replace the results")
+    options = parser.parse_args()
+    peers_python = ROOT / ".venv-peers/bin/python"
+    if not options.no_peers and not peers_python.exists():
+        parser.error("the peers are not installed: run `make peers`, or pass --no-peers")
+    results = json.loads(options.json.read_text()) if options.json and options.json.exists() else {}
+    for recipe in options.recipes:
+        with tempfile.TemporaryDirectory() as scratch:
+            job = Job(options.folder, recipe, CORES, 1, scratch)
+            job.passes = -(-options.images // len(job.samples()))
+            results[recipe] = compare(job, options.rounds, options.workers, None if options.no_peers else peers_python)
+        print_table(recipe, results[recipe])
+        if options.json:
+            options.json.write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

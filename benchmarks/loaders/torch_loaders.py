@@ -1,0 +1,114 @@
+"""Stock's DataLoader and Stoker's, on each recipe."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torchvision import datasets, io, transforms
+from torchvision.transforms import v2
+
+import stoker
+from job import BATCH_SIZE, MEAN, STD, Epoch, Job
+
+
+def transform_for(recipe: str) -> Any:
+    t = transforms
+    crop, finish = [t.RandomResizedCrop(224), t.RandomHorizontalFlip()], [t.ToTensor(), t.Normalize(MEAN, STD)]
+    if recipe == "timm":
+        from timm.data import create_transform
+
+        return create_transform(224, is_training=True)
+    steps = {
+        "validation": [t.Resize(256), t.CenterCrop(224), *finish],
+        "colour": [*crop, t.ColorJitter(0.4, 0.4, 0.4, 0.1), *finish],
+        "randaugment": [*crop, t.RandAugment(), *finish, t.RandomErasing(0.25)],
+        "cifar": [t.RandomCrop(32, padding=4), t.RandomHorizontalFlip(), *finish],
+    }
+    return t.Compose(steps.get(recipe, crop + finish))
+
+
+class HandWritten(torch.utils.data.Dataset):
+    def __init__(self, samples: list[tuple[str, int]], transform: Any) -> None:
+        self.samples, self.augment = samples, transform
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> Any:
+        path, label = self.samples[index]
+        return self.augment(Image.open(path).convert("RGB")), label
+
+
+class Tokens(torch.utils.data.Dataset):
+    """Nothing here can run natively, and its batches are too small to gain from reused memory."""
+
+    def __len__(self) -> int:
+        return 16384
+
+    def __getitem__(self, index: int) -> Any:
+        words = " ".join(str(index * place) for place in range(512)).split()
+        return torch.tensor([len(word) for word in words[:64]]), index
+
+
+def dataset_for(job: Job, wrap: Any = lambda transform: transform) -> Any:
+    transform = wrap(transform_for(job.recipe))
+    if job.recipe == "hand-written":
+        return HandWritten(job.samples(), transform)
+    if job.recipe == "text":
+        return Tokens()
+    if job.recipe == "cifar":
+        dataset = datasets.CIFAR10.__new__(datasets.CIFAR10)
+        pixels = np.random.default_rng(0).integers(0, 256, (16384, 32, 32, 3), dtype=np.uint8)
+        vars(dataset).update(data=pixels, targets=[0] * len(pixels), transform=transform, target_transform=None)
+        return dataset
+    dataset = datasets.ImageFolder(job.root, transform)
+    dataset.samples = job.samples()
+    return dataset
+
+
+def _epoch(loader: Any) -> Epoch:
+    return lambda: (images for images, _ in loader)
+
+
+def _with_workers(kind: Any, dataset: Any, job: Job) -> Any:
+    return kind(dataset, BATCH_SIZE, shuffle=True, num_workers=job.workers, persistent_workers=job.workers > 0)
+
+
+def stock(job: Job) -> Epoch:
+    return _epoch(_with_workers(torch.utils.data.DataLoader, dataset_for(job), job))
+
+
+def torchvision_v2(job: Job) -> Epoch:
+    crop = [v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()]
+    steps = [v2.Resize(256), v2.CenterCrop(224)] if job.recipe == "validation" else crop
+    dataset = dataset_for(job)
+    dataset.transform = v2.Compose([*steps, v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)])
+    dataset.loader = lambda path: io.decode_image(path, mode=io.ImageReadMode.RGB)
+    return _epoch(_with_workers(torch.utils.data.DataLoader, dataset, job))
+
+
+def native(job: Job) -> Epoch:
+    loader = stoker.DataLoader(dataset_for(job), BATCH_SIZE, shuffle=True)
+    assert loader.plan.native, loader.plan
+    return _epoch(loader)
+
+
+def python_workers(job: Job) -> Epoch:
+    return _epoch(_with_workers(stoker.DataLoader, dataset_for(job), job))
+
+
+def compiled(job: Job) -> Epoch:
+    return _epoch(_with_workers(stoker.DataLoader, dataset_for(job, stoker.compile), job))
+
+
+def fixed(job: Job) -> Epoch:
+    """The stock loader, after the call that `stoker run --fix` makes."""
+    from stoker import fix
+
+    loader = _with_workers(torch.utils.data.DataLoader, dataset_for(job), job)
+    outcome = fix.apply(loader)
+    assert outcome["applied"], outcome
+    return _epoch(loader)

@@ -1,0 +1,25 @@
+# The compiler and libraries, for set-up without root. PyTorch is then installed into this environment with pip.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - gxx
+  - sysroot_linux-64=2.28
+  - cmake>=3.22
+  - ninja
+  - ccache
+  - pkg-config
+  - libjpeg-turbo
+  - libpng
+  - libwebp-base
+  - zlib
+  - libhwy>=1.0.3
+  - fmt
+  - cli11
+  - nlohmann_json
+  - ncurses
+  - gtest
+  - gmock
+  - rapidcheck
