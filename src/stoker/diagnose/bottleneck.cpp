@@ -57,7 +57,11 @@ Bottleneck probed_bottleneck(const Signs& signs) {
   const telemetry::SecondsByName& loading = signs.job.probe->profile.loading;
   const auto share = [&](const char* stage) { return profile_share(loading, stage).value_or(0); };
   if (signs.or_zero(kThrottledShare) >= kNotableShare) return Bottleneck::kCpu;
-  if (share("collate") + share("handover") >= kDominantShare) return Bottleneck::kCollate;
+  // Taking over even one tensor waits for the GIL of its worker, and so looks slow whenever the worker is busy.
+  constexpr int kManyTensors = 16;
+  const bool many_tensors = signs.loader != nullptr && signs.loader->batch_tensors >= kManyTensors;
+  const bool handover_counts = many_tensors || signs.or_zero(kWorkerRunnableShare) < kDominantShare;
+  if (share("collate") + (handover_counts ? share("handover") : 0) >= kDominantShare) return Bottleneck::kCollate;
   if (signs.loader != nullptr && signs.loader->native) {
     const bool blocked = share("read") >= kDominantShare && signs.usage[kWorkerRunnableShare] < kDominantShare;
     return blocked ? Bottleneck::kStorage : Bottleneck::kCpu;

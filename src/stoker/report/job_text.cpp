@@ -103,6 +103,10 @@ std::string jobs_text(const telemetry::Window& window, const std::vector<diagnos
   return std::move(report).text();
 }
 
+std::string watching_notice(double seconds, Language language) {
+  return phrase("note.watching", format_value("", seconds), language) + "\n\n";
+}
+
 std::string fix_notice(const telemetry::LoaderFacts& loader, Language language) {
   const char* id = loader.fix_changes_draws ? "fix.applied_other_draws" : "fix.applied";
   if (!loader.fix_applied) id = loader.fixable.has_value() ? "fix.refused" : "fix.unavailable";

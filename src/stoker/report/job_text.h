@@ -19,6 +19,8 @@ struct TextStyle {
 std::string jobs_text(const telemetry::Window& window, const std::vector<diagnose::Diagnosis>& diagnoses,
                       const TextStyle& style);
 
+std::string watching_notice(double seconds, Language language);
+
 // What --fix did to a loader, as a line.
 std::string fix_notice(const telemetry::LoaderFacts& loader, Language language);
 

@@ -14,13 +14,16 @@ std::optional<Finding> cpu_only(const Signs& signs) {
   if (cards.empty() || !signs.long_enough || signs.job.job.orphaned) return std::nullopt;
   // The driver's lists prove absence only if they are complete and their pids are ours.
   const bool lists_are_whole = std::ranges::all_of(cards, [&](const telemetry::CardWindow& card) {
-    return card.card.processes && !(card.unattributed && card.unattributed->reason != telemetry::Unseen::kEnded);
+    return card.card.processes && !card.unattributed;
   });
   std::optional<bool> uses_gpu;
   if (signs.probed) {
     for (const auto& [rank, state] : signs.job.probe->ranks) uses_gpu = std::max(uses_gpu, state.uses_gpu);
   }
-  const bool holds_nothing = signs.job.job.cards.empty() && (lists_are_whole || uses_gpu == false);
+  const auto opened = [&](bool value) { return std::ranges::count(signs.job.processes, value, &telemetry::ProcessView::has_gpu_open) > 0; };
+  // Asking whether CUDA is available opens the device too.
+  const bool stays_away = opened(true) ? uses_gpu == false : opened(false);
+  const bool holds_nothing = signs.job.job.cards.empty() && (lists_are_whole || stays_away);
   // A bare context, with no kernel ever run.
   constexpr double kBareContextBytes = 600 << 20;
   const auto held_bytes = gpu_memory_bytes(signs);

@@ -34,8 +34,11 @@ std::optional<Finding> too_few_workers(const Signs& signs) {
     finding.form = "serial";
   } else if (signs.workers < 0.5) {
     finding.form = "none";
-  } else if (finding.remedies.size() == 1) {
-    finding.max_speedup = std::min(*finding.max_speedup, proposed * signs.ranks / signs.workers);
+  }
+  // More workers gain no more than the cores that they add. The native loader also does less work.
+  if (finding.remedies.size() == 1) {
+    const double cores_at_work = signs.workers < 0.5 ? signs.lost_share * signs.ranks : signs.workers;
+    finding.max_speedup = std::min(*finding.max_speedup, signs.or_zero(kAllowedCores) / cores_at_work);
   }
   if (signs.loader != nullptr && signs.loader->fix_applied) finding.remedies = {"more_threads"};
   return finding;

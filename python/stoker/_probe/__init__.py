@@ -1,0 +1,98 @@
+"""The probe that runs inside a job: it times loops over data loaders and sends events to `stoker`.
+
+It uses only the standard library and runs on Python 3.6 and later, so annotations that need more are quoted. No error
+of its own may reach the job. This module is imported by every Python that the job starts, so it imports little; the
+rest loads with the framework.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+    from .session import Session
+
+# The modules to patch, and the adapter that knows each.
+ADAPTERS = {
+    "torch.utils.data.dataloader": "for_torch",
+    "torchdata.stateful_dataloader.stateful_dataloader": "for_torch",
+    "tensorflow.python.data.ops.dataset_ops": "for_tensorflow",
+    "paddle.io.reader": "for_paddle",
+    "paddle.fluid.reader": "for_paddle",
+}
+
+
+class Installation:
+    """Patches each framework as it is imported, by standing in sys.meta_path."""
+
+    def __init__(self, address: str, fix: bool = False, threads: "int | None" = None) -> None:
+        self._settings = address, fix, threads
+        self._session: Session | None = None
+        self._finding = False
+        sys.meta_path.insert(0, self)
+        for name in ADAPTERS:
+            if name in sys.modules:
+                self._patch(sys.modules[name])
+
+    def remove(self, error: "BaseException | None" = None) -> None:
+        """Sends the last event, with the exception that ended the work if there is one, and undoes the patches."""
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+        if self._session is not None:
+            self._session.close(error)
+
+    def find_spec(
+        self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        if name not in ADAPTERS or self._finding:
+            return None
+        self._finding = True  # Another hook may ask the finders in its turn.
+        try:
+            for finder in list(sys.meta_path):
+                spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                if spec is not None:
+                    _after_execution(spec, self._patch)
+                    return spec
+        except Exception:
+            pass  # The import goes on without us, and fails in its own way if it must.
+        finally:
+            self._finding = False
+        return None
+
+    def _patch(self, module: "ModuleType") -> None:
+        try:
+            from importlib import import_module
+
+            from .session import Session
+
+            if self._session is None:
+                self._session = Session(*self._settings)
+            import_module("." + ADAPTERS[module.__name__], __name__).patch(self._session, module)
+        except Exception as error:
+            if self._session is not None:
+                self._session.fail(error)
+
+
+def _after_execution(spec: "ModuleSpec", then: "Callable[[ModuleType], None]") -> None:
+    loader = spec.loader
+    if loader is None:
+        return
+    execute = loader.exec_module
+
+    def exec_module(module: "ModuleType") -> None:
+        execute(module)
+        if module.__name__ == spec.name:  # A loader may serve many modules.
+            then(module)
+
+    loader.exec_module = exec_module  # type: ignore[method-assign]
+
+
+def install_from_environment() -> None:
+    address = os.environ.get("STOKER_PROBE")
+    if address and not any(isinstance(finder, Installation) for finder in sys.meta_path):
+        threads = os.environ.get("STOKER_FIX_THREADS")
+        Installation(address, bool(os.environ.get("STOKER_FIX")), int(threads) if threads else None)

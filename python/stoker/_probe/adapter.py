@@ -1,0 +1,241 @@
+"""Times a framework's loaders. What differs between frameworks is in a subclass of Adapter.
+
+Methods are patched on their classes, so the job gets the very iterators and batches that it would have got.
+"""
+
+import _thread
+import functools
+import time
+import weakref
+from typing import Any, Callable
+
+from . import stacks
+from .loop import Loader
+from .process import Process, monotonic
+from .session import Session, describe_crash
+
+
+def _thread_cpu_seconds() -> float:
+    return time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
+
+
+def length_of(sized: Any) -> "int | None":
+    try:
+        return len(sized)
+    except Exception:
+        return None
+
+
+class Epoch:
+    """One pass over a loader. It lives on the iterator."""
+
+    def __init__(self, process: Process, loader: Loader, source: object, iterator: object) -> None:
+        self.process = process
+        self.loader = loader
+        self.source = weakref.ref(source)
+        self.iterator = weakref.ref(iterator)
+        self.batches = 0
+
+    def __reduce__(self) -> "tuple[Callable[[], None], tuple[()]]":
+        return type(None), ()  # A copy of the iterator is simply not timed.
+
+
+class Adapter:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        session.last_readings.append(self.read_device)
+
+    # ---- For subclasses ----
+
+    def in_worker(self) -> bool:
+        return False
+
+    def is_timed(self) -> bool:
+        """Whether a call that is made now really fetches, and is not, say, being traced into a graph."""
+        return not self.in_worker()
+
+    def prepare(self, source: Any) -> "dict[str, object]":
+        """Runs before iter(), and returns facts about what it changed."""
+        return {}
+
+    def describe(self, source: Any, iterator: Any) -> "dict[str, object]":
+        """At least framework, dataset, workers, batch_size and batches_per_epoch."""
+        raise NotImplementedError
+
+    def epoch_began(self, epoch: Epoch) -> None:
+        pass
+
+    def before_wait(self) -> None:
+        pass
+
+    def after_wait(self, epoch: Epoch, iterator: Any, host_seconds: float) -> None:
+        pass
+
+    def inspect(self, epoch: Epoch, batch: Any) -> None:
+        """Runs for a few batches only, and so may take longer."""
+
+    def read_device(self, process: Process) -> None:
+        pass
+
+    # ---- Patches ----
+
+    def time_iter(self, source_class: type) -> None:
+        original = source_class.__dict__["__iter__"]
+        session = self.session
+
+        @functools.wraps(original)
+        def timed_iter(source: Any) -> Any:
+            start = self._attempt(self._begin_iter, source) if session.active else None
+            if start is None:
+                return original(source)
+            try:
+                iterator = original(source)
+            except BaseException:
+                start[0].loop.in_call = False
+                raise
+            self._attempt(self._end_iter, source, iterator, *start)
+            return iterator
+
+        session.patch(source_class, "__iter__", timed_iter)
+
+    def time_next(self, iterator_class: type, name: str = "__next__") -> None:
+        owner = next((base for base in iterator_class.__mro__ if name in base.__dict__), None)
+        if owner is None or self.session.has_patched(owner, name):
+            return
+        original = owner.__dict__[name]
+        session = self.session
+
+        @functools.wraps(original)
+        def timed_next(iterator: Any) -> Any:
+            epoch = self._attempt(self._begin_next, iterator) if session.active else None
+            if epoch is None:
+                return original(iterator)
+            try:
+                batch = original(iterator)
+            except BaseException as error:
+                self._attempt(self._end_without_batch, epoch, iterator, error)
+                raise
+            self._attempt(self._end_next, epoch, iterator, batch)
+            return batch
+
+        session.patch(owner, name, timed_next)
+
+    def time_fetch(self, fetcher_class: type) -> None:
+        original = fetcher_class.__dict__["fetch"]
+        session = self.session
+
+        @functools.wraps(original)
+        def fetch(*arguments: Any, **options: Any) -> Any:
+            start = self._attempt(self._begin_fetch) if session.active else None
+            try:
+                return original(*arguments, **options)
+            finally:
+                if start is not None:
+                    self._attempt(self._end_fetch, *start)
+
+        session.patch(fetcher_class, "fetch", fetch)
+
+    # ---- Bookkeeping, none of which may raise into the job ----
+
+    def _attempt(self, function: "Callable[..., Any]", *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except Exception as error:
+            self.session.fail(error)
+            return None
+
+    def _begin_iter(self, source: Any) -> "tuple[Process, float, dict[str, object]] | None":
+        if not self.is_timed():
+            return None
+        process = self.session.process()
+        changes = self.prepare(source)
+        if process.loop.in_call:  # A loader inside another's dataset, or on a second thread.
+            return None
+        process.loop.in_call = True
+        return process, monotonic(), changes
+
+    def _end_iter(
+        self, source: Any, iterator: Any, process: Process, start: float, changes: "dict[str, object]"
+    ) -> None:
+        loop = process.loop
+        loop.in_call = False
+        if not hasattr(iterator, "__dict__"):
+            return
+        known = len(loop.loaders)
+        loader = loop.loader(self.describe(source, iterator))
+        loader.facts.update(changes)
+        loop.begin(loader, start, mid_epoch=False)
+        loop.end_at_boundary(loader, monotonic())
+        epoch = iterator.__dict__["_stoker_epoch"] = Epoch(process, loader, source, iterator)
+        self.epoch_began(epoch)
+        self.time_next(type(iterator))
+        if len(loop.loaders) > known:
+            process.state["trainer"] = process.state.get("trainer") or stacks.calling_trainer()
+            process.report(patience_seconds=0.05)
+
+    def _begin_next(self, iterator: Any) -> "Epoch | None":
+        epoch: Epoch | None = iterator.__dict__.get("_stoker_epoch")
+        if epoch is None or epoch.process.loop.in_call or epoch.process.stopped or not self.is_timed():
+            return None
+        process = epoch.process
+        was_starting = process.loop.start is None
+        process.loop_thread = _thread.get_ident()
+        self.before_wait()
+        process.loop.begin(epoch.loader, monotonic(), mid_epoch=epoch.batches > 0)
+        if was_starting and process.loop.start is not None:
+            process.report()
+        return epoch
+
+    def _end_next(self, epoch: Epoch, iterator: Any, batch: Any) -> None:
+        now = monotonic()
+        process = epoch.process
+        seconds = now - process.loop.mark
+        process.loop.end_with_batch(epoch.loader, now, epoch.iterator, first=epoch.batches == 0)
+        epoch.batches += 1
+        self.after_wait(epoch, iterator, seconds)
+        count = epoch.loader.batches
+        if count & (count - 1) == 0 or count % 256 == 0:
+            epoch.loader.facts["background"] = process.loop_thread != process.main_thread
+            self.session.loader_error = None
+            self.read_device(process)
+            self.inspect(epoch, batch)
+            process.loop.mark = monotonic()  # That time was not the job's.
+
+    def _end_without_batch(self, epoch: Epoch, iterator: Any, error: BaseException) -> None:
+        loop = epoch.process.loop
+        now = monotonic()
+        if isinstance(error, StopIteration):
+            seconds = now - loop.mark
+            loop.end_at_boundary(epoch.loader, now)
+            self.after_wait(epoch, iterator, seconds)
+            epoch.batches = 0
+            epoch.process.report_soon()
+            return
+        loop.end_with_error(epoch.loader, now)
+        if isinstance(error, Exception):
+            self.session.loader_error = describe_crash(error)
+
+    def _begin_fetch(self) -> "tuple[Process, float, float] | None":
+        process = self.session.process()
+        if process.fetching is not None:
+            return None
+        if not process.is_worker and self.in_worker():
+            from multiprocessing.util import Finalize
+
+            process.is_worker = True
+            Finalize(None, self.session.finish, exitpriority=0)  # A forked worker runs no atexit handlers.
+            process.report()
+        now = monotonic()
+        process.fetching = _thread.get_ident(), now
+        return process, now, _thread_cpu_seconds()
+
+    def _end_fetch(self, process: Process, start: float, cpu_start: float) -> None:
+        seconds = monotonic() - start
+        process.fetching = None
+        sums = process.fetch
+        if process.is_worker and not sums.totals:
+            sums.add("first_batches", 1)
+            sums.add("first_seconds", seconds)
+        sums.add("batches", 1)
+        sums.add("seconds", seconds)
+        sums.add("cpu_seconds", _thread_cpu_seconds() - cpu_start)

@@ -1,0 +1,45 @@
+"""PaddlePaddle's paddle.io.DataLoader."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+from .adapter import Adapter, length_of
+from .process import Process
+from .session import Session
+
+
+class PaddleAdapter(Adapter):
+    def __init__(self, session: Session, package: str) -> None:
+        super().__init__(session)
+        self._worker: Any = sys.modules[package + ".worker"]
+
+    def in_worker(self) -> bool:
+        return self._worker.get_worker_info() is not None
+
+    def describe(self, source: Any, iterator: Any) -> "dict[str, object]":
+        batches = source.batch_sampler
+        batch_size = getattr(batches, "batch_size", None)
+        return {
+            "framework": "paddle",
+            "dataset": type(source.dataset).__name__,
+            "workers": int(source.num_workers),
+            "batch_size": batch_size if isinstance(batch_size, int) else None,
+            "batches_per_epoch": length_of(batches) if type(batches).__module__.startswith("paddle.") else None,
+            "persistent": bool(getattr(source, "_persistent_workers", False)),
+        }
+
+    def read_device(self, process: Process) -> None:
+        process.state["uses_gpu"] = sys.modules["paddle"].get_device() != "cpu"
+
+
+def patch(session: Session, module: ModuleType) -> None:
+    # Before Paddle 2.5, all of this was under paddle.fluid.
+    package = module.__name__.replace(".reader", ".dataloader")
+    if package + ".fetcher" not in sys.modules:
+        return
+    adapter = PaddleAdapter(session, package)
+    adapter.time_iter(module.DataLoader)
+    fetcher = sys.modules[package + ".fetcher"]
+    adapter.time_fetch(fetcher._MapDatasetFetcher)
+    adapter.time_fetch(fetcher._IterableDatasetFetcher)

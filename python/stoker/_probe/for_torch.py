@@ -1,0 +1,163 @@
+"""PyTorch's DataLoader, and Stoker's own."""
+
+import sys
+import weakref
+from types import ModuleType
+from typing import Any
+
+from .adapter import Adapter, Epoch, length_of
+from .cuda_clock import CudaClock
+from .process import Process
+from .session import Session
+
+_MAX_BATCH_PARTS = 20000
+# Any of these may be the one that uses the GPU, with PyTorch only loading.
+_OTHER_FRAMEWORKS = ("jax", "tensorflow", "paddle", "cupy", "torch_xla", "onnxruntime")
+
+
+def _tensors_in(batch: Any, tensor_class: type) -> "list[Any]":
+    tensors = []
+    parts = [batch]
+    for part in parts:
+        if isinstance(part, tensor_class):
+            tensors.append(part)
+        elif len(parts) < _MAX_BATCH_PARTS:
+            part = getattr(part, "__dict__", {}).get("data", part)  # UserDict, as in Hugging Face's batches.
+            if isinstance(part, dict):
+                parts.extend(dict.values(part))
+            elif isinstance(part, (list, tuple)):
+                parts.extend(part[:_MAX_BATCH_PARTS])
+    return tensors
+
+
+class TorchAdapter(Adapter):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._torch: Any = sys.modules["torch"]  # Still being imported.
+        self._worker: Any = sys.modules["torch.utils.data._utils.worker"]
+        self._clock: CudaClock | None = None
+        self._changes: weakref.WeakKeyDictionary[Any, dict[str, object]] = weakref.WeakKeyDictionary()
+        self._native_seconds: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
+
+    def in_worker(self) -> bool:
+        return self._worker.get_worker_info() is not None
+
+    def prepare(self, source: Any) -> "dict[str, object]":
+        if not self.session.fix:
+            return {}
+        if source not in self._changes:
+            try:
+                from stoker.fix import apply
+            except Exception as error:
+                self._changes[source] = {"fix_reason": f"{type(error).__name__}: {error}"}
+            else:
+                outcome = apply(source, threads=self.session.threads)
+                self._changes[source] = {
+                    "fixable": outcome["applied"],
+                    "fix_applied": outcome["applied"],
+                    "fix_changes_draws": not outcome["same_draws"],
+                    "fix_reason": outcome["reason"],
+                }
+        return self._changes[source]
+
+    def describe(self, source: Any, iterator: Any) -> "dict[str, object]":
+        native = hasattr(iterator, "stoker_info")
+        batch_size = source.batch_size or getattr(source.batch_sampler, "batch_size", None)
+        # Asking an IterableDataset's loader for its length changes the warnings that it gives later.
+        iterable = isinstance(source.dataset, self._torch.utils.data.IterableDataset)
+        distributed = self._torch.distributed
+        if distributed.is_available() and distributed.is_initialized():
+            self.session.process().rank = int(distributed.get_rank())
+        return {
+            "framework": "torch",
+            "dataset": type(source.dataset).__name__,
+            "workers": int(iterator.stoker_info()["threads"] if native else source.num_workers),
+            "batch_size": batch_size if isinstance(batch_size, int) else None,
+            "batches_per_epoch": None if iterable else self._count_batches(source),
+            "persistent": bool(getattr(source, "persistent_workers", False)),
+            "native": native,
+        }
+
+    @staticmethod
+    def _count_batches(source: Any) -> "int | None":
+        """Only for torch's own batch sampler: another's len() may run through it, and draw random numbers."""
+        batches = source.batch_sampler
+        own = type(batches).__module__.startswith("torch.") and type(batches.sampler).__module__.startswith("torch.")
+        return length_of(batches) if own else None
+
+    def before_wait(self) -> None:
+        if self._clock is not None:
+            self._clock.before_wait()
+
+    def after_wait(self, epoch: Epoch, iterator: Any, host_seconds: float) -> None:
+        if self._clock is not None:
+            self._clock.after_wait(host_seconds, epoch.loader.times)
+        source = epoch.source()
+        if epoch.loader.facts["native"] and source is not None:
+            info = iterator.stoker_info()
+            epoch.loader.facts["workers"] = int(info["threads"])
+            known = self._native_seconds.setdefault(source, {})
+            for stage in ("read", "decode", "transform", "collate"):
+                seconds = info[stage + "_seconds"]
+                epoch.process.profile["loading"].add(stage, max(0.0, seconds - known.get(stage, 0)))
+                known[stage] = seconds
+
+    def inspect(self, epoch: Epoch, batch: Any) -> None:
+        facts = epoch.loader.facts
+        try:
+            tensors = _tensors_in(batch, self._torch.Tensor)
+            sizes = [tensor.numel() * tensor.element_size() for tensor in tensors]
+            facts.update(batch_tensors=len(tensors), batch_bytes=int(sum(sizes)))
+            # The loader's flag can lie: it skips batch types that it does not know.
+            if tensors and self._clock is not None and self._clock.device is not None:
+                largest = tensors[sizes.index(max(sizes))]
+                facts["pinned"] = bool(largest.is_pinned()) if largest.device.type == "cpu" else None
+        except Exception:
+            pass  # Tensor subclasses may refuse any of that.
+        times = epoch.loader.times.totals
+        waits = times.get("wait_seconds", 0) + times.get("first_wait_seconds", 0) > times.get("step_seconds", 0) / 10
+        if waits and epoch.loader.batches >= 4 and "fix_reason" not in facts and epoch.source() is not None:
+            self._ask_whether_fix_helps(epoch.source(), facts)
+
+    @staticmethod
+    def _ask_whether_fix_helps(source: Any, facts: "dict[str, object]") -> None:
+        facts["fix_reason"] = ""
+        try:
+            from stoker.fix import would_help
+        except Exception:
+            return
+        facts["fixable"], facts["fix_reason"] = would_help(source)
+
+    def read_device(self, process: Process) -> None:
+        cuda = self._torch.cuda
+        if not cuda.is_initialized():
+            process.state["uses_gpu"] = None if any(name in sys.modules for name in _OTHER_FRAMEWORKS) else False
+            return
+        if process.is_worker or process.loop_thread != process.main_thread:
+            return  # The current device and stream are the thread's own, and this one may have neither.
+        # These read the allocator's own counts, and do not touch a device.
+        reserved = getattr(cuda, "memory_reserved", None) or cuda.memory_cached
+        device = max(range(cuda.device_count()), key=reserved)
+        process.state["uses_gpu"] = reserved(device) > 0 or None
+        if reserved(device) == 0:
+            return
+        uuid = getattr(cuda.get_device_properties(device), "uuid", None)
+        process.state["device_memory"] = {
+            "uuid": "" if uuid is None else f"GPU-{uuid}",
+            "allocated_bytes": cuda.memory_allocated(device),
+            "peak_allocated_bytes": cuda.max_memory_allocated(device),
+            "reserved_bytes": reserved(device),
+        }
+        self._clock = self._clock or CudaClock(cuda)
+        self._clock.device = device
+
+
+def patch(session: Session, module: ModuleType) -> None:
+    adapter = TorchAdapter(session)
+    if hasattr(module, "StatefulDataLoader"):
+        adapter.time_iter(module.StatefulDataLoader)
+        return
+    adapter.time_iter(module.DataLoader)
+    fetch = sys.modules["torch.utils.data._utils.fetch"]
+    adapter.time_fetch(fetch._MapDatasetFetcher)
+    adapter.time_fetch(fetch._IterableDatasetFetcher)

@@ -1,0 +1,106 @@
+"""The probe as a whole: its patches, its state in the current process, and its end."""
+
+import atexit
+import contextlib
+import gc
+import os
+import sys
+
+from .process import Process, monotonic
+from .stacks import Line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_MAX_MESSAGE_CHARACTERS = 3000
+_LAST_EVENT_PATIENCE_SECONDS = 0.5
+
+
+def describe_crash(error: BaseException) -> "dict[str, str]":
+    place = ""
+    traceback = error.__traceback__
+    while traceback is not None:
+        code = traceback.tb_frame.f_code
+        place = Line(code.co_filename, traceback.tb_lineno or 0, code.co_name).place or place
+        traceback = traceback.tb_next
+    messages: list[str] = []
+    link: BaseException | None = error
+    while link is not None and len(messages) < 4:
+        # An error that comes from another process has its traceback first, and its point last.
+        text = str(link).strip()
+        half = _MAX_MESSAGE_CHARACTERS // 2
+        messages.append(text if len(text) <= 2 * half else text[:half] + "\n" + text[-half:])
+        link = link.__cause__ or link.__context__
+    return {"type": type(error).__name__, "message": "\n".join(messages), "place": place}
+
+
+class Session:
+    def __init__(self, address: str, fix: bool, threads: "int | None") -> None:
+        self.fix = fix
+        self.threads = threads
+        self.active = True
+        self.loader_error: dict[str, str] | None = None  # The latest, in case the job catches it and then exits.
+        self.last_readings: list[Callable[[Process], None]] = []
+        self._address = address
+        self._patches: list[tuple[type, str, object, object]] = []
+        self._gc_start = 0.0
+        self._process = Process(address, None, self.fail)
+        gc.callbacks.append(self._time_collection)
+        atexit.register(self._at_exit)
+
+    def process(self) -> Process:
+        process = self._process
+        if process.pid != os.getpid():
+            # A forked child has its parent's sums, and no thread.
+            process.channel.close()
+            self._process = Process(self._address, process.loop.start, self.fail)
+        return self._process
+
+    def patch(self, owner: type, name: str, replacement: object) -> None:
+        self._patches.append((owner, name, owner.__dict__[name], replacement))
+        setattr(owner, name, replacement)
+
+    def has_patched(self, owner: type, name: str) -> bool:
+        return any(patch[0] is owner and patch[1] == name for patch in self._patches)
+
+    def fail(self, error: Exception) -> None:
+        """Stops measuring, and leaves the job to run."""
+        if self.active:
+            self.active = False
+            self._process.stopped = True
+            with contextlib.suppress(Exception):
+                self._process.channel.send({"pid": os.getpid(), "fault": f"{type(error).__name__}: {error}"[:300]})
+
+    def finish(self, error: "BaseException | None" = None) -> None:
+        """Sends this process's last event."""
+        process = self._process
+        if not self.active or process.pid != os.getpid():
+            return
+        process.stopped = True
+        with contextlib.suppress(Exception):
+            for read in self.last_readings:
+                read(process)
+        with contextlib.suppress(Exception):
+            crash = describe_crash(error) if isinstance(error, Exception) else self.loader_error
+            process.report(_LAST_EVENT_PATIENCE_SECONDS, crash=crash)
+            process.channel.close()
+
+    def close(self, error: "BaseException | None") -> None:
+        self.finish(error)
+        self.active = False
+        atexit.unregister(self._at_exit)
+        gc.callbacks.remove(self._time_collection)
+        for owner, name, original, replacement in reversed(self._patches):
+            if owner.__dict__.get(name) is replacement:  # Or else someone has wrapped ours, which now does nothing.
+                setattr(owner, name, original)
+
+    def _at_exit(self) -> None:
+        # The interpreter keeps an uncaught exception here, so sys.excepthook can stay the job's own.
+        self.close(getattr(sys, "last_value", None))
+
+    def _time_collection(self, phase: str, _details: object) -> None:
+        if phase == "start":
+            self._gc_start = monotonic()
+        else:
+            self._process.gc_seconds += monotonic() - self._gc_start

@@ -1,0 +1,13 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(stoker ${sources})
+stoker_configure_target(stoker)
+target_link_libraries(stoker PRIVATE stoker::launch stoker::report CLI11::CLI11)
+
+# As a script, the program is on PATH once the wheel is installed, and starts without an interpreter.
+if(SKBUILD)
+  install(TARGETS stoker DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS stoker)
+endif()

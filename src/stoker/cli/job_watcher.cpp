@@ -1,0 +1,141 @@
+#include "stoker/cli/job_watcher.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <ctime>
+
+#include "stoker/base/error.h"
+
+namespace stoker::cli {
+namespace {
+
+constexpr double kSamplingBudgetShare = 0.006;
+constexpr double kLongestPauseSeconds = 5;
+constexpr double kFirstVerdictSeconds = 60;
+constexpr double kRefreshSeconds = 10;
+constexpr std::size_t kMaxAnnouncements = 32;
+constexpr std::size_t kMaxWaitingEvents = 10000;
+
+// A short loop needs its readings soon. A long one has time.
+double wanted_pause_seconds(std::optional<double> loop_age_seconds) {
+  if (!loop_age_seconds) return 0.5;
+  return std::clamp(*loop_age_seconds / 20, 0.2, 1.0);
+}
+
+// Waiting for the driver would keep the job's signals waiting. Its readings join in once it has started.
+constexpr double kDriverPatienceSeconds = 0.5;
+
+}  // namespace
+
+double Pace::pause_seconds(double wanted_seconds) {
+  const double now = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+  // Smoothed, since some samples read more than others. The first also pays for starting.
+  if (cpu_seconds_ >= 0) cost_seconds_ += (now - cpu_seconds_ - cost_seconds_) / 16;
+  cpu_seconds_ = now;
+  return std::max(wanted_seconds, std::min(cost_seconds_ / kSamplingBudgetShare, kLongestPauseSeconds));
+}
+
+JobWatcher::JobWatcher(int pid, launch::ProbeFolder* probe, std::unique_ptr<telemetry::Recorder> recorder,
+                       ReportOptions options, bool announces_fix)
+    : probe_(probe),
+      recorder_(std::move(recorder)),
+      options_(std::move(options)),
+      announces_fix_(announces_fix),
+      gpu_(gpu::open_nvml({.start_timeout_seconds = kDriverPatienceSeconds})),
+      sampler_(*gpu_, {.pids = {pid}, .launched = true}),
+      start_seconds_(monotonic_seconds()),
+      next_refresh_seconds_(start_seconds_ + kRefreshSeconds) {}
+
+void JobWatcher::watch_until_readable(int fd) {
+  while (true) {
+    if (monotonic_seconds() >= next_sample_seconds_) sample();
+    if (monotonic_seconds() >= next_refresh_seconds_) refresh_reports();
+    std::array<pollfd, 2> sources{{{fd, POLLIN, 0}, {probe_ != nullptr ? probe_->fd() : -1, POLLIN, 0}}};
+    const double wait_seconds = std::max(0.0, next_sample_seconds_ - monotonic_seconds());
+    ::poll(sources.data(), sources.size(), static_cast<int>(std::ceil(wait_seconds * 1000)));
+    if (sources[1].revents != 0) receive_events();
+    if (sources[0].revents != 0) return;
+  }
+}
+
+void JobWatcher::receive_events() {
+  if (probe_ == nullptr) return;
+  for (telemetry::ProbeEvent& event : probe_->receive()) {
+    if (!loop_start_seconds_ && event.state && event.state->loop_start_seconds) {
+      loop_start_seconds_ = monotonic_seconds();
+      next_sample_seconds_ = 0;
+    }
+    for (const telemetry::LoaderEvent& loader : event.loaders) {
+      if (!announces_fix_ || announced_.size() >= kMaxAnnouncements) break;
+      const std::string notice = report::fix_notice(loader.facts, options_.chosen_language());
+      if (announced_.insert(notice).second) print(stderr, notice);
+    }
+    if (events_.size() < kMaxWaitingEvents) events_.push_back(std::move(event));
+  }
+}
+
+void JobWatcher::sample(std::optional<telemetry::Exit> exit) {
+  telemetry::Sample sample = sampler_.take(std::exchange(events_, {}));
+  sample.exit = exit;
+  try {
+    if (recorder_) recorder_->write(sample);
+  } catch (const FileError& error) {
+    warn(fmt::format("{}; the recording ends here, and the job goes on", error.what()));
+    recorder_.reset();
+  }
+  const double now = sample.time_seconds;
+  history_.add(std::move(sample));
+  const auto loop_age = loop_start_seconds_ ? std::optional(now - *loop_start_seconds_) : std::nullopt;
+  next_sample_seconds_ = now + pace_.pause_seconds(wanted_pause_seconds(loop_age));
+}
+
+void JobWatcher::refresh_reports() {
+  const double now = monotonic_seconds();
+  next_refresh_seconds_ = now + kRefreshSeconds;
+  const bool verdict_is_due = !gave_first_verdict_ && now - loop_start_seconds_.value_or(now) >= kFirstVerdictSeconds;
+  // A stream cannot be rewritten, so it gets only the last report.
+  ReportOptions files = options_;
+  for (std::string* path : {&files.json_path, &files.html_path}) {
+    if (path->starts_with("/dev/") && !path->starts_with("/dev/shm/")) path->clear();
+  }
+  if (!gave_first_verdict_ && loop_start_seconds_ && !verdict_is_due) {
+    next_refresh_seconds_ = std::min(next_refresh_seconds_, *loop_start_seconds_ + kFirstVerdictSeconds);
+  }
+
+  const telemetry::Window window = history_.window();
+  const auto diagnoses = diagnose::diagnose(window);
+  write_files(files, window, diagnoses);
+  // A job that hangs or is about to run out may never reach a last report.
+  const diagnose::Finding& first = diagnoses.front().findings.front();
+  const bool is_urgent = first.urgency != diagnose::Urgency::kNormal && now - start_seconds_ >= kFirstVerdictSeconds;
+  const bool is_news = is_urgent && announced_.insert(std::string(id_of(first.cause))).second;
+  if (verdict_is_due || is_news) {
+    gave_first_verdict_ = gave_first_verdict_ || verdict_is_due;
+    print(stderr, '\n' + report::jobs_text(window, diagnoses, text_style(stderr, options_)) + '\n');
+  }
+}
+
+void JobWatcher::write_files(const ReportOptions& options, const telemetry::Window& window,
+                             const std::vector<diagnose::Diagnosis>& diagnoses) {
+  try {
+    write_report_files(options, window, diagnoses);
+    files_failed_ = false;
+  } catch (const FileError& error) {
+    if (!std::exchange(files_failed_, true)) warn(error.what());
+  }
+}
+
+std::string JobWatcher::finish(const telemetry::Exit& exit, const report::TextStyle& style) {
+  receive_events();
+  sample(exit);
+  const telemetry::Window window = history_.window();
+  const auto diagnoses = diagnose::diagnose(window);
+  files_failed_ = false;
+  write_files(options_, window, diagnoses);
+  return report::jobs_text(window, diagnoses, style);
+}
+
+}  // namespace stoker::cli

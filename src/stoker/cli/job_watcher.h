@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "stoker/cli/reports.h"
+#include "stoker/launch/probe_folder.h"
+#include "stoker/telemetry/history.h"
+#include "stoker/telemetry/recording.h"
+#include "stoker/telemetry/sampler.h"
+
+namespace stoker::cli {
+
+// The pause after a sample that keeps the watcher well under 1% of a core, however large the job.
+class Pace {
+ public:
+  // Call once after each sample.
+  double pause_seconds(double wanted_seconds);
+
+ private:
+  double cpu_seconds_ = -1;
+  double cost_seconds_ = 0;
+};
+
+// Follows a job that runs with the probe, for `run` and `watch`: samples it, and keeps its reports fresh.
+class JobWatcher {
+ public:
+  // `probe` may be null, and `recorder` too.
+  JobWatcher(int pid, launch::ProbeFolder* probe, std::unique_ptr<telemetry::Recorder> recorder, ReportOptions options,
+             bool announces_fix);
+
+  // Works until `fd` is readable.
+  void watch_until_readable(int fd);
+
+  // Takes the last sample and writes the files. Returns the report as text.
+  std::string finish(const telemetry::Exit& exit, const report::TextStyle& style);
+
+ private:
+  void receive_events();
+  void sample(std::optional<telemetry::Exit> exit = std::nullopt);
+  void refresh_reports();
+  void write_files(const ReportOptions& options, const telemetry::Window& window,
+                   const std::vector<diagnose::Diagnosis>& diagnoses);
+
+  launch::ProbeFolder* probe_;
+  std::unique_ptr<telemetry::Recorder> recorder_;
+  ReportOptions options_;
+  bool announces_fix_;
+  std::unique_ptr<gpu::Source> gpu_;
+  telemetry::Sampler sampler_;
+  telemetry::History history_;
+  Pace pace_;
+  std::vector<telemetry::ProbeEvent> events_;
+
+  double start_seconds_;
+  std::optional<double> loop_start_seconds_;
+  double next_sample_seconds_ = 0;
+  double next_refresh_seconds_;
+  bool gave_first_verdict_ = false;
+  bool files_failed_ = false;
+  std::set<std::string> announced_;
+};
+
+}  // namespace stoker::cli

@@ -1,0 +1,59 @@
+#include "stoker/cli/run.h"
+
+#include <cerrno>
+
+#include "stoker/cli/job_watcher.h"
+#include "stoker/launch/child.h"
+#include "stoker/launch/spawn.h"
+
+namespace stoker::cli {
+namespace {
+
+// As `env` and `timeout` use them.
+constexpr int kRefusedStatus = 125;
+constexpr int kCannotExecuteStatus = 126;
+constexpr int kNotFoundStatus = 127;
+
+// Once its command has started, nothing that goes wrong here may keep Stoker from waiting for it.
+telemetry::Exit run_and_watch(const RunOptions& options) {
+  const ReportOptions reports = with_host_names(options.reports, options.command);
+  check_folders(reports);
+  std::unique_ptr<telemetry::Recorder> recorder;
+  std::unique_ptr<launch::ProbeFolder> probe;
+  try {
+    if (!reports.record_path.empty()) recorder = std::make_unique<telemetry::Recorder>(reports.record_path);
+  } catch (const FileError& error) {
+    warn(fmt::format("{}; the job runs unrecorded", error.what()));
+  }
+  try {
+    probe = std::make_unique<launch::ProbeFolder>();
+  } catch (const Error& error) {
+    warn(fmt::format("{}; the job runs as it is, watched from outside", error.what()));
+  }
+
+  launch::Child child(options.command, probe ? probe->variables(options.probe) : std::vector<std::string>());
+  try {
+    JobWatcher watcher(child.pid(), probe.get(), std::move(recorder), reports, options.probe.fix);
+    while (!child.poll()) watcher.watch_until_readable(child.fd());
+    print(stderr, '\n' + watcher.finish(child.wait(), text_style(stderr, reports)));
+  } catch (const std::exception& error) {
+    warn(fmt::format("no report: {}; the job is not affected", error.what()));
+  }
+  return child.wait();
+}
+
+}  // namespace
+
+int run(const RunOptions& options) {
+  try {
+    launch::exit_like(run_and_watch(options));
+  } catch (const launch::SpawnError& error) {
+    warn(error.what());
+    return error.error_number() == ENOENT ? kNotFoundStatus : kCannotExecuteStatus;
+  } catch (const Error& error) {
+    warn(error.what());
+    return kRefusedStatus;
+  }
+}
+
+}  // namespace stoker::cli

@@ -1,0 +1,25 @@
+#include "stoker/cli/watch.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "stoker/cli/job_watcher.h"
+
+namespace stoker::cli {
+
+int watch(int pid, const ReportOptions& options) {
+  std::signal(SIGPIPE, SIG_IGN);  // The probe's folder is to be removed even if the caller has died.
+  launch::ProbeFolder probe;
+  auto recorder = options.record_path.empty() ? nullptr : std::make_unique<telemetry::Recorder>(options.record_path);
+  JobWatcher watcher(pid, &probe, std::move(recorder), options, false);
+  print(stdout, probe.address() + '\n');
+  watcher.watch_until_readable(STDIN_FILENO);
+  std::string outcome;
+  std::getline(std::cin, outcome);
+  print(stdout, watcher.finish({.code = outcome == "ok" ? 0 : 1}, {.language = options.chosen_language()}));
+  return 0;
+}
+
+}  // namespace stoker::cli

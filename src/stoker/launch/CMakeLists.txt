@@ -1,0 +1,7 @@
+include(StokerEmbed)
+
+stoker_library(USES base host telemetry)
+
+set(probe_folder ${PROJECT_SOURCE_DIR}/python/stoker/_probe)
+file(GLOB probe_files CONFIGURE_DEPENDS RELATIVE ${probe_folder} ${probe_folder}/*.py)
+stoker_embed(stoker_launch probe_files ${probe_folder} ${probe_files})
