@@ -22,7 +22,13 @@ class TensorFlowAdapter(Adapter):
         return bool(self._context.executing_eagerly())
 
     def describe(self, source: Any, iterator: Any) -> "dict[str, object]":
-        return {"framework": "tensorflow", "dataset": "tf.data", "workers": None, "batch_size": None, "batches_per_epoch": None}
+        return {
+            "framework": "tensorflow",
+            "dataset": "tf.data",
+            "workers": None,
+            "batch_size": None,
+            "batches_per_epoch": None,
+        }
 
     def epoch_began(self, epoch: Epoch) -> None:
         self._latest = epoch
@@ -37,7 +43,10 @@ class TensorFlowAdapter(Adapter):
         if has_gpu:
             with contextlib.suppress(AttributeError, ValueError):
                 usage = config.experimental.get_memory_info("GPU:0")
-                process.state["device_memory"] = {"allocated_bytes": usage["current"], "peak_allocated_bytes": usage["peak"]}
+                process.state["device_memory"] = {
+                    "allocated_bytes": usage["current"],
+                    "peak_allocated_bytes": usage["peak"],
+                }
 
     def time_in_keras_graphs(self, iterator_class: type, name: str) -> None:
         """Older Keras, and any with steps_per_execution, fetches inside its compiled step, where Python never sees it.

@@ -20,7 +20,10 @@ _FILE_MARKS = (
     ("collate", ("/collate.py", "/data_collator.py")),
     ("decode", ("/PIL/ImageFile.py", "/torchvision/io/", "/imageio/", "/soundfile.py", "/decord/", "/json/decoder")),
     ("read", ("/http/client.py", "/urllib", "/tarfile.py", "/zipfile", "/fsspec/", "/h5py/", "npyio", "/botocore/")),
-    ("model", ("/torch/nn/", "/torch/autograd/", "/torch/optim/", "/paddle/nn/", "/paddle/optimizer/", "/keras/src/layers/")),
+    (
+        "model",
+        ("/torch/nn/", "/torch/autograd/", "/torch/optim/", "/paddle/nn/", "/paddle/optimizer/", "/keras/src/layers/"),
+    ),
     ("blocked", ("/threading.py", "/queue.py")),
 )
 # A call into C leaves no frame, so the innermost line's own text has to tell.

@@ -44,7 +44,8 @@ telemetry::Window watch_live(const DoctorOptions& options) {
   const host::ProcFs proc;
   for (const int pid : options.pids) {
     if (proc.stat(pid)) continue;
-    throw Error("there is no process {}{}; `stoker top` lists the jobs", pid, proc.hides_processes() ? " that /proc shows you" : "");
+    throw Error("there is no process {}{}; `stoker top` lists the jobs", pid,
+                proc.hides_processes() ? " that /proc shows you" : "");
   }
   const auto gpu = gpu::open_nvml();
   telemetry::Sampler sampler(*gpu, {.window_seconds = options.seconds + 1});
@@ -59,12 +60,15 @@ telemetry::Window watch_live(const DoctorOptions& options) {
     return window;
   }
 
-  const auto recorder = options.reports.record_path.empty() ? nullptr : std::make_unique<telemetry::Recorder>(options.reports.record_path);
+  const auto recorder = options.reports.record_path.empty()
+                            ? nullptr
+                            : std::make_unique<telemetry::Recorder>(options.reports.record_path);
   sigset_t interrupt{};
   ::sigemptyset(&interrupt);
   ::sigaddset(&interrupt, SIGINT);
   ::pthread_sigmask(SIG_BLOCK, &interrupt, nullptr);
-  if (::isatty(STDERR_FILENO) != 0) print(stderr, report::watching_notice(options.seconds, options.reports.chosen_language()));
+  if (::isatty(STDERR_FILENO) != 0)
+    print(stderr, report::watching_notice(options.seconds, options.reports.chosen_language()));
 
   // The survey has the driver's history, which no later sample repeats.
   survey.scope.pids = pids;
@@ -75,8 +79,10 @@ telemetry::Window watch_live(const DoctorOptions& options) {
   const double end_seconds = monotonic_seconds() + options.seconds;
   while (true) {
     const double left_seconds = end_seconds - monotonic_seconds();
-    const double pause = std::min(pace.pause_seconds(kPauseSeconds), std::max(kPauseSeconds, options.seconds / kFewestSamples));
-    if (left_seconds <= 0 || !sleep_unless_interrupted(left_seconds < 1.5 * pause ? left_seconds : pause, interrupt)) break;
+    const double pause =
+        std::min(pace.pause_seconds(kPauseSeconds), std::max(kPauseSeconds, options.seconds / kFewestSamples));
+    if (left_seconds <= 0 || !sleep_unless_interrupted(left_seconds < 1.5 * pause ? left_seconds : pause, interrupt))
+      break;
     telemetry::Sample sample = sampler.take();
     // Jobs that have ended are judged as they last were.
     if (telemetry::group_into_jobs(sample).empty()) break;

@@ -26,7 +26,9 @@ std::string_view variable(const char* name) {
 
 bool spans_nodes() {
   const auto number = [](const char* name) { return host::parse_integer(variable(name)).value_or(0); };
-  const auto exceeds = [&](const char* all, const char* local) { return number(local) > 0 && number(all) > number(local); };
+  const auto exceeds = [&](const char* all, const char* local) {
+    return number(local) > 0 && number(all) > number(local);
+  };
   const bool has_node_rank = !variable("NODE_RANK").empty() && number("WORLD_SIZE") > 1;
   return has_node_rank || number("SLURM_JOB_NUM_NODES") > 1 || number("SLURM_NNODES") > 1 || number("PET_NNODES") > 1 ||
          exceeds("WORLD_SIZE", "LOCAL_WORLD_SIZE") || exceeds("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE");
@@ -45,7 +47,8 @@ void check_folders(const ReportOptions& options) {
     if (!folder.empty() && !std::filesystem::is_directory(folder, unreadable)) {
       throw Error("cannot write {}: there is no folder {}", path, folder.string());
     }
-    if (std::filesystem::is_directory(path, unreadable)) throw Error("cannot write {}: it is a folder; name a file", path);
+    if (std::filesystem::is_directory(path, unreadable))
+      throw Error("cannot write {}: it is a folder; name a file", path);
   }
 }
 

@@ -62,7 +62,8 @@ std::optional<telemetry::Exit> Child::poll() {
   pass_on_signals();
   int status = 0;
   if (::waitpid(pid_, &status, WNOHANG) == pid_) {
-    exit_ = WIFSIGNALED(status) ? telemetry::Exit{.signal = WTERMSIG(status)} : telemetry::Exit{.code = WEXITSTATUS(status)};
+    exit_ = WIFSIGNALED(status) ? telemetry::Exit{.signal = WTERMSIG(status)}
+                                : telemetry::Exit{.code = WEXITSTATUS(status)};
   }
   return exit_;
 }

@@ -48,7 +48,8 @@ void ProbeFolder::create_in(const std::string& parent) {
   path_ = path;
   std::filesystem::create_directory(path_ + "/_stoker_probe");
   for (const auto& [name, source] : kProbeFiles) {
-    write_file_atomically(fmt::format("{}/{}{}", path_, name == "sitecustomize.py" ? "" : "_stoker_probe/", name), source);
+    write_file_atomically(fmt::format("{}/{}{}", path_, name == "sitecustomize.py" ? "" : "_stoker_probe/", name),
+                          source);
   }
 
   sockaddr_un endpoint{.sun_family = AF_UNIX};

@@ -126,8 +126,10 @@ constexpr Message kLabels[] = {
      "--fix changed nothing, since the job's Python cannot import Stoker ({reason}); it will only be measured. Install "
      "Stoker in the job's environment.",
      "任务所用的 Python 无法导入 Stoker（{reason}），--fix 未作任何改动，只进行测量。请在任务的环境中安装 Stoker。"},
-    {"note.watching", "Watching for {value} seconds; Ctrl-C reports sooner.", "观察 {value} 秒；按 Ctrl-C 可提前给出报告。"},
-    {"note.no_jobs", "No training job was found. Name one by its pid, which `stoker top` shows.", "没有找到训练任务。请用 pid 指定任务，`stoker top` 会列出它们。"},
+    {"note.watching", "Watching for {value} seconds; Ctrl-C reports sooner.",
+     "观察 {value} 秒；按 Ctrl-C 可提前给出报告。"},
+    {"note.no_jobs", "No training job was found. Name one by its pid, which `stoker top` shows.",
+     "没有找到训练任务。请用 pid 指定任务，`stoker top` 会列出它们。"},
     {"note.probe_fault", "The probe stopped measuring after an error of its own, and the job went on: {value}",
      "探针自身出错后停止了测量，任务未受影响：{value}"},
     {"note.ended", "GPU {gpu}: {bytes} belongs to no visible process.", "GPU {gpu}：有 {bytes} 不属于任何可见进程。"},

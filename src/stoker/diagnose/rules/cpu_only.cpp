@@ -13,14 +13,15 @@ std::optional<Finding> cpu_only(const Signs& signs) {
   const auto& cards = signs.window.cards;
   if (cards.empty() || !signs.long_enough || signs.job.job.orphaned) return std::nullopt;
   // The driver's lists prove absence only if they are complete and their pids are ours.
-  const bool lists_are_whole = std::ranges::all_of(cards, [&](const telemetry::CardWindow& card) {
-    return card.card.processes && !card.unattributed;
-  });
+  const bool lists_are_whole = std::ranges::all_of(
+      cards, [&](const telemetry::CardWindow& card) { return card.card.processes && !card.unattributed; });
   std::optional<bool> uses_gpu;
   if (signs.probed) {
     for (const auto& [rank, state] : signs.job.probe->ranks) uses_gpu = std::max(uses_gpu, state.uses_gpu);
   }
-  const auto opened = [&](bool value) { return std::ranges::count(signs.job.processes, value, &telemetry::ProcessView::has_gpu_open) > 0; };
+  const auto opened = [&](bool value) {
+    return std::ranges::count(signs.job.processes, value, &telemetry::ProcessView::has_gpu_open) > 0;
+  };
   // Asking whether CUDA is available opens the device too.
   const bool stays_away = opened(true) ? uses_gpu == false : opened(false);
   const bool holds_nothing = signs.job.job.cards.empty() && (lists_are_whole || stays_away);
