@@ -56,6 +56,7 @@ TEST(Judge, ArchitectureSpecificKernelsRaiseNoAlarm) {
 
 TEST(Judge, AnOldLibraryLinkedIntoANewOneIsStillCompiled) {
   EXPECT_EQ(reason(library_of({{300, {sass(86)}}, {222, {ptx(70, 65)}}}), 86), Reason::kOnlyPtx);
+  EXPECT_EQ(reason(library_of({{1, {sass(86)}}, {1, {ptx(70, 65)}}}), 86), Reason::kMachineCode);
 }
 
 TEST(Judge, MachineCodeRunsOnAnyDriverOfItsMajorButPtxDoesNot) {

@@ -313,12 +313,16 @@ nvmlReturn_t nvmlDeviceGetRunningProcessDetailList(nvmlDevice_t /*device*/, nvml
 }
 #endif
 
-// Other monitors ask for these.
-nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device, unsigned* percent, unsigned* /*period_us*/) {
-  return field(__func__, device, "encoder_percent", percent);
-}
+// Other monitors ask for these, and are slowed by their errors if the symbols are missing.
+#define UNSUPPORTED(call, ...) \
+  nvmlReturn_t call(nvmlDevice_t, __VA_ARGS__) { return NVML_ERROR_NOT_SUPPORTED; }
 
-nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device, unsigned* percent, unsigned* /*period_us*/) {
-  return field(__func__, device, "decoder_percent", percent);
-}
+UNSUPPORTED(nvmlDeviceGetEncoderUtilization, unsigned*, unsigned*)
+UNSUPPORTED(nvmlDeviceGetDecoderUtilization, unsigned*, unsigned*)
+UNSUPPORTED(nvmlDeviceGetDisplayActive, nvmlEnableState_t*)
+UNSUPPORTED(nvmlDeviceGetPersistenceMode, nvmlEnableState_t*)
+UNSUPPORTED(nvmlDeviceGetPerformanceState, nvmlPstates_t*)
+UNSUPPORTED(nvmlDeviceGetComputeMode, nvmlComputeMode_t*)
+UNSUPPORTED(nvmlDeviceGetDriverModel, nvmlDriverModel_t*, nvmlDriverModel_t*)
+UNSUPPORTED(nvmlDeviceGetTotalEccErrors, nvmlMemoryErrorType_t, nvmlEccCounterType_t, unsigned long long*)
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

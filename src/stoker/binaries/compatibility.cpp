@@ -11,6 +11,8 @@ namespace {
 constexpr double kLeastSupportedShare = 0.02;
 // A few containers with only PTX for a card are variants for other cards, which it will never load.
 constexpr double kLeastJitShare = 0.25;
+// Beside machine code, less PTX than this is a helper that compiles in a moment.
+constexpr std::uint64_t kLeastMixedJitBytes = 128 << 10;
 constexpr int kFirstDriverWithZstd = 550;
 
 bool is_jetson(int capability) {
@@ -51,6 +53,7 @@ Reason reason_by_code(const Judgement& counts, std::size_t containers, const Tar
   const int usable = counts.native_containers + counts.ptx_containers;
   if (usable < kLeastSupportedShare * containers) return target.force_ptx ? Reason::kNoPtxToForce : Reason::kNoCode;
   if (counts.ptx_containers < kLeastJitShare * usable) return Reason::kMachineCode;
+  if (counts.native_containers > 0 && counts.ptx_bytes < kLeastMixedJitBytes) return Reason::kMachineCode;
   if (target.disable_ptx) return Reason::kPtxDisabled;
   return target.force_ptx ? Reason::kPtxForced : Reason::kOnlyPtx;
 }
