@@ -1,0 +1,12 @@
+#pragma once
+
+// docs/cli.md lists these for each command.
+namespace stoker::cli {
+
+inline constexpr int kErrorStatus = 1;
+inline constexpr int kUsageStatus = 2;
+// As a shell gives them for a command that it cannot start.
+inline constexpr int kCannotExecuteStatus = 126;
+inline constexpr int kNotFoundStatus = 127;
+
+}  // namespace stoker::cli

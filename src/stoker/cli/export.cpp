@@ -1,0 +1,43 @@
+#include "stoker/cli/export.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+
+#include "stoker/cli/reports.h"
+#include "stoker/exporter/metrics_server.h"
+#include "stoker/report/metrics.h"
+#include "stoker/telemetry/history.h"
+#include "stoker/telemetry/sampler.h"
+
+namespace stoker::cli {
+
+int export_metrics(const ExportOptions& options) {
+  if (options.print_alerts || options.print_dashboard) {
+    const std::map<std::string_view, std::string_view> files = {
+#include "monitoring.inc"
+    };
+    print(stdout, files.at(options.print_alerts ? "alerts.yml" : "grafana-dashboard.json"));
+    return 0;
+  }
+
+  // There is nothing to save. And as a container's first process, it would ignore a signal that has no handler.
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { ::_exit(0); });
+  exporter::MetricsServer server(options.address);
+  warn("serving metrics at " + server.url());
+
+  const auto gpu = gpu::open_nvml();
+  telemetry::Sampler sampler(*gpu, {});
+  telemetry::History history;
+  const auto metrics = [&] {
+    const telemetry::Window window = history.window();
+    return report::prometheus_metrics(window, diagnose::diagnose(window));
+  };
+  while (true) {
+    history.add(sampler.take());
+    server.serve_until(monotonic_seconds() + options.interval_seconds, metrics);
+  }
+}
+
+}  // namespace stoker::cli

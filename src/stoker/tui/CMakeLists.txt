@@ -1,0 +1,7 @@
+set(CURSES_NEED_NCURSES ON)
+set(CURSES_NEED_WIDE ON)
+find_package(Curses REQUIRED)
+list(FILTER CURSES_LIBRARIES EXCLUDE REGEX "libform")
+
+stoker_library(USES base diagnose report telemetry LINKS ${CURSES_LIBRARIES})
+target_include_directories(stoker_tui SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
