@@ -2,6 +2,8 @@
 #include <rapidcheck/gtest.h>
 
 #include "stoker/codec/decoder.h"
+#include "stoker/kernels/jpeg_stages.h"
+#include "stoker/kernels/simd_targets.h"
 #include "support/pictures.h"
 
 namespace stoker::codec {
@@ -24,8 +26,34 @@ RC_GTEST_PROP(Jpeg, ARegionIsTheSameAsInTheWholeImage, (bool progressive, bool o
     Rect region{any_of(0, size.width - 1), any_of(0, size.height - 1)};
     region.width = any_of(1, size.width - region.left);
     region.height = any_of(1, size.height - region.top);
-    RC_ASSERT(decoder.open(bytes_of(file)) == size);
-    RC_ASSERT(test::pixels_of(decoder.decode(region, memory).value()) == test::pixels_of(whole.cropped(region)));
+    const std::vector<std::uint8_t> expected = test::pixels_of(whole.cropped(region));
+    kernels::for_each_simd_target([&](const std::string& target) {
+      RC_ASSERT(decoder.open(bytes_of(file)) == size);
+      const ImageView decoded = decoder.decode(region, memory).value();
+      if (test::pixels_of(decoded) != expected) RC_FAIL("wrong pixels on " + target);
+      // Only BaselineDecoder gives planar colour, which shows that it did not hand the file on.
+      const bool common = !progressive && sampling.width <= 2 && sampling.height <= sampling.width && size.width > 4;
+      if (common && kernels::has_jpeg_stages()) RC_ASSERT(decoded.pixel_stride == 1);
+    });
+  }
+}
+
+RC_GTEST_PROP(Jpeg, ADamagedFileIsDeclinedOrDecodedAsLibjpegDoes, (bool optimised)) {
+  const Size size{any_of(5, 60), any_of(1, 60)};
+  const Size sampling = *rc::gen::element(Size{1, 1}, Size{2, 1}, Size{2, 2});
+  const std::string whole = test::noisy_jpeg(size, 1, {any_of(1, 100), sampling, false, optimised, any_of(0, 3)});
+  const int tables = static_cast<int>(whole.find("\xFF\xC4"));
+  Decoder decoder;
+  Scratch memory;
+  Scratch whole_memory;
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    std::string file = whole;
+    file[any_of(tables, static_cast<int>(file.size()) - 1)] = static_cast<char>(any_of(0, 255));
+    const Rect region{any_of(0, size.width - 1), any_of(0, size.height - 1), 1, 1};
+    const auto decoded = decoder.open(bytes_of(file)) == size ? decoder.decode(region, memory) : std::nullopt;
+    if (!decoded) continue;
+    RC_ASSERT(test::pixels_of(*decoded) ==
+              test::pixels_of(test::decode_whole_jpeg(file, whole_memory).cropped(region)));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <array>
 #include <csetjmp>
 
+#include "stoker/codec/baseline_decoder.h"
 #include "stoker/codec/decoder.h"
 #include "stoker/codec/jpeg_markers.h"
 
@@ -17,7 +18,8 @@ namespace {
 // would cover that; libjpeg also drops the interpolation altogether in regions under five pixels wide.
 constexpr int kChromaMargin = 4;
 
-// libjpeg reports failure by a long jump, so the functions that call it hold nothing with a destructor.
+// libjpeg-turbo reads the header, and decodes whatever BaselineDecoder does not.
+// It reports failure by a long jump, so the functions that call it hold nothing with a destructor.
 class JpegFormat final : public Format {
  public:
   JpegFormat() {
@@ -48,6 +50,9 @@ class JpegFormat final : public Format {
   }
 
   std::optional<ImageView> decode(const Rect& region, Scratch& memory) override {
+    if (describe_baseline_frame()) {
+      if (const std::optional<ImageView> image = baseline_.decode(frame_, region, memory)) return image;
+    }
     if (setjmp(failure_) != 0) return std::nullopt;
     return read_region(region, memory);
   }
@@ -72,6 +77,38 @@ class JpegFormat final : public Format {
     if (info_.num_components == 1) return is_single(components[0]);
     return components[0].h_samp_factor <= 2 && components[0].v_samp_factor <= components[0].h_samp_factor &&
            is_single(components[1]) && is_single(components[2]);
+  }
+
+  // Fills `frame_`, if the file is of the common kind that BaselineDecoder takes.
+  bool describe_baseline_frame() {
+    const bool one_full_scan = info_.progressive_mode == FALSE && info_.comps_in_scan == info_.num_components &&
+                               info_.Ss == 0 && info_.Se == DCTSIZE2 - 1 && info_.Ah == 0 && info_.Al == 0;
+    const bool grey_or_ycbcr = info_.jpeg_color_space == JCS_GRAYSCALE || info_.jpeg_color_space == JCS_YCbCr;
+    if (!one_full_scan || !grey_or_ycbcr || !allows_partial_decode()) return false;
+    frame_.size = {static_cast<int>(info_.image_width), static_cast<int>(info_.image_height)};
+    frame_.sampling = {info_.comp_info[0].h_samp_factor, info_.comp_info[0].v_samp_factor};
+    frame_.component_count = info_.num_components;
+    frame_.restart_interval = static_cast<int>(info_.restart_interval);
+    frame_.scan = {info_.src->next_input_byte, info_.src->bytes_in_buffer};
+    for (int c = 0; c < info_.num_components; ++c) {
+      const jpeg_component_info& from = info_.comp_info[c];
+      BaselineFrame::Component& to = frame_.components[c];
+      if (info_.cur_comp_info[c] != &from || from.quant_tbl_no >= NUM_QUANT_TBLS ||
+          info_.quant_tbl_ptrs[from.quant_tbl_no] == nullptr ||
+          !copy_table(info_.dc_huff_tbl_ptrs, from.dc_tbl_no, to.dc) ||
+          !copy_table(info_.ac_huff_tbl_ptrs, from.ac_tbl_no, to.ac)) {
+        return false;
+      }
+      std::copy_n(info_.quant_tbl_ptrs[from.quant_tbl_no]->quantval, DCTSIZE2, to.quantisers.begin());
+    }
+    return true;
+  }
+
+  static bool copy_table(JHUFF_TBL* const (&tables)[NUM_HUFF_TBLS], int number, HuffmanSpec& spec) {
+    if (number >= NUM_HUFF_TBLS || tables[number] == nullptr) return false;
+    std::copy_n(tables[number]->bits + 1, spec.counts.size(), spec.counts.begin());
+    std::copy_n(tables[number]->huffval, spec.symbols.size(), spec.symbols.begin());
+    return true;
   }
 
   [[gnu::noinline]] std::optional<ImageView> read_region(const Rect& region, Scratch& memory) {
@@ -99,6 +136,8 @@ class JpegFormat final : public Format {
     return out.cropped({region.left - static_cast<int>(left), region.top - top, region.width, region.height});
   }
 
+  BaselineDecoder baseline_;
+  BaselineFrame frame_;
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   std::jmp_buf failure_{};

@@ -12,11 +12,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "stoker/kernels/highway_pairs.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int kTile = 16;
 using TileRows = std::array<std::uint8_t*, kTile>;
@@ -45,24 +45,12 @@ void transpose_tile(InRow in_row, OutRow out_row) {
 
 #else
 
-constexpr hn::ScalableTag<std::uint8_t> kU8;
-constexpr hn::Repartition<std::int16_t, decltype(kU8)> kI16;
-constexpr hn::Repartition<std::int32_t, decltype(kU8)> kI32;
 constexpr int kLanes = hn::MaxLanes(kU8);
-using I16 = hn::Vec<decltype(kI16)>;
-using I32 = hn::Vec<decltype(kI32)>;
 
 HWY_INLINE I16 broadcast_pair(const std::int16_t (&weights)[2]) {
   std::int32_t both = 0;
   std::memcpy(&both, weights, sizeof both);
   return hn::BitCast(kI16, hn::Set(kI32, both));
-}
-
-// a[2i] * b[2i] + a[2i + 1] * b[2i + 1]
-HWY_INLINE I32 multiply_pairs(I16 a, I16 b) {
-  I32 odd = hn::Zero(kI32);
-  const I32 even = hn::ReorderWidenMulAccumulate(kI32, a, b, hn::Zero(kI32), odd);
-  return hn::RearrangeToOddPlusEven(even, odd);
 }
 
 // One vector of output from `2 * count` rows of input.

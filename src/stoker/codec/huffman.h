@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace stoker::codec {
+
+// A table as a DHT segment gives it.
+struct HuffmanSpec {
+  std::array<std::uint8_t, 16> counts{};  // Of the codes of each length, from one bit.
+  std::array<std::uint8_t, 256> symbols{};
+
+  bool operator==(const HuffmanSpec&) const = default;
+};
+
+// Look-up tables that take a code and the value bits behind it in one step.
+class HuffmanTable {
+ public:
+  static constexpr int kIndexBits = 11;
+  // An `advance` that carries any position in a block past this.
+  static constexpr int kEndOfBlock = 128;
+  // No code with its value is longer.
+  static constexpr int kMaxBits = 27;
+
+  struct Entry {
+    std::uint8_t bits;     // Of the code and its value. Zero if the code is longer than the index.
+    std::uint8_t advance;  // In zigzag order.
+    std::uint16_t value_mask;
+  };
+  // As many whole AC codes as begin within the index, for blocks whose values are not wanted.
+  struct Stride {
+    std::uint8_t bits;
+    std::uint8_t advance;  // 255 if there is no such code.
+  };
+
+  // Does nothing if the table is the one built last, as it is for most files of a dataset. False if it is invalid.
+  bool build(const HuffmanSpec& spec, bool is_dc);
+
+  // `window` holds the next bits of the stream, from its top.
+  Entry look_up(std::uint64_t window) const { return entries_[window >> (64 - kIndexBits)]; }
+  Stride look_up_stride(std::uint64_t window) const { return strides_[window >> (64 - kIndexBits)]; }
+
+  // For where `look_up` gives zero bits. Gives zero bits itself for a code that is not in the table.
+  Entry look_up_long(std::uint64_t window) const {
+    const auto top = static_cast<std::uint32_t>(window >> 48);
+    for (int length = kIndexBits + 1; length <= 16; ++length) {
+      if (top < limit_[length]) return describe(spec_.symbols[first_symbol_[length] + (top >> (16 - length))], length);
+    }
+    return {};
+  }
+
+ private:
+  Entry describe(std::uint8_t symbol, int length) const {
+    const int size = is_dc_ ? symbol : symbol & 15;
+    const int zeros = symbol >> 4;
+    if (size > (is_dc_ ? 11 : 10)) return {};
+    return {static_cast<std::uint8_t>(length + size),
+            static_cast<std::uint8_t>(size == 0 && zeros != 15 ? kEndOfBlock : zeros + 1),
+            static_cast<std::uint16_t>((1 << size) - 1)};
+  }
+  bool build_entries();
+  void build_strides();
+
+  std::array<Entry, 1 << kIndexBits> entries_{};
+  std::array<Stride, 1 << kIndexBits> strides_{};
+  std::array<std::uint32_t, 17> limit_{};  // Codes up to each length, padded to 16 bits, are below this.
+  std::array<int, 17> first_symbol_{};     // Added to a code of each length, it gives the place of its symbol.
+  HuffmanSpec spec_;
+  bool is_dc_ = false;
+  bool valid_ = false;
+};
+
+}  // namespace stoker::codec
