@@ -29,7 +29,7 @@ def _wrap_constructor() -> None:
             adopt(self)
             if len(arguments) <= _NUM_WORKERS_PLACE and "num_workers" not in options and self.timeout == 0:
                 self._chooses_workers = True
-                self._plan_epoch()
+                self._plan_epoch()  # type: ignore[attr-defined]
 
     _Stock.__init__ = init  # type: ignore[method-assign]
 

@@ -24,6 +24,11 @@ def pixels_of(image: Image.Image) -> Pixels:
     return np.atleast_3d(np.asarray(image))
 
 
+def max_pixels() -> int | None:
+    """The size over which Pillow warns of a file, or refuses it."""
+    return None if Image.MAX_IMAGE_PIXELS is None else int(min(Image.MAX_IMAGE_PIXELS, 1 << 62))
+
+
 def is_undecodable(error: BaseException) -> bool:
     """Whether an error from opening an image is about the file's contents, rather than about reaching them."""
     # EINVAL comes from seeking to an offset that a damaged header gave.

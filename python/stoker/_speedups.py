@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from PIL import Image, JpegImagePlugin
+from PIL import Image, ImageFile, JpegImagePlugin
 
 from stoker._compile import Compiled
 from stoker._deferred import defer_conversion
@@ -49,9 +49,15 @@ def _convert(self: Any, mode: str | None = None, *arguments: Any, **options: Any
             # Pillow would have loaded the original and closed its file, so it must work without that file.
             if self._exclusive_fp:
                 self.fp.close()
-            self.fp = io.BytesIO(deferred._file or b"")
+            self.fp, self._stoker_file = io.BytesIO(deferred._file or b""), deferred._file
             return deferred
     return Image.Image.convert(self, mode, *arguments, **options)
+
+
+def _load(self: Any) -> Any:
+    if self.fp is None and self.tile and hasattr(self, "_stoker_file"):  # A `with` block has ended since.
+        self.fp = io.BytesIO(self._stoker_file)
+    return ImageFile.ImageFile.load(self)
 
 
 def _running_compiled(method: Any) -> Any:
@@ -79,6 +85,7 @@ def _patch() -> None:
     if JpegImagePlugin.JpegImageFile not in _patched:
         _patched.add(JpegImagePlugin.JpegImageFile)
         JpegImagePlugin.JpegImageFile.convert = _convert  # type: ignore[method-assign]
+        JpegImagePlugin.JpegImageFile.load = _load  # type: ignore[method-assign]
     for module, name, method in _RECIPES:
         kind = getattr(sys.modules.get(module), name, None)
         if kind is not None and kind not in _patched:

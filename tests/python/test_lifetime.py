@@ -27,9 +27,9 @@ def engine_threads():
     return sum(name.startswith("stoker-load") for name in names)
 
 
-def run_script(folder, body):
+def run_script(folder, scratch, body):
     script = PREAMBLE + textwrap.dedent(body)
-    return subprocess.run([sys.executable, "-c", script, folder], capture_output=True, text=True, timeout=120)
+    return subprocess.run([sys.executable, "-c", script, folder, scratch], capture_output=True, text=True, timeout=120)
 
 
 def test_no_thread_outlives_an_epoch_or_a_break(validation_set):
@@ -76,9 +76,10 @@ def test_ctrl_c_interrupts_a_wait(validation_set, tmp_path):
     os.close(os.open(tmp_path / "stuck.jpg", os.O_WRONLY))
 
 
-def test_fork_and_exit_with_live_iterators(folder):
+def test_fork_and_exit_with_live_iterators(folder, tmp_path):
     result = run_script(
         folder,
+        tmp_path / "pipe",
         """
         torch.set_num_threads(1)
         loader = stoker.DataLoader(dataset, batch_size=4)
@@ -94,10 +95,10 @@ def test_fork_and_exit_with_live_iterators(folder):
             assert os.waitpid(child, 0)[1] == 0
         assert same(torch.utils.data.DataLoader(dataset, batch_size=4, num_workers=1), 0) and same(live, 1)
 
-        def forever():
-            while True:
-                list(loader)
-        threading.Thread(target=forever, daemon=True).start()
+        os.mkfifo(sys.argv[2])
+        dataset.samples.append((sys.argv[2], 0))
+        stuck = iter(stoker.DataLoader(dataset, sampler=[-1]))
+        threading.Thread(target=next, args=[stuck], daemon=True).start()
         next(untouched)
         print("done")
         """,

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Callable, Literal, TypeVar
 
 import torch
 import torch.utils.data.dataloader
 
 import stoker._core as core
-from stoker._loader.epoch import STATE_VERSION, Epoch, OrderState
-from stoker._loader.plan import Plan, make_plan, rank
+from stoker._loader.accelerate import survive_prepare
+from stoker._loader.plan import Plan, make_plan
+from stoker._loader.progress import Progress
 from stoker._loader.stats import Meter, Stats
 from stoker._loader.stock_iterator import InProcessIterator, WorkersIterator
 
@@ -37,8 +38,6 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
     _threads: int | None = None  # `stoker run --fix` sets these three.
     _stays_stock: str | None = None
     _speeds_up_python = False
-    _epoch: Epoch | None = None
-    _saved: dict[str, Any] | None = None
     _pool: Any = None
     _workers_in_use: int | None = None
 
@@ -91,7 +90,7 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             **newer_options,
         )
         self.on_error = on_error
-        self._meter = Meter()
+        self._meter, self._progress = Meter(), Progress()
         self._chooses_workers = num_workers is None
         if self._chooses_workers:
             self._plan_epoch()
@@ -102,7 +101,7 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             self._chooses_workers = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pool": None, "_epoch": None, "_iterator": None}
+        return {**vars(self), "_pool": None, "_progress": Progress(), "_iterator": None}
 
     @property
     def plan(self) -> Plan:
@@ -111,52 +110,32 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             return Plan(False, self._stays_stock, self.num_workers)
         return make_plan(self, None if self._chooses_workers else self.num_workers, self._threads)
 
+    @property
+    def _is_accelerate_prepared(self) -> bool:
+        """Accelerate asks this just before it rebuilds a loader, whenever it was imported."""
+        survive_prepare()
+        return False
+
     def stats(self) -> Stats:
         """The wait share, the rate, and where the time went, since the loader was made."""
         return self._meter.stats(self.plan.workers if self._workers_in_use is None else self._workers_in_use)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest epoch has got to, counting only the batches that the loop has received."""
-        if self._saved is not None:
-            return self._saved
-        epoch = self._epoch
         # Lightning never asks for the batch after the last, and resumes with the next epoch.
         for_lightning = "lightning" in sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
-        under_way = epoch is not None and not epoch.finished and not (for_lightning and epoch.is_complete())
-        return {
-            "version": STATE_VERSION,
-            "rank": rank(),
-            "now": OrderState(self).save(),
-            "seed": None if epoch is None else epoch.seed,
-            "number": 0 if epoch is None else epoch.number,
-            "epoch": epoch.save() if epoch is not None and under_way else None,
-        }
+        return self._progress.save(self, ends_with_last_batch=for_lightning)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Makes the next `iter()` go on from a `state_dict()`; `{}` makes it start afresh.
 
         A loader without a `generator` shuffles with the global ones, so this also puts those back as they were.
         """
-        if state and state.get("version") != STATE_VERSION:
-            raise ValueError(
-                f"cannot load this loader state: expected version {STATE_VERSION}, found {state.get('version')!r}. "
-                "It was saved by another kind of loader, or by a newer Stoker"
-            )
-        self._saved, self._epoch, self._iterator = dict(state) or None, None, None
-        if state:
-            order = OrderState(self)
-            order.restore_generators(state["now"], not order.uses_own_generator() and state["rank"] == rank())
-            if state["epoch"] is None:
-                order.restore_samplers(state["now"])
+        self._progress.load(self, state)
+        self._iterator = None
 
     def check_worker_number_rationality(self) -> None:
         """torch's warning is about processes, so it waits until an epoch starts them."""
-
-    def _start_stock(self, epoch: Epoch) -> Any:
-        if self.num_workers == 0:
-            return InProcessIterator(self, epoch)
-        super().check_worker_number_rationality()
-        return WorkersIterator(self, epoch)
 
     def _get_iterator(self) -> Any:
         plan = self._plan_epoch()
@@ -168,11 +147,10 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             if self.prefetch_factor == 0:
                 raise AssertionError("prefetch_factor must be greater than 0")
             return NativeIterator(self, plan)
-        seed_was_drawn = self._saved_seed() is not None
-        epoch = self._new_epoch()
-        if seed_was_drawn:
-            epoch.undo_next_seed_draw()
-        return self._start_stock(epoch)
+        if self.num_workers == 0:
+            return InProcessIterator(self)
+        super().check_worker_number_rationality()
+        return WorkersIterator(self)
 
     def _plan_epoch(self) -> Plan:
         plan = self.plan
@@ -180,33 +158,6 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         if self._chooses_workers:
             vars(self)["num_workers"] = plan.workers if plan.details else 0
         return plan
-
-    def _saved_seed(self) -> int | None:
-        """The seed that a loaded state passes on: to the rest of its epoch, or to all, with persistent workers."""
-        saved = self._saved
-        return saved["seed"] if saved is not None and (saved["epoch"] is not None or self.persistent_workers) else None
-
-    def _new_epoch(self) -> Epoch:
-        saved, seed, previous = self._saved, self._saved_seed(), self._epoch
-        self._saved = None
-        epoch = self._epoch = Epoch(self, saved and saved["epoch"])
-        if saved is not None and seed is not None:
-            epoch.seed, epoch.number = seed, saved["number"] + (not epoch.is_resumed)
-        elif self.persistent_workers and previous is not None:
-            epoch.seed, epoch.number = previous.seed, previous.number + 1
-        return epoch
-
-    def _start_native_epoch(self, first: bool) -> tuple[Epoch, Iterator[Any]]:
-        """Calls the sampler and draws the seed just as torch's iterators do, so that the order is theirs."""
-        draws_seed = first and self._saved_seed() is None
-        epoch = self._new_epoch()
-        indices = iter(epoch)
-        if draws_seed:
-            epoch.seed = int(torch.empty((), dtype=torch.int64).random_(generator=self.generator).item())
-            epoch.number = 0
-            if self.num_workers > 0:
-                indices = iter(epoch)
-        return epoch, indices
 
     def _lookahead(self, plan: Plan) -> int:
         """How many batches of indices to take ahead. A sampler that shares a generator makes stock's count matter."""
@@ -233,4 +184,4 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
 def adopt(loader: Any) -> None:
     """Turns a plain stock loader into Stoker's, in place, keeping its arguments."""
     loader.__class__ = DataLoader
-    loader._meter = Meter()
+    loader._meter, loader._progress = Meter(), Progress()

@@ -7,13 +7,11 @@ import contextlib
 import copy
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
 from stoker import _generators
-
-STATE_VERSION = 1
 
 
 def _order_makers(loader: Any) -> list[Any]:
@@ -84,30 +82,17 @@ class Epoch:
         # A sampler may draw in `iter()`, or when it is first asked for an index.
         self._at_iter: dict[str, Any] | None = None
         self._at_first_index: dict[str, Any] | None = None
-        self._before_seed: dict[str, Any] | None = None
-        self.seed = 0
+        self.seed: int | None = None
         self.number = 0  # Counts the epochs that share a seed, as they do with persistent workers.
         self.batches = 0  # Handed to the loop; those that were only prefetched do not count.
         self.samples = 0
         self.finished = False
+        self._batches_before = 0 if saved is None else saved["batches"]
         if saved is not None:
             self._resume(saved)
 
     def __len__(self) -> int:
         return len(self._sampler)
-
-    @property
-    def is_resumed(self) -> bool:
-        return self._resumed is not None
-
-    def undo_next_seed_draw(self) -> None:
-        """torch's iterator is about to draw a seed for its workers, which the run that is resumed had drawn before."""
-        self._before_seed = self._order.save()
-
-    def seed_drawn(self) -> None:
-        if self._before_seed is not None:
-            self._order.restore_generators(self._before_seed)
-            self._before_seed = None
 
     def __iter__(self) -> Iterator[Any]:
         if self._resumed is not None:
@@ -131,6 +116,17 @@ class Epoch:
         self.samples += size
         return size
 
+    @property
+    def was_advanced(self) -> bool:
+        return self.finished or self.batches > self._batches_before
+
+    @contextlib.contextmanager
+    def replaying(self, moment: Literal["at_iter", "at_first_index"]) -> Iterator[None]:
+        """For the block, the global generators are as they were at that moment of this epoch."""
+        with _generators.preserved():
+            self._order.restore_generators(self.save()[moment])
+            yield
+
     def is_complete(self) -> bool:
         with contextlib.suppress(TypeError):
             return self.batches >= len(self)
@@ -141,17 +137,19 @@ class Epoch:
             "batches": self.batches,
             "samples": self.samples,
             "at_iter": self._at_iter,
-            "at_first_index": self._at_first_index or self._order.save(),
+            "at_first_index": self._at_first_index,
         }
 
     def _resume(self, saved: dict[str, Any]) -> None:
         self.batches, self.samples = saved["batches"], saved["samples"]
         self._at_iter, self._at_first_index = saved["at_iter"], saved["at_first_index"]
-        with _generators.preserved():
-            self._order.restore_samplers(saved["at_iter"])
-            self._order.restore_generators(saved["at_iter"])
-            indices = iter(self._sampler)
-            self._order.restore_generators(saved["at_first_index"])
-            # One more than is skipped, so that the sampler starts here even if nothing is.
-            upcoming = list(itertools.islice(indices, self.batches, self.batches + 1))
-        self._resumed = itertools.chain(upcoming, indices)
+        now = self._order.save()
+        self._order.restore_samplers(saved["at_iter"])
+        self._order.restore_generators(saved["at_iter"])
+        self._resumed = indices = iter(self._sampler)
+        self._order.restore_generators(now)
+        if self._at_first_index is not None:
+            with self.replaying("at_first_index"):
+                # One more than is skipped, so that the sampler starts here even if nothing is.
+                upcoming = list(itertools.islice(indices, self.batches, self.batches + 1))
+            self._resumed = itertools.chain(upcoming, indices)

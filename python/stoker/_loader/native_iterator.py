@@ -66,7 +66,13 @@ class NativeIterator:
         self._lookahead = loader._lookahead(plan)
         self._prefetch = loader.prefetch_factor or 2
         self._upcoming: collections.deque[Any] = collections.deque()
-        self._epoch, self._indices = loader._start_native_epoch(first)
+        self._epoch = loader._progress.new_epoch(loader, same_workers=not first)
+        # The calls that torch's iterators make, in their order, so that the generators give the same samples.
+        self._indices = iter(self._epoch)
+        if self._epoch.seed is None:
+            self._epoch.seed = int(torch.empty((), dtype=torch.int64).random_(generator=loader.generator).item())
+            if loader.num_workers > 0:
+                self._indices = iter(self._epoch)
         self._position = self._epoch.samples
         self._pid = os.getpid()
         if isinstance(self._source, Images):
@@ -84,9 +90,6 @@ class NativeIterator:
 
     def __getstate__(self) -> Any:
         raise NotImplementedError("a loader's iterator cannot be pickled; use loader.state_dict()")
-
-    def __del__(self) -> None:
-        self.close()
 
     def close(self) -> None:
         """Ends the threads, and lets go of the batches that were made ahead."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import os
 import sys
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -11,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 import stoker._core as core
+from stoker._cores import number_in_environment, share_of_cores
 
 if TYPE_CHECKING:
     from stoker._loader.sources import Images, Tensors
-
-_MAX_DEFAULT_THREADS = 16
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,37 +35,20 @@ class Plan:
         return "\n  ".join([f"{headline}: {self.reason}", *self.details])
 
 
+def _is_distributed() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
 def rank() -> int:
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
+    if _is_distributed():
         return torch.distributed.get_rank()
-    return _number_in_environment("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK") or 0
-
-
-def _number_in_environment(*names: str) -> int | None:
-    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdecimal()), None)
-
-
-def _ranks_on_this_host() -> int:
-    told = _number_in_environment("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE")
-    if told:
-        return told
-    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
-        return 1
-    # Ranks that were spawned by hand: at most one for each GPU.
-    world = torch.distributed.get_world_size()
-    return min(world, torch.cuda.device_count() or world)
+    return number_in_environment("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK") or 0
 
 
 def default_threads() -> int:
-    """This rank's share of the cores that the process may use."""
-    cores = math.ceil(core.usable_cores())
-    own = _number_in_environment("SLURM_CPUS_PER_TASK")
-    # Where Slurm starts each rank as a task, it has already shared the cores out.
-    if own and "LOCAL_WORLD_SIZE" not in os.environ and (_number_in_environment("SLURM_NTASKS") or 1) > 1:
-        share = min(cores, own)
-    else:
-        share = cores // _ranks_on_this_host()
-    return max(1, min(int(share), _MAX_DEFAULT_THREADS))
+    # Ranks that were spawned by hand: at most one for each of this host's GPUs.
+    world = torch.distributed.get_world_size() if _is_distributed() else 1
+    return share_of_cores(1 if world == 1 else min(world, torch.cuda.device_count() or world))
 
 
 def _find_source(loader: Any) -> Images | Tensors | str:

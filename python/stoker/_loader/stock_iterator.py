@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Callable
 from torch.utils.data import IterableDataset
 from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter, _SingleProcessDataLoaderIter
 
+from stoker._loader.epoch import Epoch, OrderState
 from stoker._loader.skipping import SkipLimit, SkippingCollate, SkippingDataset
 
 if TYPE_CHECKING:
     from stoker._loader.dataloader import DataLoader
-    from stoker._loader.epoch import Epoch
 
 
 class _Settings:
@@ -45,12 +45,12 @@ class _Additions:
 
     _index_sampler: Any
 
-    def __init__(self, loader: DataLoader[Any], epoch: Epoch) -> None:
+    def __init__(self, loader: DataLoader[Any]) -> None:
         began = time.perf_counter()
         self._meter = loader._meter
         self._iterable_batch_size = (loader.batch_size or 1) if isinstance(loader.dataset, IterableDataset) else None
         self._speedups = loader._python_speedups()
-        self._begin(loader, epoch)
+        epoch = self._begin(loader, same_workers=False)
         settings = _Settings(loader, _index_sampler=epoch, collate_fn=loader.collate_fn)
         if loader.num_workers > 0:
             self._prepare_workers(settings)
@@ -58,17 +58,33 @@ class _Additions:
             vars(settings).update(
                 dataset=SkippingDataset(loader.dataset), collate_fn=SkippingCollate(settings.collate_fn)
             )
-        super().__init__(settings)  # type: ignore[call-arg]
-        epoch.seed_drawn()
-        # An IterableDataset cannot seek, so what it had already given is made again and dropped.
-        for _ in range(epoch.batches if self._iterable_batch_size else 0):
+        # An IterableDataset cannot seek, so what it had already given is made again, from the same draws, and dropped.
+        replayed = epoch.batches if self._iterable_batch_size else 0
+        self._before_seed = None if epoch.seed is None or replayed else (order := OrderState(loader), order.save())
+        with epoch.replaying("at_iter") if replayed else contextlib.nullcontext():
+            super().__init__(settings)  # type: ignore[call-arg]
             with contextlib.suppress(StopIteration):
-                super()._next_data()  # type: ignore[misc]
+                for _ in range(replayed):
+                    super()._next_data()  # type: ignore[misc]
         self._meter.start_epoch(began)
 
-    def _begin(self, loader: DataLoader[Any], epoch: Epoch) -> None:
-        self._epoch = epoch
+    @property
+    def _base_seed(self) -> int | None:
+        return self._epoch.seed
+
+    @_base_seed.setter
+    def _base_seed(self, drawn: int) -> None:
+        """torch has just drawn its workers' seed. A resumed run had drawn one before, so that draw is undone."""
+        if self._epoch.seed is None:
+            self._epoch.seed = drawn
+        elif self._before_seed is not None:
+            order, generators = self._before_seed
+            order.restore_generators(generators)
+
+    def _begin(self, loader: DataLoader[Any], same_workers: bool) -> Epoch:
+        self._epoch = loader._progress.new_epoch(loader, same_workers)
         self._skip_limit = SkipLimit(self._meter, loader.dataset) if loader.on_error == "skip" else None
+        return self._epoch
 
     def _prepare_workers(self, settings: _Settings) -> None:
         with contextlib.suppress(ImportError):  # Without NumPy.
@@ -110,11 +126,9 @@ class InProcessIterator(_Additions, _SingleProcessDataLoaderIter):
 class WorkersIterator(_Additions, _MultiProcessingDataLoaderIter):
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
         if first_iter:
-            self._epoch.seed_drawn()
             super()._reset(loader, first_iter)
             return
         began = time.perf_counter()
-        self._begin(loader, loader._new_epoch())
-        self._index_sampler = self._epoch
+        self._index_sampler = self._begin(loader, same_workers=True)
         super()._reset(loader, first_iter)
         self._meter.start_epoch(began)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Callable
 
 import torch
-from PIL import Image
 
 import stoker._core as core
 from stoker import _memory, _pillow
@@ -31,7 +30,7 @@ class Form(enum.Enum):
 
 
 def library_of(transform: Any) -> str | None:
-    """ "V1", "V2" or "TIMM" for an untouched object of one of those libraries' own classes."""
+    """V1, V2 or TIMM, for an untouched object of one of those libraries' own classes."""
     kind = type(transform)
     if kind.__module__.startswith("torchvision.transforms.v2."):
         library = "V2"
@@ -159,7 +158,7 @@ class Builder:
             steps=self.steps + [make_step(table) for make_step in self.erasers],
             input_channels=self._input_channels,
             pass_order=_pillow.pass_order() or core.PassOrder.WIDTH_FIRST,
-            max_file_pixels=None if Image.MAX_IMAGE_PIXELS is None else int(min(Image.MAX_IMAGE_PIXELS, 1 << 62)),
+            max_file_pixels=_pillow.max_pixels(),
             table=_memory.bytes_of(table[..., :256].contiguous()).tobytes(),
             element_bytes=table.element_size(),
             channels_last=self.form is Form.PIL,

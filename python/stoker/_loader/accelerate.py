@@ -1,0 +1,30 @@
+"""Keeps a loader Stoker's through Accelerate's `prepare`, which builds a stock one from its attributes."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from typing import Any
+
+import torch.utils.data.dataloader
+
+
+def survive_prepare() -> None:
+    module: Any = sys.modules.get("accelerate.accelerator")
+    prepare: Any = getattr(module, "prepare_data_loader", None)
+    if prepare is None or getattr(prepare, "keeps_stoker", False):
+        return
+
+    @functools.wraps(prepare)
+    def prepare_data_loader(loader: Any, *arguments: Any, **options: Any) -> Any:
+        from stoker._loader.dataloader import DataLoader, adopt
+
+        prepared = prepare(loader, *arguments, **options)
+        rebuilt: Any = getattr(prepared, "base_dataloader", None)
+        if isinstance(loader, DataLoader) and type(rebuilt) in (torch.utils.data.dataloader.DataLoader, DataLoader):
+            adopt(rebuilt)
+            rebuilt.on_error, rebuilt._chooses_workers = loader.on_error, loader._chooses_workers
+        return prepared
+
+    vars(prepare_data_loader)["keeps_stoker"] = True
+    module.prepare_data_loader = prepare_data_loader

@@ -1,0 +1,82 @@
+"""`stoker.fix` and `stoker.install`: what they change, and what they leave alone."""
+
+import pytest
+import torch
+from torch.utils import data
+from torch.utils.data import DataLoader as ImportedEarlier
+from torchvision.transforms import functional
+
+import stoker
+from stoker import fix
+from support.images import assert_same, next_draws, seed_everything
+
+
+def run(loader):
+    seed_everything(0)
+    return list(loader), list(loader), next_draws()
+
+
+@pytest.mark.parametrize("options", [{}, {"num_workers": 1}, {"num_workers": 2, "persistent_workers": True}], ids=str)
+def test_fix_keeps_the_order_and_the_arguments(validation_set, options):
+    stock, loader = (data.DataLoader(validation_set, 5, shuffle=True, **options) for _ in range(2))
+    seed_everything(0)
+    assert fix.would_help(loader)[0]
+    assert type(loader) is data.DataLoader
+    outcome, after_fixing = fix.apply(loader, threads=3), next_draws()
+    seed_everything(0)
+    assert after_fixing == next_draws()
+    assert (outcome["mode"], outcome["threads"], loader.plan.workers) == ("native", 3, 3)
+    assert (loader.num_workers, loader.persistent_workers) == (stock.num_workers, stock.persistent_workers)
+    assert_same(run(loader), run(stock))
+
+
+def test_fix_stays_stock_on_a_mismatch(training_set, monkeypatch):
+    crop = functional.resized_crop
+    monkeypatch.setattr(
+        functional, "resized_crop", lambda *arguments, **options: crop(*arguments, **options).rotate(180)
+    )
+    loader = data.DataLoader(training_set)
+    outcome = fix.apply(loader)
+    assert not outcome["applied"]
+    assert "differently" in outcome["reason"]
+    assert type(loader) is data.DataLoader
+
+
+class Private(data.DataLoader):
+    pass
+
+
+class Stream(data.IterableDataset):
+    def __iter__(self):
+        return iter(range(4))
+
+
+def test_fix_leaves_alone_what_it_cannot_help(validation_set):
+    for loader, word in [(Private(validation_set), "subclass"), (data.DataLoader(Stream(), num_workers=1), "Iterable")]:
+        kind, outcome = type(loader), fix.apply(loader)
+        assert not outcome["applied"]
+        assert word in outcome["reason"]
+        assert type(loader) is kind
+        assert not fix.would_help(loader)[0]
+
+
+def test_install_and_uninstall(validation_set):
+    before = data.DataLoader(validation_set)
+    stoker.install()
+    stoker.install()
+    try:
+        made = [ImportedEarlier(validation_set, 4), torch.utils.data.DataLoader(validation_set, 4, num_workers=1)]
+        subclassed = Private(validation_set)
+    finally:
+        stoker.uninstall()
+    stoker.uninstall()
+    for loader in made:
+        assert isinstance(loader, stoker.DataLoader)
+        assert loader.plan.native
+        assert_same(list(loader), list(data.DataLoader(validation_set, 4)))
+    assert [loader.num_workers for loader in made] == [stoker.DataLoader(validation_set).num_workers, 1]
+    assert [type(each) for each in (before, subclassed, data.DataLoader(validation_set))] == [
+        data.DataLoader,
+        Private,
+        data.DataLoader,
+    ]
