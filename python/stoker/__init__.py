@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stoker._install import install as install
     from stoker._install import uninstall as uninstall
     from stoker._loader.dataloader import DataLoader as DataLoader
+    from stoker._watch import watch as watch
 
 # Imported on first use, so that `import stoker` is instant and needs no framework.
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "install": "stoker._install",
     "transforms": "stoker.transforms",
     "uninstall": "stoker._install",
+    "watch": "stoker._watch",
 }
 _PACKAGES = {"torch": "torch", "numpy": "numpy", "PIL": "pillow"}
 

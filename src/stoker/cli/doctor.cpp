@@ -79,14 +79,14 @@ telemetry::Window watch_live(const DoctorOptions& options) {
   const double end_seconds = monotonic_seconds() + options.seconds;
   while (true) {
     const double left_seconds = end_seconds - monotonic_seconds();
-    const double pause =
-        std::min(pace.pause_seconds(kPauseSeconds), std::max(kPauseSeconds, options.seconds / kFewestSamples));
+    const double pause = pace.pause_seconds(kPauseSeconds, options.seconds / kFewestSamples);
     if (left_seconds <= 0 || !sleep_unless_interrupted(left_seconds < 1.5 * pause ? left_seconds : pause, interrupt))
       break;
     telemetry::Sample sample = sampler.take();
     // Jobs that have ended are judged as they last were.
     if (telemetry::group_into_jobs(sample).empty()) break;
     if (recorder) recorder->write(sample);
+    pace.note(sample);
     history.add(std::move(sample));
   }
   return history.window();

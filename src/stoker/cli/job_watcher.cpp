@@ -19,23 +19,23 @@ constexpr double kRefreshSeconds = 10;
 constexpr std::size_t kMaxAnnouncements = 32;
 constexpr std::size_t kMaxWaitingEvents = 10000;
 
-// A short loop needs its readings soon. A long one has time.
-double wanted_pause_seconds(std::optional<double> loop_age_seconds) {
-  if (!loop_age_seconds) return 0.5;
-  return std::clamp(*loop_age_seconds / 20, 0.2, 1.0);
-}
-
 // Waiting for the driver would keep the job's signals waiting. Its readings join in once it has started.
 constexpr double kDriverPatienceSeconds = 0.5;
 
 }  // namespace
 
-double Pace::pause_seconds(double wanted_seconds) {
+void Pace::note(const telemetry::Sample& sample) {
   const double now = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
-  // Smoothed, since some samples read more than others. The first also pays for starting.
-  if (cpu_seconds_ >= 0) cost_seconds_ += (now - cpu_seconds_ - cost_seconds_) / 16;
+  // Smoothed, and deaf to the odd sample that pays for something done only once.
+  constexpr double kOrdinaryCostSeconds = 0.005;
+  const double latest = std::min(now - cpu_seconds_, 3 * cost_seconds_ + kOrdinaryCostSeconds);
+  // Reading exact memory has a budget of its own.
+  if (cpu_seconds_ >= 0 && !sample.memory_is_fresh) cost_seconds_ += (latest - cost_seconds_) / 8;
   cpu_seconds_ = now;
-  return std::max(wanted_seconds, std::min(cost_seconds_ / kSamplingBudgetShare, kLongestPauseSeconds));
+}
+
+double Pace::pause_seconds(double wanted_seconds, double longest_seconds) const {
+  return std::max(wanted_seconds, std::min(cost_seconds_ / kSamplingBudgetShare, longest_seconds));
 }
 
 JobWatcher::JobWatcher(int pid, launch::ProbeFolder* probe, std::unique_ptr<telemetry::Recorder> recorder,
@@ -61,6 +61,10 @@ void JobWatcher::watch_until_readable(int fd) {
   }
 }
 
+void JobWatcher::announce_once(const std::string& notice) {
+  if (announced_.size() < kMaxAnnouncements && announced_.insert(notice).second) print(stderr, notice);
+}
+
 void JobWatcher::receive_events() {
   if (probe_ == nullptr) return;
   for (telemetry::ProbeEvent& event : probe_->receive()) {
@@ -69,9 +73,7 @@ void JobWatcher::receive_events() {
       next_sample_seconds_ = 0;
     }
     for (const telemetry::LoaderEvent& loader : event.loaders) {
-      if (!announces_fix_ || announced_.size() >= kMaxAnnouncements) break;
-      const std::string notice = report::fix_notice(loader.facts, options_.chosen_language());
-      if (announced_.insert(notice).second) print(stderr, notice);
+      if (announces_fix_) announce_once(report::fix_notice(loader.facts, options_.chosen_language()));
     }
     if (events_.size() < kMaxWaitingEvents) events_.push_back(std::move(event));
   }
@@ -86,10 +88,18 @@ void JobWatcher::sample(std::optional<telemetry::Exit> exit) {
     warn(fmt::format("{}; the recording ends here, and the job goes on", error.what()));
     recorder_.reset();
   }
+  for (const telemetry::ProcessSample& process : sample.processes) {
+    for (const telemetry::UnfitLibrary& library : process.unfit_libraries) {
+      announce_once(report::library_notice(library, options_.chosen_language()));
+    }
+  }
   const double now = sample.time_seconds;
+  pace_.note(sample);
   history_.add(std::move(sample));
-  const auto loop_age = loop_start_seconds_ ? std::optional(now - *loop_start_seconds_) : std::nullopt;
-  next_sample_seconds_ = now + pace_.pause_seconds(wanted_pause_seconds(loop_age));
+  // A short loop needs its readings soon. A long one has time.
+  const double affordable = (now - loop_start_seconds_.value_or(start_seconds_)) / 20;
+  const double wanted = std::clamp(affordable, loop_start_seconds_ ? 0.2 : 0.5, 1.0);
+  next_sample_seconds_ = now + pace_.pause_seconds(wanted, std::clamp(affordable, 0.5, kLongestPauseSeconds));
 }
 
 void JobWatcher::refresh_reports() {

@@ -18,7 +18,8 @@ namespace stoker::cli {
 class Pace {
  public:
   // Call once after each sample.
-  double pause_seconds(double wanted_seconds);
+  void note(const telemetry::Sample& sample);
+  double pause_seconds(double wanted_seconds, double longest_seconds) const;
 
  private:
   double cpu_seconds_ = -1;
@@ -39,6 +40,7 @@ class JobWatcher {
   std::string finish(const telemetry::Exit& exit, const report::TextStyle& style);
 
  private:
+  void announce_once(const std::string& notice);
   void receive_events();
   void sample(std::optional<telemetry::Exit> exit = std::nullopt);
   void refresh_reports();

@@ -18,6 +18,7 @@ constexpr int kNotFoundStatus = 127;
 telemetry::Exit run_and_watch(const RunOptions& options) {
   const ReportOptions reports = with_host_names(options.reports, options.command);
   check_folders(reports);
+  const launch::HeldSignals held_signals;
   std::unique_ptr<telemetry::Recorder> recorder;
   std::unique_ptr<launch::ProbeFolder> probe;
   try {
@@ -31,7 +32,8 @@ telemetry::Exit run_and_watch(const RunOptions& options) {
     warn(fmt::format("{}; the job runs as it is, watched from outside", error.what()));
   }
 
-  launch::Child child(options.command, probe ? probe->variables(options.probe) : std::vector<std::string>());
+  launch::Child child(options.command, probe ? probe->variables(options.probe) : std::vector<std::string>(),
+                      held_signals);
   try {
     JobWatcher watcher(child.pid(), probe.get(), std::move(recorder), reports, options.probe.fix);
     while (!child.poll()) watcher.watch_until_readable(child.fd());

@@ -1,5 +1,6 @@
 #include "stoker/cli/watch.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,6 +11,8 @@
 namespace stoker::cli {
 
 int watch(int pid, const ReportOptions& options) {
+  // The caller reads standard error only at the end, and a full pipe must not stop the watch.
+  ::fcntl(STDERR_FILENO, F_SETFL, ::fcntl(STDERR_FILENO, F_GETFL) | O_NONBLOCK);
   std::signal(SIGPIPE, SIG_IGN);  // The probe's folder is to be removed even if the caller has died.
   launch::ProbeFolder probe;
   auto recorder = options.record_path.empty() ? nullptr : std::make_unique<telemetry::Recorder>(options.record_path);

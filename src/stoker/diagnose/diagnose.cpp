@@ -35,6 +35,7 @@ constexpr std::array kRules{
     rules::gpu_shared,
     rules::gpu_throttled,
     rules::slow_link,
+    rules::jit_compile,
     rules::slow_start,
     rules::stray_context,
     rules::preallocated,

@@ -81,6 +81,21 @@ std::optional<double> host_idle_share(const Signs& signs) {
   return share > 1 - kBusyGpuShare ? std::optional(share) : std::nullopt;
 }
 
+std::optional<Startup> slow_startup(const Signs& signs) {
+  constexpr double kSlowSeconds = 30;
+  const telemetry::JobWindow& job = signs.job;
+  Startup startup{.seconds = job.age_seconds, .is_over = job.probe && job.probe->startup_seconds, .usage = job.usage};
+  if (startup.is_over) {
+    startup.seconds = *job.probe->startup_seconds;
+    startup.usage = sum(std::span(job.timeline).first(job.first_interval));
+  } else if (job.usage[kGpuShare] > 0.0 || job.usage[kWorkerCores] >= kAsleepCores || job.job.orphaned ||
+             job.job.notebook) {
+    return std::nullopt;
+  }
+  if (startup.seconds < kSlowSeconds || startup.seconds < kNotableShare * job.age_seconds) return std::nullopt;
+  return startup;
+}
+
 std::optional<double> gpu_memory_share(const Signs& signs) {
   std::optional<double> share;
   for (const auto* hold : signs.cards) {

@@ -31,6 +31,15 @@ const telemetry::Crash* crash_mentioning(const Signs& signs, std::initializer_li
 // The share of time that the GPU is idle though its data is ready, if that is notable and lasts.
 std::optional<double> host_idle_share(const Signs& signs);
 
+struct Startup {
+  double seconds = 0;
+  bool is_over = false;    // Or else nothing suggests that steps have begun.
+  telemetry::Usage usage;  // Of as much of it as was watched.
+};
+
+// The job's start-up, if it takes 30 seconds or more and a notable share of the job's life.
+std::optional<Startup> slow_startup(const Signs& signs);
+
 // How full the job's fullest card is.
 std::optional<double> gpu_memory_share(const Signs& signs);
 

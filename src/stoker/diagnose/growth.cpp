@@ -5,7 +5,8 @@
 
 namespace stoker::diagnose {
 
-std::optional<Growth> steady_growth(std::span<const telemetry::Usage> intervals, telemetry::Reading reading) {
+std::optional<Growth> steady_growth(std::span<const telemetry::Usage> intervals, telemetry::Reading reading,
+                                    double direction) {
   constexpr std::size_t kParts = 6;
   constexpr std::size_t kFewestParts = 4;
   constexpr double kShortestSeconds = 4;
@@ -24,7 +25,7 @@ std::optional<Growth> steady_growth(std::span<const telemetry::Usage> intervals,
     const double middle = interval.start_seconds + interval.seconds / 2 - start;
     Part& part = parts[static_cast<std::size_t>(std::clamp(middle / length * kParts, 0.0, kParts - 1.0))];
     part.time.add(middle, interval.seconds);
-    part.value.add(interval[reading], interval.seconds);
+    part.value.add(*interval[reading] * direction, interval.seconds);
   }
   std::erase_if(parts, [](const Part& part) { return !part.value.value(); });
   if (parts.size() < kFewestParts) return std::nullopt;
@@ -38,6 +39,16 @@ std::optional<Growth> steady_growth(std::span<const telemetry::Usage> intervals,
   };
   if (rate <= 0 || std::ranges::adjacent_find(parts, slackens) != parts.end()) return std::nullopt;
   return Growth{rate, rate * length};
+}
+
+std::optional<Growth> overall_growth(std::span<const telemetry::Usage> intervals, telemetry::Reading reading) {
+  const auto is_known = [&](const telemetry::Usage& interval) { return interval[reading].has_value(); };
+  const auto first = std::ranges::find_if(intervals, is_known);
+  if (first == intervals.end()) return std::nullopt;
+  const telemetry::Usage& last = *std::find_if(intervals.rbegin(), intervals.rend(), is_known);
+  const double seconds = last.end_seconds() - first->end_seconds();
+  const double rise = *last[reading] - *(*first)[reading];
+  return seconds > 0 && rise > 0 ? std::optional(Growth{rise / seconds, rise}) : std::nullopt;
 }
 
 }  // namespace stoker::diagnose

@@ -29,6 +29,7 @@ std::optional<Finding> stray_context(const Signs& signs);
 std::optional<Finding> gpu_shared(const Signs& signs);
 std::optional<Finding> gpu_throttled(const Signs& signs);
 std::optional<Finding> slow_link(const Signs& signs);
+std::optional<Finding> jit_compile(const Signs& signs);
 std::optional<Finding> cpu_only(const Signs& signs);
 std::optional<Finding> slow_start(const Signs& signs);
 std::optional<Finding> hang(const Signs& signs);

@@ -150,9 +150,11 @@ std::vector<Usage> slice(std::span<const Usage> intervals, int count) {
 }
 
 Usage last_seconds(const telemetry::JobWindow& job, double seconds) {
-  std::size_t first = job.timeline.size();
-  for (double covered = 0; first > 0 && covered < seconds;) covered += job.timeline[--first].seconds;
-  return sum(std::span(job.timeline).subspan(first));
+  std::span timeline(job.timeline);
+  if (job.exit && !timeline.empty()) timeline = timeline.first(timeline.size() - 1);  // It was gone by that sample.
+  std::size_t first = timeline.size();
+  for (double covered = 0; first > 0 && covered < seconds;) covered += timeline[--first].seconds;
+  return sum(timeline.subspan(first));
 }
 
 }  // namespace stoker::diagnose

@@ -64,6 +64,7 @@ std::optional<ProcessStat> parse_stat(std::string_view text) {
       .system_seconds = ticks_to_seconds(field(15)),
       .reaped_seconds = ticks_to_seconds(field(16)) + ticks_to_seconds(field(17)),
       .start_seconds = ticks_to_seconds(field(22)),
+      .virtual_bytes = parse_integer(field(23)).value_or(0),
       .resident_bytes = parse_integer<std::uint32_t>(field(24)).value_or(0) * kPageBytes,
       .exit_status = parse_integer<int>(field(52)).value_or(0),
   };

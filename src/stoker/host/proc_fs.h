@@ -23,6 +23,7 @@ struct ProcessStat {
   double system_seconds = 0;
   double reaped_seconds = 0;  // CPU time of the children that it has waited for.
   double start_seconds = 0;   // Since boot. With the pid, it identifies the process.
+  std::int64_t virtual_bytes = 0;
   std::int64_t resident_bytes = 0;
   int exit_status = 0;  // Of a zombie, as wait() gives it. Reads 0 for other users.
 };

@@ -22,7 +22,7 @@ constexpr std::chrono::milliseconds kWitnessDelay{100};
 
 }  // namespace
 
-Child::HeldSignals::HeldSignals() {
+HeldSignals::HeldSignals() {
   ::sigemptyset(&held);
   for (const int signal : kPassedOn) ::sigaddset(&held, signal);
   // A closed pipe or a file size limit must cost the report, not the wait for the job.
@@ -31,9 +31,10 @@ Child::HeldSignals::HeldSignals() {
   std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, exit statuses are thrown away.
 }
 
-Child::Child(const std::vector<std::string>& command, const std::vector<std::string>& variables)
-    : signals_(::signalfd(-1, &masks_.held, SFD_CLOEXEC | SFD_NONBLOCK)),
-      pid_(spawn(command, {.variables = variables, .signal_mask = masks_.inherited_mask})) {}
+Child::Child(const std::vector<std::string>& command, const std::vector<std::string>& variables,
+             const HeldSignals& masks)
+    : signals_(::signalfd(-1, &masks.held, SFD_CLOEXEC | SFD_NONBLOCK)),
+      pid_(spawn(command, {.variables = variables, .signal_mask = masks.inherited_mask})) {}
 
 void Child::pass_on_signals() {
   std::map<int, bool> from_terminal;  // By signal. Repeats merge, as they would while pending in the job.

@@ -11,11 +11,18 @@
 
 namespace stoker::launch {
 
-// The job's process. From construction on, signals that would end this process are held, and reach the job once.
+// From its construction on, signals that would end this process wait to be read instead.
+struct HeldSignals {
+  HeldSignals();
+  sigset_t held{};
+  sigset_t inherited_mask{};
+};
+
+// The job's process, which gets each held signal once.
 class Child {
  public:
   // Throws SpawnError.
-  Child(const std::vector<std::string>& command, const std::vector<std::string>& variables);
+  Child(const std::vector<std::string>& command, const std::vector<std::string>& variables, const HeldSignals& masks);
 
   int pid() const { return pid_; }
   // Readable when poll() has something to do.
@@ -26,15 +33,8 @@ class Child {
   telemetry::Exit wait();
 
  private:
-  struct HeldSignals {
-    HeldSignals();
-    sigset_t held{};
-    sigset_t inherited_mask{};
-  };
-
   void pass_on_signals();
 
-  HeldSignals masks_;
   UniqueFd signals_;
   Witness witness_;
   int pid_ = 0;

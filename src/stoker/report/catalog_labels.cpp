@@ -7,6 +7,7 @@ constexpr Message kLabels[] = {
     // Evidence.
     {"allocated_bytes", "allocated by the framework", "框架已分配"},
     {"allowed_cores", "cores it may use", "可用核心"},
+    {"architecture", "the card", "显卡架构"},
     {"available_bytes", "host memory left", "剩余主机内存"},
     {"batch_bytes", "size of a batch", "每个批次的大小"},
     {"batch_size", "batch size", "批大小"},
@@ -40,6 +41,7 @@ constexpr Message kLabels[] = {
     {"input_wait_share", "waiting for data", "等待数据"},
     {"launch_share", "host time in the model's calls", "调用模型所占主机时间"},
     {"left_seconds", "time left", "剩余时间"},
+    {"library", "library with the most PTX", "PTX 最多的库"},
     {"link_generation", "PCIe generation", "PCIe 代数"},
     {"link_share", "link bandwidth, of its full", "链路带宽（相对最大值）"},
     {"link_width", "PCIe lanes", "PCIe 通道数"},
@@ -55,6 +57,7 @@ constexpr Message kLabels[] = {
     {"peak_allocated_bytes", "most ever in use", "实际使用峰值"},
     {"pids", "processes", "进程"},
     {"pin_thread_share", "pinning thread busy", "锁页线程忙碌"},
+    {"ptx_bytes", "PTX to compile", "待编译的 PTX"},
     {"queued_threads", "threads queued for a core", "排队等待核心的线程"},
     {"rank", "late rank", "落后的 rank"},
     {"requested_bytes", "asked for", "申请量"},
@@ -71,6 +74,7 @@ constexpr Message kLabels[] = {
     {"step_place", "the loop is at", "循环所在代码"},
     {"step_seconds", "a step", "每步用时"},
     {"stray_bytes", "held in stray contexts", "多余上下文占用"},
+    {"suitable_cuda", "CUDA builds that would suit", "适用的 CUDA 版本"},
     {"system_cores", "cores in the kernel", "内核态所用核心"},
     {"temperature_celsius", "temperature", "温度"},
     {"throttled_share", "periods throttled", "被限流的周期"},
@@ -126,6 +130,14 @@ constexpr Message kLabels[] = {
      "--fix changed nothing, since the job's Python cannot import Stoker ({reason}); it will only be measured. Install "
      "Stoker in the job's environment.",
      "任务所用的 Python 无法导入 Stoker（{reason}），--fix 未作任何改动，只进行测量。请在任务的环境中安装 Stoker。"},
+    {"library.jit",
+     "{library} has no machine code for this card ({architecture}), so the driver will compile its PTX, which can take "
+     "minutes; `stoker env` has the details.",
+     "{library} 没有这张卡（{architecture}）的机器码，驱动将编译它的 PTX，可能需要几分钟；详情见 `stoker env`。"},
+    {"library.incompatible",
+     "{library} cannot run on this card ({architecture}) and driver, so its kernels will fail; `stoker env` has the "
+     "details.",
+     "{library} 无法在这张卡（{architecture}）和驱动上运行，它的算子会失败；详情见 `stoker env`。"},
     {"note.watching", "Watching for {value} seconds; Ctrl-C reports sooner.",
      "观察 {value} 秒；按 Ctrl-C 可提前给出报告。"},
     {"note.no_jobs", "No training job was found. Name one by its pid, which `stoker top` shows.",

@@ -132,6 +132,10 @@ constexpr Message kSummaries[] = {
      "过热或供电不足使 GPU {gpu} 的频率只有最高值的 {clock_share}。"},
     {"slow-link", "Under load, GPU {gpu}'s PCIe link has {link_share} of its full bandwidth.",
      "GPU {gpu} 的 PCIe 链路在负载下只有全部带宽的 {link_share}。"},
+    {"jit-compile",
+     "Start-up is slow ({startup_seconds}) because the driver compiles PTX: the job's libraries have no machine code "
+     "for this card ({architecture}).",
+     "启动很慢（{startup_seconds}）：任务所用的库没有这张卡（{architecture}）的机器码，驱动正在编译 PTX。"},
     {"cpu-only", "The job trains on the CPU, and never reaches this machine's GPU.",
      "任务在 CPU 上训练，始终没有用到本机的 GPU。"},
     {"slow-start", "Start-up took {startup_seconds}, much of it listing or reading files.",

@@ -107,6 +107,14 @@ std::string watching_notice(double seconds, Language language) {
   return phrase("note.watching", format_value("", seconds), language) + "\n\n";
 }
 
+std::string library_notice(const telemetry::UnfitLibrary& library, Language language) {
+  const auto value = [&](std::string_view name) {
+    return name == "library" ? printable(library.path) : fmt::format("sm_{}", library.capability);
+  };
+  return fmt::format("stoker: {}\n",
+                     fill(label(library.compiled ? "library.jit" : "library.incompatible", language), value));
+}
+
 std::string fix_notice(const telemetry::LoaderFacts& loader, Language language) {
   const char* id = loader.fix_changes_draws ? "fix.applied_other_draws" : "fix.applied";
   if (!loader.fix_applied) id = loader.fixable.has_value() ? "fix.refused" : "fix.unavailable";

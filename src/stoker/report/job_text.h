@@ -21,6 +21,9 @@ std::string jobs_text(const telemetry::Window& window, const std::vector<diagnos
 
 std::string watching_notice(double seconds, Language language);
 
+// A warning about a library that the job has just loaded, as a line.
+std::string library_notice(const telemetry::UnfitLibrary& library, Language language);
+
 // What --fix did to a loader, as a line.
 std::string fix_notice(const telemetry::LoaderFacts& loader, Language language);
 

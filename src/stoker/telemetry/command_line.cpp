@@ -107,7 +107,8 @@ std::string masked_command(const std::vector<std::string>& words) {
     if (!command.empty()) command += ' ';
     if (after_flag && names_secret(previous) && !word.starts_with("--")) {
       command += kMask;
-    } else if (equals != std::string::npos && word.find(' ') > equals && names_secret(word.substr(0, equals))) {
+    } else if (equals != std::string::npos && previous != "-c" && word.find(' ') > equals &&
+               names_secret(word.substr(0, equals))) {
       command += quote(mask_secrets(word.substr(0, equals)) + '=' + std::string(kMask));
     } else {
       command += quote(mask_secrets(word));

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t kMaxIntervals = 400;
 constexpr std::size_t kRecentIntervals = 100;  // Never merged: rules look at how a job ends.
+constexpr double kLongestEndingSeconds = 10;
 constexpr std::size_t kMaxLoaders = 32;
 constexpr std::size_t kMaxRanks = 1024;
 
@@ -33,6 +34,12 @@ ProcessView view_of(const ProcessSample& process) {
           .named_worker = process.loads_data,
           .exit_signal = killed ? WTERMSIG(process.stat.exit_status) : 0,
           .has_gpu_open = process.has_gpu_open};
+}
+
+std::size_t contexts_of(const Job& job) {
+  std::size_t count = 0;
+  for (const CardHold& card : job.cards) count += card.pids.size();
+  return count;
 }
 
 bool is_dormant(const ProcessSample& before, const ProcessSample& after, double seconds) {
@@ -66,8 +73,13 @@ void JobHistory::add(const Job& job, const Sample* before, const Sample& sample)
   add_events(sample, interval);
   if (before != nullptr) add_interval(std::move(interval), sample.scope);
   pids_ = job.pids();
-  has_left_its_cards_ = !state_.job.cards.empty() && (job.cards.empty() || pids_.empty() || sample.exit);
-  if (!pids_.empty() && !sample.exit) describe(job, before, sample);
+  // A launched job is reported as it was at work, and not with half its ranks gone.
+  const bool has_shrunk = sample.scope.launched && contexts_of(job) < contexts_of(state_.job);
+  if (!has_shrunk) whole_seconds_ = sample.time_seconds;
+  const bool is_ending =
+      pids_.empty() || sample.exit || (has_shrunk && sample.time_seconds - whole_seconds_ < kLongestEndingSeconds);
+  has_left_its_cards_ = !state_.job.cards.empty() && (job.cards.empty() || is_ending);
+  if (!is_ending) describe(job, before, sample);
   state_.exit = sample.exit;
 
   for (const CgroupSample& cgroup : sample.scope.pids.empty() ? std::vector<CgroupSample>() : sample.cgroups) {
@@ -82,6 +94,7 @@ void JobHistory::describe(const Job& job, const Sample* before, const Sample& sa
   std::vector<ProcessView> views;
   for (const int pid : pids_) {
     const ProcessSample& process = *sample.find(pid);
+    if (!process.unfit_libraries.empty()) state_.unfit_libraries = process.unfit_libraries;
     ProcessView& view = views.emplace_back(view_of(process));
     const ProcessSample* earlier = before != nullptr ? before->find(pid) : nullptr;
     if (earlier == nullptr || sample.time_seconds <= before->time_seconds) continue;

@@ -28,6 +28,7 @@ class JobHistory {
   JobWindow state_;
   std::vector<int> pids_;  // In the latest sample.
   double first_seconds_ = 0;
+  double whole_seconds_ = 0;  // When it last had all its GPU contexts.
   std::optional<double> gpu_idle_since_seconds_;
   std::optional<std::int64_t> first_oom_kills_;
   std::optional<double> loop_start_seconds_;

@@ -119,8 +119,12 @@ class Grouper {
     if (parent == nullptr || is_orphan(process)) return nullptr;
     if (process.loads_data || is_multiprocessing_child(process, *parent)) return parent;
     if (is_launcher(*parent) || (is_named(*parent, {"slurmstepd"}) && is_trainer(process))) return parent;
-    // A training script that is started from a notebook is a job of its own.
-    if (starts_job(*parent)) return is_notebook(*parent) && is_trainer(process) ? nullptr : parent;
+    if (starts_job(*parent)) {
+      // Lightning's first rank starts the others. What a notebook or a sweep starts is a job of its own.
+      const bool is_rank = (is_trainer(*parent) || is_asked_for(*parent)) && !is_notebook(*parent) &&
+                           process.stat.session == parent->stat.session;
+      return is_trainer(process) && !is_rank ? nullptr : parent;
+    }
     const ProcessSample* above = is_shell(*parent) ? parent_of(*parent) : nullptr;
     return above != nullptr && (is_launcher(*above) || is_asked_for(*above)) ? above : nullptr;
   }

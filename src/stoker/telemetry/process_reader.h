@@ -19,6 +19,10 @@ class ProcessReader {
   const ProcessSample& sample() const { return sample_; }
   const std::string& cgroup_membership() const { return cgroup_membership_; }
 
+  // Loading a library changes the size of the address space.
+  bool may_have_new_libraries() const { return updates_ > 1 && sample_.stat.virtual_bytes != checked_virtual_bytes_; }
+  void note_libraries_checked() { checked_virtual_bytes_ = sample_.stat.virtual_bytes; }
+
  private:
   enum class ThreadKind : std::uint8_t { kOther, kLoader, kPin };
   struct Thread {
@@ -36,6 +40,7 @@ class ProcessReader {
   std::string cgroup_membership_;
   std::unordered_map<int, Thread> threads_;
   std::int64_t updates_ = 0;
+  std::int64_t checked_virtual_bytes_ = 0;
   std::int64_t next_identity_update_ = 0;
 };
 

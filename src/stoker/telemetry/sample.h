@@ -20,6 +20,15 @@ struct ThreadTimes {
   double delay_seconds = 0;
 };
 
+// A mapped library with no machine code for the card.
+struct UnfitLibrary {
+  std::string path;
+  int capability = 0;
+  bool compiled = false;  // The driver will compile its PTX. Otherwise its kernels cannot run at all.
+  std::uint64_t ptx_bytes = 0;
+  std::string suitable_cuda;  // The builds that suit this card and driver: "11.1-11.8".
+};
+
 // Counters run from the process's start.
 struct ProcessSample {
   int pid = 0;
@@ -47,6 +56,7 @@ struct ProcessSample {
   std::optional<host::ProcessMemory> memory;  // The latest reading, which may be old; see Sample::memory_is_fresh.
   std::optional<int> open_files;
   std::optional<std::int64_t> open_file_limit;
+  std::vector<UnfitLibrary> unfit_libraries;  // Looked for only while it seems to be starting.
 };
 
 struct CgroupSample {

@@ -1,10 +1,13 @@
 #include "stoker/telemetry/sampler.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 
 #include "stoker/host/names.h"
 #include "stoker/telemetry/jobs.h"
+#include "stoker/telemetry/usage.h"
 
 namespace stoker::telemetry {
 namespace {
@@ -12,7 +15,8 @@ namespace {
 // Far enough to find a launcher above a wrapper script.
 constexpr int kAncestorsToRead = 2;
 
-// Reading exact memory is costly, so it gets this share of one core; more while the machine's memory is draining.
+// Reading exact memory is costly, so it gets this share of one core; more while the machine's memory drains
+// and no process's resident size shows why, which is how copy-on-write looks.
 constexpr double kMemoryBudgetShare = 0.001;
 constexpr double kDrainingMemoryBudgetShare = 0.05;
 constexpr std::int64_t kDrainingBytes = std::int64_t{64} << 20;
@@ -60,7 +64,10 @@ std::map<int, bool> Sampler::choose_processes(const Sample& sample) const {
     if (reader.sample().runs_loop && (whole_machine || scope_.launched)) roots.push_back(pid);
   }
   for (const int pid : census_.with_descendants(roots)) chosen[pid] = true;
-  if (scope_.launched) return chosen;
+  if (scope_.launched) {
+    chosen.erase(::getpid());  // Under stoker.watch(), the watcher is the job's child.
+    return chosen;
+  }
   for (int pid : roots) {
     for (int level = 0; level < kAncestorsToRead && (pid = census_.parent(pid)) != 0; ++level)
       chosen.emplace(pid, false);
@@ -93,6 +100,9 @@ void Sampler::read_processes(Sample& sample) {
       parent->second.sample().runs_loop = true;
     }
   }
+  for (auto& [pid, reader] : readers_) {
+    if (chosen.at(pid)) check_libraries(sample, reader);
+  }
   read_memory_if_due(sample, chosen);
   read_cgroups(sample, chosen);
   sample.processes.reserve(readers_.size());
@@ -100,22 +110,44 @@ void Sampler::read_processes(Sample& sample) {
 }
 
 void Sampler::read_memory_if_due(Sample& sample, const std::map<int, bool>& chosen) {
-  const std::int64_t available = sample.machine.memory ? sample.machine.memory->available_bytes : 0;
+  std::int64_t room = sample.machine.memory ? sample.machine.memory->available_bytes : 0;
+  bool has_workers = false;
+  for (const auto& [pid, reader] : readers_) {
+    has_workers = has_workers || reader.sample().loads_data;
+    if (!reader.sample().loads_data) room += reader.sample().anonymous_bytes.value_or(0);
+  }
   if (!last_memory_round_) {
     // Not in the first sample, which a screen is waiting for.
     last_memory_round_ = {.time_seconds = sample.time_seconds - kShortestMemoryPauseSeconds,
-                          .available_bytes = available};
+                          .unexplained_room_bytes = room};
     return;
   }
-  const bool draining = last_memory_round_->available_bytes - available > kDrainingBytes;
+  const bool draining = has_workers && last_memory_round_->unexplained_room_bytes - room > kDrainingBytes;
   const double pause = last_memory_round_->cost_seconds / (draining ? kDrainingMemoryBudgetShare : kMemoryBudgetShare);
   if (sample.time_seconds - last_memory_round_->time_seconds < std::max(pause, kShortestMemoryPauseSeconds)) return;
   const double start = clock_();
   for (auto& [pid, reader] : readers_) {
     if (chosen.at(pid)) reader.sample().memory = proc_.memory(pid);
   }
-  last_memory_round_ = {sample.time_seconds, clock_() - start, available};
+  last_memory_round_ = {sample.time_seconds, clock_() - start, room};
   sample.memory_is_fresh = true;
+}
+
+// It takes a few hundred file reads, so it is done only where compiling could be what the job is doing.
+void Sampler::check_libraries(const Sample& sample, ProcessReader& reader) {
+  ProcessSample& process = reader.sample();
+  if (process.loads_data || sample.gpu.cards.empty() || !reader.may_have_new_libraries()) return;
+  const auto lists = [&](const gpu::Card& card) {
+    return card.processes && std::ranges::count(*card.processes, process.pid, &gpu::Process::pid) > 0;
+  };
+  const auto card = std::ranges::find_if(sample.gpu.cards, lists);
+  const bool has_card = card != sample.gpu.cards.end();
+  const bool starting = has_card ? busy_share(*card).value_or(0) == 0 : !process.runs_loop;
+  const bool matters = !scope_.pids.empty() || has_card;
+  if (starting && matters) {
+    process.unfit_libraries = libraries_.check(proc_, process, sample.gpu);
+    reader.note_libraries_checked();
+  }
 }
 
 void Sampler::read_cgroups(Sample& sample, const std::map<int, bool>& chosen) {

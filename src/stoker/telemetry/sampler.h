@@ -9,6 +9,7 @@
 #include "stoker/gpu/source.h"
 #include "stoker/host/cgroups.h"
 #include "stoker/telemetry/census.h"
+#include "stoker/telemetry/library_checker.h"
 #include "stoker/telemetry/process_reader.h"
 #include "stoker/telemetry/sample.h"
 
@@ -32,6 +33,7 @@ class Sampler {
   std::map<int, bool> choose_processes(const Sample& sample) const;
   void read_processes(Sample& sample);
   void read_memory_if_due(Sample& sample, const std::map<int, bool>& chosen);
+  void check_libraries(const Sample& sample, ProcessReader& reader);
   void read_cgroups(Sample& sample, const std::map<int, bool>& chosen);
   const std::string& user_name(unsigned uid);
 
@@ -41,6 +43,7 @@ class Sampler {
   std::function<double()> clock_;
   host::Cgroups cgroups_;
   Census census_;
+  LibraryChecker libraries_;
   MachineSample machine_;
   std::map<int, ProcessReader> readers_;
   std::map<unsigned, std::string> user_names_;
@@ -48,7 +51,7 @@ class Sampler {
   struct MemoryRound {
     double time_seconds = 0;
     double cost_seconds = 0;
-    std::int64_t available_bytes = 0;
+    std::int64_t unexplained_room_bytes = 0;
   };
   std::optional<MemoryRound> last_memory_round_;
 };

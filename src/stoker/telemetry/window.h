@@ -54,6 +54,8 @@ struct JobWindow {
   std::optional<double> gpu_idle_seconds;
   std::int64_t oom_kills = 0;  // In its cgroup, while it was watched.
 
+  std::vector<UnfitLibrary> unfit_libraries;
+
   std::optional<ProbeSummary> probe;
   std::optional<Exit> exit;
 

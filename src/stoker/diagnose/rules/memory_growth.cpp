@@ -17,6 +17,18 @@ std::optional<Growth> notable_growth(const Signs& signs, telemetry::Reading read
   return growth && growth->total >= kNotableBytes ? growth : std::nullopt;
 }
 
+// Copying a shared page adds to a worker's private memory, and not to its resident memory.
+std::optional<Growth> copy_on_write(const Signs& signs, double available_bytes) {
+  // It ends when all is copied.
+  if (signs.or_zero(kWorkerMemoryBytes) - signs.or_zero(kWorkerPrivateBytes) < available_bytes / 2) return std::nullopt;
+  if (const auto growth = notable_growth(signs, kWorkerPrivateBytes)) return growth;
+  // A short watch has few exact readings. They count if the machine's memory falls steadily, and by about as much.
+  const auto growth = overall_growth(signs.intervals, kWorkerPrivateBytes);
+  const auto drain = steady_growth(signs.intervals, kAvailableMemoryBytes, -1);
+  const bool agree = growth && drain && growth->total >= kNotableBytes && growth->per_second >= drain->per_second / 2;
+  return agree ? growth : std::nullopt;
+}
+
 // In its first epoch, a job may be filling a cache that will fit.
 bool may_level_off(const Signs& signs, double seconds_left) {
   const telemetry::LoopTimes& times = signs.loader_times;
@@ -34,10 +46,7 @@ std::optional<Finding> memory_growth(const Signs& signs) {
   const auto available = now[kAvailableMemoryBytes];
   const auto trainer = notable_growth(signs, kTrainerMemoryBytes);
   const auto workers = notable_growth(signs, kWorkerMemoryBytes);
-  // Copying a shared page adds to a worker's private memory and not to its resident memory, so it has a ceiling.
-  const double still_shared = signs.or_zero(kWorkerMemoryBytes) - signs.or_zero(kWorkerPrivateBytes);
-  const auto copied =
-      still_shared >= available.value_or(0) / 2 ? notable_growth(signs, kWorkerPrivateBytes) : std::nullopt;
+  const auto copied = copy_on_write(signs, available.value_or(0));
 
   Finding finding{.cause = Cause::kMemoryGrowth, .urgency = Urgency::kRunningOut, .remedies = {"release_results"}};
   std::optional<Growth> growth = trainer;

@@ -1,0 +1,1 @@
+stoker_test(LINKS stoker::report)

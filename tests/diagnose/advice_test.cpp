@@ -1,0 +1,109 @@
+#include <gmock/gmock.h>
+
+#include "diagnose/scene.h"
+#include "stoker/report/wording.h"
+
+namespace stoker::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::Contains;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using enum Reading;
+
+report::WordedFinding first_in_words(Scene& scene) {
+  return word(scene.judge().findings.front(), scene.job, report::Language::kEnglish);
+}
+
+Scene starved() {
+  Scene scene;
+  scene.gpu(0.4).workers(2, 1).probed(0.6, 2);
+  return scene;
+}
+
+TEST(InputWait, IsNotTimeInNext) {
+  Scene scene;
+  scene.gpu(0.98).probed(0.83);
+  EXPECT_NEAR(*scene.judge().input_wait_share, 0.02, 1e-9);
+  EXPECT_EQ(scene.verdict(), "healthy");
+}
+
+TEST(InputWait, ComesFromTheDevicesClockWhereTheDriverGivesNoUtilisation) {
+  Scene scene;
+  scene.gpu(std::nullopt).probed(0).ranks[0] = [](double) {
+    return telemetry::LoopTimes{.batches = 10,
+                                .step_seconds = 0.2,
+                                .wait_seconds = 0.8,
+                                .device_timed_seconds = 0.4,
+                                .device_idle_seconds = 0.02};
+  };
+  EXPECT_NEAR(*scene.judge().input_wait_share, 0.04, 1e-9);
+}
+
+TEST(InputWait, IsUnknownAndNotZeroWithoutReadings) {
+  Scene scene;
+  EXPECT_EQ(scene.without_gpu().workers(0, 0).judge().input_wait_share, std::nullopt);
+}
+
+TEST(InputWait, AFirstEpochThatFillsACacheIsLeftOut) {
+  Scene scene;
+  scene.without_gpu().probed(0).ranks[0] = [](double seconds) {
+    if (seconds < 14) return telemetry::LoopTimes{.batches = 3, .step_seconds = 0.2, .wait_seconds = 0.8};
+    return telemetry::LoopTimes{.batches = 15, .epochs = 0.3, .step_seconds = 1};
+  };
+  EXPECT_EQ(scene.verdict(), "healthy");
+}
+
+TEST(Advice, WorkersStopAtTheCores) {
+  Scene scene = starved();
+  scene.set({{kAllowedCores, 4}, {kIdleCores, 1.5}});
+  EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("num_workers=4"));
+  EXPECT_DOUBLE_EQ(*scene.judge().findings.front().max_speedup, 2);
+}
+
+TEST(Advice, NoMoreWorkersWhenTheyAreIdle) {
+  Scene scene = starved();
+  scene.fetch.seconds = scene.fetch.cpu_seconds = 0.3;
+  EXPECT_EQ(scene.verdict(), "unknown");
+  EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("num_workers")));
+}
+
+TEST(Advice, FixOnlyWhereItWouldHelp) {
+  Scene scene = starved();
+  EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("--fix")));
+  scene.loader().fixable = true;
+  EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("stoker run --fix -- python train.py"));
+  scene.fetch.cpu_seconds = 0.2;
+  scene.set({{kCores, 1.2}});
+  EXPECT_EQ(scene.verdict(), "slow-storage");
+  EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("--fix")));
+}
+
+TEST(Advice, IsInTheTrainersOwnTerms) {
+  Scene scene = starved();
+  scene.job.probe->ranks[0].trainer = "huggingface";
+  EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("dataloader_num_workers=7"));
+}
+
+TEST(Advice, FromOutsideNamesWhatLooksTheSame) {
+  Scene scene;
+  scene.gpu(0.4).workers(0, 0).set({{kReadBytesPerSecond, 3e7}});
+  EXPECT_THAT(scene.judge().findings.front().also_possible, Contains(diagnose::Cause::kHostWork));
+  EXPECT_THAT(first_in_words(scene).doubt, AllOf(HasSubstr("host-work"), HasSubstr("stoker run")));
+}
+
+TEST(OutOfMemory, NamesWhoElseHoldsTheCard) {
+  Scene scene;
+  scene.crashed("CUDA out of memory. Tried to allocate 512.00 MiB. GPU 0 has a total capacity of 15.77 GiB");
+  scene.job.probe->ranks[0].device_memory = {.allocated_bytes = 7 * kGiB, .reserved_bytes = 9 * kGiB};
+  EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("expandable_segments"));
+  scene.window.cards[0].holders.push_back({.pid = 77, .user = "bob", .memory_bytes = 6 * kGiB});
+  const auto worded = first_in_words(scene);
+  EXPECT_THAT(worded.fix(), HasSubstr("stoker pick"));
+  EXPECT_THAT(worded.evidence, Contains(std::pair<std::string, std::string>("asked for", "512 MiB")));
+  EXPECT_THAT(worded.evidence, Contains(testing::Pair("also on the card", HasSubstr("77 (bob"))));
+}
+
+}  // namespace
+}  // namespace stoker::test

@@ -1,0 +1,3 @@
+from .dataloader import DataLoader, IterableDataset
+
+__all__ = ["DataLoader", "IterableDataset"]

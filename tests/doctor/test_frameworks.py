@@ -1,0 +1,113 @@
+"""The probe against the real TensorFlow, PaddlePaddle and trainers, which scripts/setup-frameworks installs."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support.jobs import SHORT_OF_CPU, TESTS, run_script, skip_if_crowded
+
+ENVIRONMENT = Path(os.environ.get("STOKER_FRAMEWORKS_ENV") or TESTS.parent / ".venv-frameworks")
+OFFLINE = {"HF_HUB_OFFLINE": "1", "NO_ALBUMENTATIONS_UPDATE": "1", "YOLO_OFFLINE": "true", "TF_CPP_MIN_LOG_LEVEL": "2"}
+
+
+def run_with(package, folder, source):
+    if not list(ENVIRONMENT.glob(f"lib/*/site-packages/{package}")):
+        pytest.skip(f"{package} is not installed; run scripts/setup-frameworks")
+    env = {**OFFLINE, "YOLO_CONFIG_DIR": str(folder), "KERAS_HOME": str(folder)}
+    return run_script(folder, source, python=[str(ENVIRONMENT / "bin" / "python")], env=env)
+
+
+def assert_advises(job, words):
+    assert job["verdict"] in SHORT_OF_CPU
+    assert job["input_wait_share"] > 0.3
+    skip_if_crowded(job)
+    assert words in job["findings"][0]["fix"]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for _ in data: time.sleep(0.002)",
+        "model.compile(loss='mse'); model.fit(data, epochs=2, verbose=0)",
+        "model.compile(loss='mse', steps_per_execution=4); model.fit(data, epochs=2, verbose=0)",
+    ],
+    ids=["loop", "fit", "fit-in-graph"],
+)
+def test_tensorflow(tmp_path, loop):
+    source = f"""
+        import numpy as np, tensorflow as tf
+        def load(index):
+            burn(0.04)
+            return np.ones((2, 4), np.float32)
+        data = tf.data.Dataset.range(24).map(lambda index: tf.ensure_shape(tf.numpy_function(load, [index], tf.float32), (2, 4)))
+        data = data.map(lambda rows: (rows, rows))
+        model = tf.keras.Sequential([tf.keras.Input((4,)), tf.keras.layers.Dense(4)])
+        {loop}
+    """
+    job = run_with("tensorflow", tmp_path, source).job
+    assert job["breakdown"]["batches"] >= 24
+    assert_advises(job, "num_parallel_calls=tf.data.AUTOTUNE")
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_paddle(tmp_path, workers):
+    source = f"""
+        import numpy as np, paddle
+        class Data(Rows, paddle.io.Dataset):
+            def __getitem__(self, index):
+                return np.float32([super().__getitem__(index)])
+        for _ in paddle.io.DataLoader(Data(60, 0.02), batch_size=2, num_workers={workers}):
+            time.sleep(0.002)
+    """
+    job = run_with("paddle", tmp_path, source).job
+    assert job["loaders"][0]["workers"] == workers
+    assert_advises(job, "paddle.io.DataLoader(..., num_workers=")
+
+
+def test_hugging_face_trainer(tmp_path):
+    source = """
+        import torch, transformers
+        class Data(Rows):
+            def __getitem__(self, index):
+                return {"x": torch.tensor([float(super().__getitem__(index))])}
+        class Model(torch.nn.Linear):
+            def forward(self, x):
+                return {"loss": super().forward(x).sum()}
+        arguments = transformers.TrainingArguments("out", num_train_epochs=1, save_strategy="no", report_to=[], use_cpu=True)
+        transformers.Trainer(Model(1, 1), arguments, train_dataset=Data(200, 0.008)).train()
+    """
+    assert_advises(run_with("transformers", tmp_path, source).job, "dataloader_num_workers=")
+
+
+def test_lightning_with_albumentations(tmp_path):
+    source = """
+        import albumentations as A, lightning, numpy as np, torch
+        augment = A.Compose([A.HorizontalFlip(), A.ElasticTransform(p=1)])
+        class Data(Rows):
+            def __getitem__(self, index):
+                return augment(image=np.zeros((500, 500, 3), np.uint8))["image"][0, 0].astype(np.float32)
+        class Model(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.layer = torch.nn.Linear(3, 1)
+            def training_step(self, batch):
+                return self.layer(batch).sum()
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), 0.1)
+        trainer = lightning.Trainer(max_epochs=1, logger=False, enable_checkpointing=False, accelerator="cpu")
+        trainer.fit(Model(), torch.utils.data.DataLoader(Data(100), 4))
+    """
+    job = run_with("lightning", tmp_path, source).job
+    assert job["findings"][0]["evidence"]["slowest_transform"] == "ElasticTransform"
+    assert_advises(job, "def train_dataloader")
+
+
+def test_ultralytics(tmp_path):
+    source = """
+        from ultralytics.data.build import build_dataloader
+        loader = build_dataloader(Rows(50, 0.02), batch=2, workers=0, shuffle=False)
+        for _ in loader:
+            time.sleep(0.002)
+    """
+    assert_advises(run_with("ultralytics", tmp_path, source).job, "model.train(..., workers=")
