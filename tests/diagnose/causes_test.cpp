@@ -38,7 +38,7 @@ void second_rank(Scene& scene, double busy_share) {
 }
 
 const Case kCases[] = {
-    {"healthy", [](Scene&) {}, [](Scene& s) { s.gpu(1).card_usage.memory_traffic_share.add(0, 1); }},
+    {"healthy", [](Scene&) {}, [](Scene& s) { s.gpu(1).workers(4, 0).card_usage.memory_traffic_share.add(0, 1); }},
     {"unknown", [](Scene& s) { s.busy[0] = [](double t) { return t < 8 ? 0.1 : 0.95; }; },
      [](Scene& s) { s.gpu(0.9); }},
     {"too-few-workers", [](Scene& s) { s.gpu(0.56).workers(2, 1); }, [](Scene& s) { s.workers(2, 0.3); }},
@@ -192,7 +192,11 @@ const Case kCases[] = {
      [](Scene& s) { s.job.age_seconds = 25; }},
     {"hang", [](Scene& s) { s.asleep().job.processes[1].still_seconds = 20; },
      [](Scene& s) { s.job.processes[1].still_seconds = 4; }},
-    {"hang", [](Scene& s) { s.gpu(1).workers(4, 0).card_usage.memory_traffic_share.add(0, 1); },
+    {"hang",
+     [](Scene& s) {
+       second_rank(s, 1);
+       s.gpu(1).workers(4, 0).card_usage.memory_traffic_share.add(0, 1);
+     },
      [](Scene& s) { s.card_usage.memory_traffic_share.add(0.4, 1); }},
     {"hang", [](Scene& s) { s.probed(0).asleep().job.probe->ranks[0].phase_seconds = 90; },
      [](Scene& s) { s.job.job.notebook = true; }},

@@ -1,6 +1,7 @@
 """The probe against the real TensorFlow, PaddlePaddle and trainers, which scripts/setup-frameworks installs."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,10 +13,12 @@ OFFLINE = {"HF_HUB_OFFLINE": "1", "NO_ALBUMENTATIONS_UPDATE": "1", "YOLO_OFFLINE
 
 
 def run_with(package, folder, source):
-    if not list(ENVIRONMENT.glob(f"lib/*/site-packages/{package}")):
+    python = str(ENVIRONMENT / "bin" / "python")
+    finds = [python, "-c", f"import importlib.util as u; assert u.find_spec({package!r})"]
+    if not ENVIRONMENT.exists() or subprocess.run(finds, capture_output=True).returncode != 0:
         pytest.skip(f"{package} is not installed; run scripts/setup-frameworks")
     env = {**OFFLINE, "YOLO_CONFIG_DIR": str(folder), "KERAS_HOME": str(folder)}
-    return run_script(folder, source, python=[str(ENVIRONMENT / "bin" / "python")], env=env)
+    return run_script(folder, source, python=[python], env=env)
 
 
 def assert_advises(job, words):
@@ -111,3 +114,27 @@ def test_ultralytics(tmp_path):
             time.sleep(0.002)
     """
     assert_advises(run_with("ultralytics", tmp_path, source).job, "model.train(..., workers=")
+
+
+def test_watch_shows_its_report_inline_in_a_notebook(tmp_path):
+    source = """
+        import jupyter_client
+        cell = '''
+        import stoker, time, torch
+        with stoker.watch() as report:
+            for _ in torch.utils.data.DataLoader(range(20)):
+                time.sleep(0.02)
+        '''
+        for name in ("PYTHONPATH", "STOKER_PROBE"):
+            del os.environ[name]
+        kernel = jupyter_client.KernelManager(transport="ipc")
+        kernel.start_kernel()
+        client = kernel.client()
+        client.start_channels()
+        client.wait_for_ready(60)
+        client.execute_interactive(cell, output_hook=lambda message: print(message["content"]), timeout=120)
+        kernel.shutdown_kernel(now=True)
+    """
+    shown = run_with("ipykernel", tmp_path, source).stdout
+    assert "<iframe sandbox" in shown
+    assert "[healthy]" in shown

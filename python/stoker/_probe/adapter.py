@@ -79,8 +79,8 @@ class Adapter:
 
     # ---- Patches ----
 
-    def time_iter(self, source_class: type) -> None:
-        original = source_class.__dict__["__iter__"]
+    def time_iter(self, source_class: type, name: str = "__iter__") -> None:
+        original = source_class.__dict__[name]
         session = self.session
 
         @functools.wraps(original)
@@ -96,7 +96,7 @@ class Adapter:
             self._attempt(self._end_iter, source, iterator, *start)
             return iterator
 
-        session.patch(source_class, "__iter__", timed_iter)
+        session.patch(source_class, name, timed_iter)
 
     def time_next(self, iterator_class: type, name: str = "__next__") -> None:
         owner = next((base for base in iterator_class.__mro__ if name in base.__dict__), None)

@@ -82,7 +82,7 @@ class TorchAdapter(Adapter):
     def _count_batches(source: Any) -> "int | None":
         """Only for torch's own batch sampler: another's len() may run through it, and draw random numbers."""
         batches = source.batch_sampler
-        own = type(batches).__module__.startswith("torch.") and type(batches.sampler).__module__.startswith("torch.")
+        own = all(type(part).__module__.startswith("torch.") for part in (batches, getattr(batches, "sampler", None)))
         return length_of(batches) if own else None
 
     def before_wait(self) -> None:
@@ -158,6 +158,8 @@ def patch(session: Session, module: ModuleType) -> None:
         adapter.time_iter(module.StatefulDataLoader)
         return
     adapter.time_iter(module.DataLoader)
+    if "_get_iterator" in vars(module.DataLoader):
+        adapter.time_iter(module.DataLoader, "_get_iterator")  # Ultralytics' loader calls it directly.
     fetch = sys.modules["torch.utils.data._utils.fetch"]
     adapter.time_fetch(fetch._MapDatasetFetcher)
     adapter.time_fetch(fetch._IterableDatasetFetcher)

@@ -22,8 +22,8 @@ monotonic = time.monotonic
 _PROFILES = ("loading", "transforms", "step", "loading_lines", "step_lines", "startup_lines")
 # A short job needs many samples soon. A long one has time, and should pay less.
 _SHORTEST_PAUSE_SECONDS = 0.04
-_LONGEST_PAUSE_SECONDS = 0.25
-_SAMPLES_FOR_EACH_EVENT = 6
+_LONGEST_PAUSE_SECONDS = 0.5
+_SHORTEST_EVENT_PAUSE_SECONDS = 0.25
 _LONGEST_SAMPLE_SECONDS = 5.0  # Anything longer is a suspended process.
 _HELD_UP_SECONDS = 5.0
 _GOLDEN_RATIO = 0.6180339887
@@ -52,6 +52,8 @@ class Process:
         self.channel = Channel(address)
         self.stopped = False
         self.inherited_loop_start = loop_start
+        self._born = monotonic()
+        self._first_loader_seen: float | None = None
         self._on_fault = on_fault
         self._stacks = stacks.Stacks()
         self._place = ""
@@ -103,25 +105,32 @@ class Process:
         )
 
     def _pause_seconds(self, now: float) -> float:
-        start = self.loop.start or self.inherited_loop_start
+        start = self.loop.start or self.inherited_loop_start or self._first_loader_seen
+        age = now - self._born
         if start is None:
-            return _SHORTEST_PAUSE_SECONDS if self.loop.loaders or self.is_worker else _LONGEST_PAUSE_SECONDS
-        return min(_LONGEST_PAUSE_SECONDS, _SHORTEST_PAUSE_SECONDS + (now - start) / 200)
+            return min(_LONGEST_PAUSE_SECONDS / 2, _SHORTEST_PAUSE_SECONDS + age)
+        # A worker that has time to nap holds nobody up.
+        if self.is_worker and age > 1 and self.fetching is None and self.fetch.totals.get("seconds", 0) < age / 10:
+            return _LONGEST_PAUSE_SECONDS
+        return min(_LONGEST_PAUSE_SECONDS, _SHORTEST_PAUSE_SECONDS + (now - start) / 40)
 
     def _run(self) -> None:
         try:
             previous = monotonic()
             samples = 0
             while not self.channel.listener_is_gone:
+                if self._first_loader_seen is None and (self.loop.loaders or self.is_worker):
+                    self._first_loader_seen = previous
                 samples += 1
+                pause = self._pause_seconds(previous)
                 # Uneven pauses, so that the samples do not fall in step with the loop.
-                _sleep(self._pause_seconds(previous) * (0.5 + samples * _GOLDEN_RATIO % 1))
+                _sleep(pause * (0.5 + samples * _GOLDEN_RATIO % 1))
                 if self.stopped:
                     return
                 now = monotonic()
                 self._sample(now, min(now - previous, _LONGEST_SAMPLE_SECONDS))
                 previous = now
-                if samples % _SAMPLES_FOR_EACH_EVENT == 0:
+                if now - self._reported_at >= max(_SHORTEST_EVENT_PAUSE_SECONDS, (3 if self.is_worker else 2) * pause):
                     self.report()
         except Exception as error:
             self._on_fault(error)

@@ -13,9 +13,9 @@
 namespace stoker::cli {
 namespace {
 
-constexpr double kPauseSeconds = 0.25;
+constexpr double kPauseSeconds = 0.5;
 // However large the job, a watch has this many readings.
-constexpr double kFewestSamples = 20;
+constexpr double kFewestSamples = 16;
 
 bool has_any(const telemetry::Job& job, const std::vector<int>& pids) {
   return std::ranges::any_of(job.pids(), [&](int pid) { return std::ranges::count(pids, pid) > 0; });

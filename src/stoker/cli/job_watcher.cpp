@@ -12,7 +12,7 @@
 namespace stoker::cli {
 namespace {
 
-constexpr double kSamplingBudgetShare = 0.006;
+constexpr double kSamplingBudgetShare = 0.005;
 constexpr double kLongestPauseSeconds = 5;
 constexpr double kFirstVerdictSeconds = 60;
 constexpr double kRefreshSeconds = 10;

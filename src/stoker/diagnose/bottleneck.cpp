@@ -139,10 +139,7 @@ Bottleneck bottleneck_of_workers(Signs& signs, double idle_share) {
       std::max(signs.or_zero(kWorkerRunnableShare) * in_use, signs.or_zero(kWorkerCores) / signs.workers);
   if (blocked >= kDominantShare) return Bottleneck::kStorage;
   if (hands_over_much(signs)) return Bottleneck::kCollate;
-  if (runnable + blocked >= kSaturatedShare) {
-    const bool copies = signs.or_zero(kWorkerSystemCores) >= kDominantShare * signs.or_zero(kWorkerCores);
-    return copies && blocked < kNotableShare ? Bottleneck::kCollate : Bottleneck::kCpu;
-  }
+  if (runnable + blocked >= kSaturatedShare) return Bottleneck::kCpu;
   // The workers nap. If the trainer also sleeps while the GPU is idle, they may be waiting for a server.
   const double trainer_asleep =
       1 - signs.usage[kTrainerRunnableShare].value_or(1) - signs.or_zero(kTrainerBlockedShare);
@@ -178,10 +175,14 @@ void judge_from_outside(Signs& signs) {
   const bool has_workers = signs.workers >= 0.5;
   const bool named =
       signs.job.job.workers.empty() || std::ranges::any_of(signs.job.processes, &telemetry::ProcessView::named_worker);
-  // With no GPU to read, a trainer sleeps only when it waits.
+  // With no GPU to read, the trainer's sleep stands for the wait.
   const bool judges_by_trainer = !signs.gpu_share && has_workers && named && signs.usage[kTrainerRunnableShare];
   if ((!signs.gpu_share && !judges_by_trainer) || (signs.gpu_share == 0.0 && !named)) return;
-  const double idle_share = std::max(0.0, 1 - signs.gpu_share.value_or(signs.or_zero(kTrainerRunnableShare)));
+  double idle_share = std::max(0.0, 1 - signs.gpu_share.value_or(signs.or_zero(kTrainerRunnableShare)));
+  constexpr double kEnoughLooksSeconds = 3;
+  if (judges_by_trainer && signs.usage.seconds >= kEnoughLooksSeconds) {
+    idle_share = std::min(idle_share, signs.usage[kTrainerPollShare].value_or(1));
+  }
   if (idle_share < kNotableShare) signs.input_wait_share = idle_share;
   if (idle_share < kNotableShare || (signs.gpu_share && !signs.gpu_stays_idle)) return;
 

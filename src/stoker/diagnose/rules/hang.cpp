@@ -58,7 +58,8 @@ std::optional<Finding> hang(const Signs& signs) {
   const telemetry::Usage recent = last_seconds(job, kIdleSeconds);
   if (job.job.notebook || recent.seconds < kStuckWorkerSeconds) return std::nullopt;
   finding.note("stalled_seconds", recent.seconds);
-  if (spins_in_collective(recent)) {
+  // A tiny model that fits in the cache touches no memory either, so it takes ranks that can wait for each other.
+  if (signs.ranks > 1 && spins_in_collective(recent)) {
     finding.form = "collective";
     finding.remedies = {"even_ranks", "dump_stacks"};
     return finding;

@@ -11,8 +11,7 @@ namespace {
 // A full GPU alone proves nothing: a rank that waits for the others reads 100% too.
 bool steps_advance(const Signs& signs) {
   const auto own_work = [](const auto& card) {
-    const bool only_others = card.second.own_share.value() == 0.0 && card.second.others_share.value() > 0.0;
-    return !only_others && card.second.memory_traffic_share.value() != 0.0;
+    return card.second.own_share.value() != 0.0 || card.second.others_share.value().value_or(0) == 0;
   };
   const auto moves_memory = [](const auto& card) { return card.second.memory_traffic_share.value() > 0.0; };
   return std::ranges::any_of(signs.usage.cards, own_work) &&
