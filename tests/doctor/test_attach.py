@@ -53,7 +53,8 @@ def test_finds_the_users_own_job_and_replays_it_elsewhere(scene, tmp_path):
     assert job["input_wait_share"] > 0.5
     assert len(job["workers"]) == len(job["gpus"]) == 1
     assert doctor("--json", "--replay", tmp_path / "r").stdout == live.stdout
-    assert "hunter2" not in live.stdout + (tmp_path / "r.html").read_text() + gzip.open(tmp_path / "r", "rt").read()
+    recording = gzip.decompress((tmp_path / "r").read_bytes()).decode()
+    assert "hunter2" not in live.stdout + (tmp_path / "r.html").read_text() + recording
 
 
 def test_a_workers_pid_stands_for_its_job(scene):

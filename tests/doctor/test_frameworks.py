@@ -43,8 +43,8 @@ def test_tensorflow(tmp_path, loop):
         def load(index):
             burn(0.04)
             return np.ones((2, 4), np.float32)
-        data = tf.data.Dataset.range(24).map(lambda index: tf.ensure_shape(tf.numpy_function(load, [index], tf.float32), (2, 4)))
-        data = data.map(lambda rows: (rows, rows))
+        data = tf.data.Dataset.range(24).map(lambda index: tf.numpy_function(load, [index], tf.float32))
+        data = data.map(lambda rows: (tf.ensure_shape(rows, (2, 4)),) * 2)
         model = tf.keras.Sequential([tf.keras.Input((4,)), tf.keras.layers.Dense(4)])
         {loop}
     """
@@ -77,7 +77,7 @@ def test_hugging_face_trainer(tmp_path):
         class Model(torch.nn.Linear):
             def forward(self, x):
                 return {"loss": super().forward(x).sum()}
-        arguments = transformers.TrainingArguments("out", num_train_epochs=1, save_strategy="no", report_to=[], use_cpu=True)
+        arguments = transformers.TrainingArguments("out", num_train_epochs=1, report_to=[], use_cpu=True)
         transformers.Trainer(Model(1, 1), arguments, train_dataset=Data(200, 0.008)).train()
     """
     assert_advises(run_with("transformers", tmp_path, source).job, "dataloader_num_workers=")
