@@ -4,7 +4,7 @@ file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(stoker VERSION ${version} LANGUAGES C CXX)
 
-option(STOKER_BUILD_PYTHON "Build the Python extension module" ${SKBUILD})
+option(STOKER_BUILD_PYTHON "Build the Python extension module" OFF)
 option(STOKER_BUILD_TESTS "Build the C++ tests and their doubles" OFF)
 option(STOKER_BUILD_BENCHMARKS "Build the C++ benchmarks" OFF)
 option(STOKER_WERROR "Treat compiler warnings as errors" OFF)

@@ -90,6 +90,12 @@ class Compiled:
     def __reduce__(self) -> tuple[Any, ...]:
         return Compiled, (self.original,)
 
+    def __getattr__(self, name: str) -> Any:
+        """Code that reaches into a transform, as for its `.transforms`, goes on working."""
+        if name.startswith("_") or name == "original":
+            raise AttributeError(name)
+        return getattr(self.original, name)
+
     def __repr__(self) -> str:
         return f"stoker.compile({self.original!r})"
 
@@ -123,11 +129,14 @@ class Compiled:
             at = end
         return value
 
-    def native_names(self) -> tuple[str, ...]:
-        """The transforms at the start that run natively on an RGB image."""
+    def native_start(self) -> tuple[Recipe, list[Any]] | None:
+        """The recipe for the first steps that run natively on an RGB image, and those steps."""
         self._steps = flatten(self.original)
-        recipe, _ = self._translate(0, Form.PIL, 3)
-        return () if recipe is None else recipe.names
+        for start in range(len(self._steps)):
+            recipe, end = self._translate(start, Form.PIL, 3)
+            if recipe is not None:
+                return recipe, self._steps[start:end]
+        return None
 
     def _native_run(self, start: int, value: Any) -> tuple[Recipe | None, int]:
         kind = _kind_of(value)

@@ -56,6 +56,13 @@ def _noise(width: int, height: int) -> Pixels:
     return np.random.default_rng(0).integers(0, 256, (height, width, 3), dtype=np.uint8)
 
 
+def sample_jpeg(width: int, height: int) -> bytes:
+    """Noise, with subsampled chroma, on which any difference in arithmetic shows."""
+    file = io.BytesIO()
+    Image.fromarray(_noise(width, height)).save(file, "JPEG", subsampling=2)
+    return file.getvalue()
+
+
 def _plain_pipeline(steps: list[Any], pass_order: Any) -> Any:
     return core.Pipeline(steps, 3, pass_order, None, _IDENTITY_TABLE, 1, channels_last=True)
 
@@ -87,11 +94,11 @@ def pass_order() -> Any:
 @functools.cache
 def decodes_jpeg_alike() -> bool:
     """False where Pillow was built on a libjpeg with other arithmetic, such as IJG's release 9."""
-    file, size = io.BytesIO(), (40, 24)
+    size = 40, 24
     try:
-        Image.fromarray(_noise(*size)).save(file, "JPEG", subsampling=2)
+        file = sample_jpeg(*size)
     except (OSError, KeyError):
         return False
     pipeline, out = _plain_pipeline([], core.PassOrder.WIDTH_FIRST), _noise(*size)
-    decoded = pipeline.run_on_file(pipeline.draw(size, 0), file.getvalue(), out)
-    return bool(decoded and np.array_equal(out, np.asarray(Image.open(file))))
+    decoded = pipeline.run_on_file(pipeline.draw(size, 0), file, out)
+    return bool(decoded and np.array_equal(out, np.asarray(Image.open(io.BytesIO(file)))))

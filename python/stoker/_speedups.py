@@ -19,7 +19,7 @@ from PIL import Image, ImageFile, JpegImagePlugin
 
 from stoker._compile import Compiled
 from stoker._deferred import defer_conversion
-from stoker._translate import flatten
+from stoker._translate import Recipe
 
 # Module, class and method of the transforms that stand for a whole recipe.
 _RECIPES = (
@@ -139,11 +139,8 @@ def holds_compiled_transform(dataset: Any) -> bool:
     return any(isinstance(thing, Compiled) for thing in _reachable(dataset))
 
 
-def native_transform_names(dataset: Any) -> tuple[str, ...]:
-    """What would run natively, of the first recipe found in the dataset that has any such step."""
-    for thing in _reachable(dataset):
-        if isinstance(thing, Compiled) or type(thing).__name__ in ("Compose", "ImageClassification"):
-            names = Compiled(thing).native_names() if flatten(thing) else ()
-            if names:
-                return names
-    return ()
+def native_runs(dataset: Any) -> list[tuple[Recipe, list[Any]]]:
+    """For each transform found in the dataset that would be compiled, its first native steps and their recipe."""
+    kinds = (Compiled, *(getattr(sys.modules.get(module), name, Compiled) for module, name, _ in _RECIPES))
+    found = [Compiled(thing).native_start() for thing in _reachable(dataset) if isinstance(thing, kinds)]
+    return [run for run in found if run is not None]

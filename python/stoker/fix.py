@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from typing import Any
 
@@ -22,12 +23,16 @@ def _obstacle(loader: Any) -> str | None:
     return None
 
 
-def _python_speedups(loader: Any) -> tuple[str, ...]:
+def _native_runs(loader: Any) -> list[Any]:
     try:
-        from stoker._speedups import native_transform_names
+        from stoker._speedups import native_runs
     except ImportError:
-        return ()
-    return native_transform_names(loader.dataset)
+        return []
+    return native_runs(loader.dataset)
+
+
+def _names(runs: list[Any]) -> str:
+    return ", ".join(dict.fromkeys(name for recipe, _ in runs for name in recipe.names))
 
 
 def would_help(loader: Any) -> tuple[bool, str]:
@@ -39,8 +44,8 @@ def would_help(loader: Any) -> tuple[bool, str]:
         plan = make_plan(loader, loader.num_workers)
         if plan.native:
             return True, plan.reason
-        names = _python_speedups(loader)
-        return (True, f"{', '.join(names)} would run natively") if names else (False, plan.reason)
+        runs = _native_runs(loader)
+        return (True, f"{_names(runs)} would run natively") if runs else (False, plan.reason)
     except Exception as error:
         return False, f"the loader could not be examined ({type(error).__name__}: {error})"
 
@@ -71,16 +76,41 @@ def _apply(loader: Any, threads: int | None) -> dict[str, Any]:
         adopt(loader)
         loader._threads = plan.workers
         return _outcome("native", plan.reason, plan.workers, same_draws=not plan.details)
-    names = _python_speedups(loader)
-    if not names:
+    runs = _native_runs(loader)
+    if not runs:
         return _outcome(None, plan.reason)
+    if not all(_run_matches(*run) for run in runs):
+        return _outcome(None, "a test image came out differently from the script's own transform")
     adopt(loader)
     loader._speeds_up_python = True
     loader._stays_stock = plan.reason
-    return _outcome("compiled", f"{', '.join(names)} now run natively inside the dataset's own code")
+    return _outcome("compiled", f"{_names(runs)} now run natively inside the dataset's own code")
+
+
+def _run_matches(recipe: Any, steps: list[Any]) -> bool:
+    """Tried on an image of our own, since calling a hand-written dataset once more could change what it does."""
+    import stoker._core as core
+    from stoker import _generators, _pillow
+    from stoker._compile import run_recipe
+    from stoker._deferred import open_image
+
+    file = _pillow.sample_jpeg(517, 389)
+    for seed in range(_SAMPLES_CHECKED):
+        try:
+            with _generators.seeded(seed):
+                ours = run_recipe(recipe, open_image(file))
+        except core.Declined:
+            continue
+        with _generators.seeded(seed):
+            theirs = functools.reduce(lambda image, step: step(image), steps, open_image(file))
+        if not _same(ours, theirs):
+            return False
+    return True
 
 
 def _same(ours: Any, theirs: Any) -> bool:
+    if not isinstance(ours, torch.Tensor):
+        return (ours.mode, ours.size, ours.tobytes()) == (theirs.mode, theirs.size, theirs.tobytes())
     return bool(isinstance(theirs, torch.Tensor) and ours.dtype == theirs.dtype and torch.equal(ours, theirs))
 
 

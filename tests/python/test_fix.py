@@ -30,12 +30,17 @@ def test_fix_keeps_the_order_and_the_arguments(validation_set, options):
     assert_same(run(loader), run(stock))
 
 
-def test_fix_stays_stock_on_a_mismatch(training_set, monkeypatch):
+class HandWritten(data.Subset):
+    pass
+
+
+@pytest.mark.parametrize("wrap", [data.Subset, HandWritten])
+def test_fix_stays_stock_on_a_mismatch(training_set, monkeypatch, wrap):
     crop = functional.resized_crop
     monkeypatch.setattr(
         functional, "resized_crop", lambda *arguments, **options: crop(*arguments, **options).rotate(180)
     )
-    loader = data.DataLoader(training_set)
+    loader = data.DataLoader(wrap(training_set, range(5)))
     outcome = fix.apply(loader)
     assert not outcome["applied"]
     assert "differently" in outcome["reason"]

@@ -1,0 +1,14 @@
+"""Keeps the table in docs/native.md true."""
+
+import re
+from pathlib import Path
+
+from stoker import _translate
+
+
+def test_the_table_lists_exactly_the_native_transforms():
+    text = (Path(__file__).parents[2] / "docs/native.md").read_text()
+    rows = re.findall(r"^\| (torchvision|timm) \|([^|]*)\|", text, re.MULTILINE)
+    listed = {(library, name) for library, names in rows for name in re.findall(r"`(\w+)`", names)}
+    known = {("torchvision", name) for name in _translate._TORCHVISION_RULES}
+    assert listed == known | {("timm", name) for name in _translate.timm.RULES}
