@@ -16,8 +16,6 @@ import sys
 import time
 from pathlib import Path
 
-ROUNDS = 3
-
 
 def timed(command: list[str]) -> tuple[float, str]:
     start = time.monotonic()
@@ -53,12 +51,12 @@ def main() -> None:
     _, output = timed(ours)
     report = json.loads(output)
     libraries = report["libraries"] + report["optional_libraries"]
-    our_seconds, their_seconds = [], []
-    for _ in range(1 + ROUNDS):  # The first warms the page cache.
+    our_seconds, listings = [], []
+    # cuobjdump is spared the search, and the libraries that turn out to hold no GPU code.
+    for library in libraries:
+        subprocess.run(["cat", library["path"]], stdout=subprocess.DEVNULL, check=True)  # Warms the page cache.
+        listings.append(timed([arguments.cuobjdump, "-lelf", "-lptx", library["path"]]))
         our_seconds.append(timed(ours)[0])
-        # cuobjdump is spared the search, and the libraries that turn out to hold no GPU code.
-        listings = [timed([arguments.cuobjdump, "-lelf", "-lptx", library["path"]]) for library in libraries]
-        their_seconds.append(sum(seconds for seconds, _ in listings))
 
     for library, (_, listing) in zip(libraries, listings):
         for key, extension in [("sass", "cubin"), ("ptx", "ptx")]:
@@ -66,10 +64,10 @@ def main() -> None:
             if difference := theirs ^ architectures(library[key]):
                 print(f"{Path(library['path']).name}: only one of the two lists {key} for {sorted(difference)}")
     gigabytes = sum(Path(library["path"]).stat().st_size for library in libraries) / 1e9
-    ours_median, theirs_median = statistics.median(our_seconds[1:]), statistics.median(their_seconds[1:])
+    ours_median, their_seconds = statistics.median(our_seconds), sum(seconds for seconds, _ in listings)
     print(f"{len(libraries)} libraries with GPU code, {gigabytes:.1f} GB")
     print(f"stoker env: {ours_median:.3f} s, in at most {least_data_limit_mib(ours, output)} MiB of private memory")
-    print(f"cuobjdump:  {theirs_median:.3f} s, {theirs_median / ours_median:.0f} times as long")
+    print(f"cuobjdump:  {their_seconds:.3f} s, {their_seconds / ours_median:.0f} times as long")
 
 
 if __name__ == "__main__":

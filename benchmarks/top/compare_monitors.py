@@ -101,6 +101,17 @@ def seconds_to_first_frame(command: list[str], env: dict[str, str]) -> float:
         return time.monotonic() - start
 
 
+def seconds_to_print(command: list[str], env: dict[str, str]) -> float:
+    """Into a pipe: on a terminal gpustat first asks it questions, and waits for answers that ours never gives."""
+    start = time.monotonic()
+    with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as program:
+        assert program.stdout
+        program.stdout.read(1)
+        seconds = time.monotonic() - start
+        program.stdout.read()
+    return seconds
+
+
 @contextlib.contextmanager
 def busy_server() -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory() as folder:
@@ -131,8 +142,8 @@ def compare(stoker: str, peers: Path, seconds: float, env: dict[str, str]) -> No
         print_row("proportional MiB (PSS)", *(program.memory_mib("Pss") for program in both))
         print_row("private dirty MiB", *(program.memory_mib("Private_Dirty") for program in both))
 
-    commands = [top, [str(peers / "bin" / "gpustat")]]
-    rounds = [[seconds_to_first_frame(command, env) * 1000 for command in commands] for _ in range(7)]
+    gpustat = [str(peers / "bin" / "gpustat")]
+    rounds = [(seconds_to_first_frame(top, env) * 1000, seconds_to_print(gpustat, env) * 1000) for _ in range(7)]
     print_row("ms to the first frame, against gpustat", *map(statistics.median, zip(*rounds)))
 
 

@@ -26,6 +26,7 @@ namespace {
 using nvml_double::Card;
 using nvml_double::kRememberedPeriods;
 using nvml_double::last_complete_period;
+using nvml_double::Machine;
 using nvml_double::machine;
 using nvml_double::unix_us_at_end_of;
 
@@ -42,21 +43,24 @@ nvmlDevice_t handle_of(int card, bool is_instance) {
   return &handles.at(2 * card + static_cast<int>(is_instance));
 }
 
-// The result of a fault planted on this call. A hang lasts until the scene no longer has it.
-nvmlReturn_t fault(std::string_view call, int card) {
+// The answer, or the result of a fault planted on this call. A hang lasts until the scene no longer has it.
+nvmlReturn_t unless_faulty(std::string_view call, int card, const std::function<nvmlReturn_t(const Machine&)>& answer) {
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
     const auto now = machine();
     const auto planted = std::ranges::find_if(now->faults, [&](const nvml_double::Record& record) {
       return call.starts_with(record.text("call")) && record.number("card").value_or(card) == card;
     });
-    if (planted == now->faults.end()) return NVML_SUCCESS;
+    if (planted == now->faults.end()) return answer(*now);
     if (planted->text("result") != "hang") return static_cast<nvmlReturn_t>(*planted->number("result"));
   }
 }
 
+nvmlReturn_t fault(std::string_view call, int card) {
+  return unless_faulty(call, card, [](const Machine&) { return NVML_SUCCESS; });
+}
+
 nvmlReturn_t on_card(const char* call, nvmlDevice_t device, const std::function<nvmlReturn_t(const Card&)>& answer) {
-  const nvmlReturn_t planted = fault(call, device->card);
-  return planted != NVML_SUCCESS ? planted : answer(machine()->cards.at(device->card));
+  return unless_faulty(call, device->card, [&](const Machine& now) { return answer(now.cards.at(device->card)); });
 }
 
 // A field that the scene leaves out is one that the card does not support.

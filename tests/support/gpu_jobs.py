@@ -26,7 +26,7 @@ class Photos(torch.utils.data.Dataset):
         return 10**6
 
     def __getitem__(self, index):
-        done = time.monotonic() + 0.0492
+        done = time.monotonic() + 0.0485
         while time.monotonic() < done:
             pass
         return torch.zeros(8)

@@ -2,6 +2,7 @@
 // with its options, and a function that takes them.
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <CLI/CLI.hpp>
 #include <cstdlib>
@@ -275,6 +276,10 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace stoker::cli
 
 int main(int argc, char** argv) {
+#ifdef M_ARENA_MAX
+  // Each card is read on a short-lived thread, and glibc would keep a heap for every one of them.
+  ::mallopt(M_ARENA_MAX, 1);
+#endif
   try {
     return stoker::cli::parse_and_run(argc, argv);
   } catch (const std::exception& error) {

@@ -30,7 +30,7 @@ std::vector<std::string> frameworks_among(const std::vector<std::string>& librar
 void Census::update(bool find_trainers) {
   ++updates_;
   training_.clear();
-  for (const auto& [pid, inode] : proc_.processes()) {
+  for (const auto& [pid, inode] : processes_.update(proc_)) {
     Entry& entry = entries_[pid];
     const bool is_new = entry.seen_update == 0 || entry.inode != inode;
     if (is_new) entry = {.inode = inode};

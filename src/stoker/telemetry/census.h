@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "stoker/host/proc_fs.h"
+#include "stoker/host/process_list.h"
 
 namespace stoker::telemetry {
 
@@ -47,6 +48,7 @@ class Census {
   void read(int pid, Entry& entry, bool find_trainers);
 
   host::ProcFs proc_;
+  host::ProcessList processes_;
   std::unordered_map<int, Entry> entries_;
   std::vector<int> training_;
   std::int64_t updates_ = 0;
