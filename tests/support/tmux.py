@@ -40,7 +40,7 @@ class Tmux:
     def resize(self, columns, rows):
         self._run("resize-window", "-x", columns, "-y", rows)
 
-    def wait_for(self, wanted, seconds=60):
+    def wait_for(self, wanted, seconds=30):
         """Returns the first screen that holds the text `wanted`, or of which the function `wanted` is true."""
         deadline = time.monotonic() + seconds
         while True:

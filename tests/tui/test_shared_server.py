@@ -21,6 +21,8 @@ pytest.importorskip("torch")
 
 STOKER = Path(sys.executable).with_name("stoker")
 NOBODY = 65534
+AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": "/"}
+KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 # Which it is depends on how many cores the machine has, and on what else it is doing.
 STARVED = {"too-few-workers", "cpu-contended", "cpu-limited", "slow-preprocessing"}
 needs_tmux = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
@@ -53,14 +55,19 @@ def test_json_has_the_cards_and_the_verdicts(server):
     assert [gpu["util_percent"] for gpu in report["gpus"]] == [0, 0, 0, pytest.approx(50, abs=20)]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
-def test_another_user_gets_the_same_verdicts(server):
+def program_for_nobody(server):
+    if os.geteuid() != 0:
+        pytest.skip("only root can become another user")
     program = shutil.copy(STOKER, server.machine.folder)
-    as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": "/", "env": server.env}
-    if subprocess.run([program, "--version"], capture_output=True, **as_nobody).returncode == 127:
+    if subprocess.run([program, "--version"], capture_output=True, **AS_NOBODY).returncode == 127:
         pytest.skip("another user cannot read the libraries that stoker links")
-    assert_verdicts(json.loads(subprocess.check_output([program, "top", "--json"], **as_nobody)), server)
-    assert "reads ?" in subprocess.check_output([program, "top"], encoding="utf-8", **as_nobody)
+    return program
+
+
+def test_another_user_gets_the_same_verdicts(server):
+    top = [program_for_nobody(server), "top"]
+    assert_verdicts(json.loads(subprocess.check_output([*top, "--json"], env=server.env, **AS_NOBODY)), server)
+    assert "reads ?" in subprocess.check_output(top, env=server.env, encoding="utf-8", **AS_NOBODY)
 
 
 def test_a_pipe_gets_one_plain_table(server):
@@ -115,3 +122,23 @@ def test_with_no_driver_the_trainer_is_found_in_proc(server):
     report = json.loads(subprocess.check_output([STOKER, "top", "--json"], env=environment))
     assert report["gpus"] == []
     assert server.pids[3] in [job["pid"] for job in report["jobs"]]
+
+
+def table_in_namespaces(server, *command):
+    if subprocess.run(
+        ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"], capture_output=True
+    ).returncode:
+        pytest.skip("namespaces cannot be made here")
+    return subprocess.check_output(["unshare", *command], env=server.env, encoding="utf-8")
+
+
+def test_from_a_container_the_memory_is_there_and_its_holders_are_explained(server):
+    table = table_in_namespaces(server, "--pid", "--fork", "--mount-proc", STOKER, "top")
+    assert f"9.1 GiB: holder not visible from this container (pid {server.pids[0]})" in table
+
+
+@pytest.mark.skipif(KERNEL < (5, 8), reason="before Linux 5.8, hidepid would apply to every /proc")
+def test_under_hidepid_the_memory_is_there_and_its_holders_are_explained(server):
+    script = f'mount -t proc -o hidepid=2 proc /proc && exec setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups "$0" top'
+    table = table_in_namespaces(server, "--mount", "sh", "-c", script, program_for_nobody(server))
+    assert f"9.1 GiB: holder hidden by /proc's hidepid (pid {server.pids[0]})" in table

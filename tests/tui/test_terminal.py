@@ -39,7 +39,7 @@ def test_sixteen_cards_fit_and_follow_a_resize(tmp_path):
             terminal.wait_for(lambda screen: screen.count("hold.py") == 16)
             terminal.resize(50, 10)
             terminal.wait_for(lambda screen: "rows 1-" in screen and 15 not in cards_on(screen))
-            terminal.press("NPage", "NPage")
+            terminal.press("NPage", *["Down"] * 5)
             terminal.wait_for(lambda screen: 15 in cards_on(screen))
             terminal.resize(20, 4)
             terminal.wait_for("Too small")

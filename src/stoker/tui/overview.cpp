@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <span>
 
 #include "stoker/base/text.h"
 #include "stoker/report/gpu_gaps.h"
@@ -198,37 +200,42 @@ class Builder {
   int selected_row_ = 0;
 };
 
-// At least this many, so that hopeless levels of detail are not built.
-std::size_t fewest_rows(const std::vector<Group>& groups, std::size_t jobs, Detail detail) {
-  std::size_t rows = 0;
-  for (const Group& group : groups) rows += (group.card != nullptr ? 1 : 0) + group.jobs.size();
-  return rows + (detail <= Detail::kFacts ? 2 * jobs : (detail <= Detail::kCutVerdict ? jobs : 0));
+// `groups` in as much detail as fits in `room` rows, or else the part of them around the selection.
+Lines fit_groups(const Model& model, const View& view, std::span<const Group> groups, int columns, std::size_t room) {
+  for (Detail detail = Detail::kSpacious;; detail = static_cast<Detail>(static_cast<int>(detail) + 1)) {
+    const bool is_last = detail == Detail::kCardRow;
+    Builder builder(model, view, columns, detail);
+    Lines& lines = builder.lines();
+    for (const Group& group : groups) {
+      if (is_last || lines.size() <= room) builder.add(group);
+    }
+    if (lines.size() <= room) return std::move(lines);
+    if (!is_last) continue;
+    const std::size_t shown = std::max<std::size_t>(room - 1, 1);
+    const std::size_t first = std::min(builder.selected_row() / shown * shown, lines.size() - shown);
+    Lines part(lines.begin() + first, lines.begin() + first + shown);
+    part.emplace_back(fmt::format("    rows {}-{} of {}", first + 1, first + shown, lines.size()), Style::kFaint);
+    return part;
+  }
 }
 
 }  // namespace
 
 Lines overview(const Model& model, const View& view, int columns, int rows) {
   const std::vector<Group> groups = group_by_card(model, view);
+  if (groups.empty()) return {Line(view.only_mine ? "You have no jobs here." : "No training job is running.")};
   const std::size_t room = std::max(rows - 1, 1);
-  const std::size_t jobs = view.only_mine ? 0 : model.window.jobs.size();
-  for (Detail detail = Detail::kSpacious;; detail = static_cast<Detail>(static_cast<int>(detail) + 1)) {
-    const bool is_last = detail == Detail::kCardRow;
-    if (!is_last && fewest_rows(groups, jobs, detail) > room) continue;
-    Builder builder(model, view, columns, detail);
-    for (const Group& group : groups) builder.add(group);
-    Lines& lines = builder.lines();
-    if (lines.size() > room && !is_last) continue;
-    if (lines.size() > room) {
-      const std::size_t shown = std::max<std::size_t>(room - 1, 1);
-      const std::size_t total = lines.size();
-      const std::size_t first = std::min(builder.selected_row() / shown * shown, total - shown);
-      lines = Lines(lines.begin() + first, lines.begin() + first + shown);
-      lines.emplace_back(fmt::format("    rows {}-{} of {}", first + 1, first + shown, total), Style::kFaint);
-    }
-    if (groups.empty()) return {Line(view.only_mine ? "You have no jobs here." : "No training job is running.")};
-    lines.insert(lines.begin(), builder.headings());
-    return std::move(lines);
+
+  // Jobs that are on no card get the rows that the cards leave, and never cost them more than three.
+  const bool has_rest = groups.size() > 1 && groups.back().card == nullptr;
+  const std::size_t reserved = has_rest ? std::min({std::size_t{3}, groups.back().jobs.size() + 1, room / 3}) : 0;
+  Lines lines =
+      fit_groups(model, view, std::span(groups).first(groups.size() - (has_rest ? 1 : 0)), columns, room - reserved);
+  if (has_rest && lines.size() < room) {
+    append(lines, fit_groups(model, view, std::span(groups).last(1), columns, room - lines.size()));
   }
+  lines.insert(lines.begin(), Builder(model, view, columns, Detail::kCardRow).headings());
+  return lines;
 }
 
 }  // namespace stoker::tui

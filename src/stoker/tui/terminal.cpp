@@ -94,6 +94,8 @@ std::wstring widen(std::string_view text) {
     const auto character = static_cast<wchar_t>(take_character(text));
     if (character < 0x80 || ::wcwidth(character) >= 0) {
       wide += character;
+    } else if (character == L'×') {
+      wide += L'x';
     } else {
       wide.append(display_width(before.substr(0, before.size() - text.size())), L'?');
     }
