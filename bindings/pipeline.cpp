@@ -100,6 +100,8 @@ void bind_pipeline(nb::module_& module) {
       .def("run_on_file", &run_on_file, "draft"_a, "file"_a, "out"_a.noconvert(),
            "False if the file is for Pillow to decode.");
   module.def("native_size", &native_size, "The file's (width, height), or None if it is for Pillow to decode.");
+  module.def("is_sure_to_decode",
+             [](const nb::bytes& file) { return native_size(file) && this_threads_runner().is_sure_to_decode(); });
   module.def("derive_key", &KeyedRandom::derive);
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import os
 from typing import Any, Callable
 
@@ -11,13 +12,15 @@ from PIL import Image
 
 import stoker._core as core
 from stoker import _memory, _pillow
-from stoker._deferred import open_image, undecoded_file
+from stoker._deferred import DeferredImage, open_image, undecoded_file
 from stoker._generators import GlobalDraws
 from stoker._translate import Form, Recipe, UntranslatableError, flatten, is_known, new_builder
 
 _DRAWS = GlobalDraws()
 _CHANNELS_OF_MODE = {"RGB": 3, "L": 1}
 _TAKE_ARRAYS = ("ToTensor", "MaybeToTensor", "ToImage", "ToPILImage")
+_TRANSFORM_MODULES = ("torchvision.transforms.", "timm.data.", "torch.nn.modules.container", __name__)
+_PRIVATE_SETTINGS = ("_modules", "_forward_hooks", "_forward_pre_hooks", "_fill")
 # Enough for the samples of a large batch, which are all alive until it is collated.
 _POOL = core.BufferPool(max_idle=512)
 _MAX_POOLED_BYTES = 4 << 20
@@ -35,21 +38,17 @@ def _kind_of(value: Any) -> tuple[Form, int] | None:
     return None
 
 
-def _settings(transform: Any, found: list[Any]) -> list[Any]:
+def _settings(thing: Any, found: list[Any]) -> list[Any]:
     """Every attribute of a transform and of those inside it, to notice a change by."""
-    found.append(transform)
-    if not type(transform).__module__.startswith(("torch", "timm.")):
+    if isinstance(thing, (list, tuple, dict)):
+        for item in thing.values() if isinstance(thing, dict) else thing:
+            _settings(item, found)
         return found
-    for name, value in getattr(transform, "__dict__", {}).items():
-        if name in ("transforms", "_modules"):
-            for inner in value.values() if name == "_modules" else value:
-                _settings(inner, found)
-        elif type(value) is list:
-            found += value
-        elif name in ("_forward_hooks", "_forward_pre_hooks"):
-            found.append(bool(value))
-        elif not name.startswith("_"):
-            found.append(value)
+    found.append(thing)
+    if type(thing).__module__.startswith(_TRANSFORM_MODULES) and not isinstance(thing, enum.Enum):
+        for name, value in vars(thing).items():
+            if not name.startswith("_") or name in _PRIVATE_SETTINGS:
+                _settings(value, found)
     return found
 
 
@@ -125,6 +124,8 @@ class Compiled:
             except core.Declined:
                 pass  # The original raises its own error.
             for step in steps[at:end]:
+                if type(value) is DeferredImage and hasattr(step, "_fill"):
+                    value.load()  # v2 chooses a fill by the image's exact type.
                 value = step(value)
             at = end
         return value

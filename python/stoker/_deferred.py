@@ -86,17 +86,19 @@ class DeferredImage(Image.Image):
         return self.__reduce_ex__(protocol)
 
 
-def defer_conversion(image: Any) -> DeferredImage | None:
+def defer_conversion(image: Any, only_if_certain: bool = True) -> DeferredImage | None:
     """`image.convert("RGB")` without decoding, or None: a damaged file must raise now, where the user expects it."""
     file = _untouched_jpeg(image)
-    return None if file is None else DeferredImage(image, file)
+    if file is None or (only_if_certain and not core.is_sure_to_decode(file)):
+        return None
+    return DeferredImage(image, file)
 
 
 def open_image(source: Any) -> Image.Image:
     """`Image.open(...).convert("RGB")` of a path or of a file's bytes, deferred where it can be."""
     with open(source, "rb") if isinstance(source, (str, os.PathLike)) else io.BytesIO(source) as file:
         opened = Image.open(file)
-        return defer_conversion(opened) or opened.convert("RGB")
+        return defer_conversion(opened, only_if_certain=False) or opened.convert("RGB")
 
 
 def undecoded_file(image: Image.Image) -> bytes | None:

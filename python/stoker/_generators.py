@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import random
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -44,6 +45,16 @@ def preserved() -> Iterator[None]:
 @contextlib.contextmanager
 def seeded(key: int) -> Iterator[None]:
     """Gives the block generators of its own, as a worker process has."""
+    # In a prefetching thread, swapping them would disturb the training loop's own draws.
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    with reseeded(key):
+        yield
+
+
+@contextlib.contextmanager
+def reseeded(key: int) -> Iterator[None]:
     with preserved():
         torch.default_generator.manual_seed(key)
         random.seed(key)

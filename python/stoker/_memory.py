@@ -36,3 +36,8 @@ def tensor_on(memory: Any, shape: tuple[int, ...], dtype: torch.dtype) -> torch.
 def bytes_of(tensor: torch.Tensor) -> Any:
     """The flat uint8 array under a contiguous tensor."""
     return tensor.reshape(-1).view(torch.uint8).numpy()
+
+
+def packed(tensor: torch.Tensor) -> bytes:
+    """The elements of any tensor, in order."""
+    return bytes(bytes_of(tensor.clone(memory_format=torch.contiguous_format)))

@@ -96,12 +96,21 @@ def _patch() -> None:
 class Speedups:
     """On for good in a worker process, or for a `with` block in the training process."""
 
-    def __init__(self, compile_transforms: bool) -> None:
-        self._compiles = compile_transforms
+    def __init__(self, compile_transforms: bool, defer: bool = True) -> None:
+        self._compiles, self._defers = compile_transforms, defer
+
+    @classmethod
+    def for_dataset(cls, dataset: Any, compile_transforms: bool) -> Speedups | None:
+        """Without `compile_transforms`, deferring pays only in a dataset that has compiled its own."""
+        things = list(_reachable(dataset))
+        if not compile_transforms and not any(isinstance(thing, Compiled) for thing in things):
+            return None
+        # v2 looks such a fill up by exact type, which a deferred image would miss.
+        return cls(compile_transforms, defer=not any(map(_fills_by_type_of_image, things)))
 
     def turn_on(self) -> None:
         _patch()
-        _switches.defers, _switches.compiles = True, self._compiles
+        _switches.defers, _switches.compiles = self._defers, self._compiles
 
     def __enter__(self) -> None:
         self._before = _switches.defers, _switches.compiles
@@ -130,13 +139,16 @@ def _reachable(dataset: Any) -> Iterator[Any]:
             if not (thing.__module__ or "").startswith(("torch", "PIL", "numpy", "stoker")):
                 queue += [thing.__globals__.get(name) for name in thing.__code__.co_names]
                 queue += [cell.cell_contents for cell in thing.__closure__ or () if "empty" not in repr(cell)]
-        elif not isinstance(thing, Compiled):
+        elif isinstance(thing, Compiled):
+            queue.append(thing.original)
+        else:
             queue += getattr(thing, "__dict__", {}).values()
             queue += [getattr(type(thing), name, None) for name in ("__getitem__", "__iter__", "__call__")]
 
 
-def holds_compiled_transform(dataset: Any) -> bool:
-    return any(isinstance(thing, Compiled) for thing in _reachable(dataset))
+def _fills_by_type_of_image(thing: Any) -> bool:
+    fill = vars(thing).get("_fill") if hasattr(thing, "__dict__") else None
+    return isinstance(fill, dict) and any(isinstance(key, type) and issubclass(key, Image.Image) for key in fill)
 
 
 def native_runs(dataset: Any) -> list[tuple[Recipe, list[Any]]]:

@@ -3,24 +3,46 @@
 from __future__ import annotations
 
 import functools
+import re
 import warnings
 from typing import Any
 
 import torch
 import torch.utils.data.dataloader
 
-from stoker._loader.dataloader import DataLoader, adopt
-from stoker._loader.plan import Plan, default_threads, make_plan
+from stoker._loader.dataloader import BaseLoader, DataLoader, adopt
+from stoker._loader.plan import Plan, default_threads, has_default_collate, make_plan
 
 _SAMPLES_CHECKED = 4
+# Most worker_init_fns only seed generators. One that uses such a name changes what the workers load.
+_WORKER_SETUP = re.compile(r"^dataset$|Image|IMAGE|^PIL|transform|^register_")
 
 
 def _obstacle(loader: Any) -> str | None:
     if isinstance(loader, DataLoader):
         return "it is Stoker's loader already"
-    if type(loader) is not torch.utils.data.dataloader.DataLoader:
+    if type(loader) not in (torch.utils.data.dataloader.DataLoader, BaseLoader):
         return f"{type(loader).__name__} is a subclass of DataLoader, and may rely on its private parts"
     return None
+
+
+def _names_used(function: Any) -> set[str]:
+    function = getattr(function, "func", function)
+    code = getattr(function, "__code__", None) or getattr(getattr(function, "__call__", None), "__code__", None)  # noqa: B004
+    return set(getattr(code, "co_names", ()))
+
+
+def _plan(loader: Any, threads: int | None) -> Plan:
+    """The loader's plan, unless the script's own code needs the worker processes that it asked for."""
+    plan = make_plan(loader, loader.num_workers, threads or default_threads())
+    if not plan.native or loader.num_workers == 0:
+        return plan
+    # On the training thread it could take longer than all the loading did. timm's only copies bytes.
+    if not has_default_collate(loader) and getattr(loader.collate_fn, "__name__", "") != "fast_collate":
+        return Plan(False, "its collate_fn stays in the workers", loader.num_workers)
+    if any(_WORKER_SETUP.search(name) for name in _names_used(loader.worker_init_fn)):
+        return Plan(False, "its worker_init_fn sets up the dataset or Pillow", loader.num_workers)
+    return plan
 
 
 def _native_runs(loader: Any) -> list[Any]:
@@ -41,7 +63,7 @@ def would_help(loader: Any) -> tuple[bool, str]:
         obstacle = _obstacle(loader)
         if obstacle is not None:
             return False, obstacle
-        plan = make_plan(loader, loader.num_workers)
+        plan = _plan(loader, None)
         if plan.native:
             return True, plan.reason
         runs = _native_runs(loader)
@@ -68,12 +90,12 @@ def _apply(loader: Any, threads: int | None) -> dict[str, Any]:
     obstacle = _obstacle(loader)
     if obstacle is not None:
         return _outcome(None, obstacle)
-    plan = make_plan(loader, loader.num_workers, threads or default_threads())
+    plan = _plan(loader, threads)
     if plan.native:
         mismatch = _native_mismatch(plan)
         if mismatch is not None:
             return _outcome(None, mismatch)
-        adopt(loader)
+        adopt(loader, BaseLoader)
         loader._threads = plan.workers
         return _outcome("native", plan.reason, plan.workers, same_draws=not plan.details)
     runs = _native_runs(loader)
@@ -81,7 +103,7 @@ def _apply(loader: Any, threads: int | None) -> dict[str, Any]:
         return _outcome(None, plan.reason)
     if not all(_run_matches(*run) for run in runs):
         return _outcome(None, "a test image came out differently from the script's own transform")
-    adopt(loader)
+    adopt(loader, BaseLoader)
     loader._speeds_up_python = True
     loader._stays_stock = plan.reason
     return _outcome("compiled", f"{_names(runs)} now run natively inside the dataset's own code")
@@ -97,11 +119,11 @@ def _run_matches(recipe: Any, steps: list[Any]) -> bool:
     file = _pillow.sample_jpeg(517, 389)
     for seed in range(_SAMPLES_CHECKED):
         try:
-            with _generators.seeded(seed):
+            with _generators.reseeded(seed):
                 ours = run_recipe(recipe, open_image(file))
         except core.Declined:
             continue
-        with _generators.seeded(seed):
+        with _generators.reseeded(seed):
             theirs = functools.reduce(lambda image, step: step(image), steps, open_image(file))
         if not _same(ours, theirs):
             return False
@@ -125,13 +147,13 @@ def _native_mismatch(plan: Plan) -> str | None:
         rows = sorted({count * part // _SAMPLES_CHECKED for part in range(_SAMPLES_CHECKED) if count})
         for seed, row in enumerate(rows):
             try:
-                with _generators.seeded(seed):
+                with _generators.reseeded(seed):
                     theirs = leaf.dataset[row][0]
                 (item,), _ = leaf.look_up([row])
                 image = open_image(item) if leaf.images is None else leaf.images[item]
             except Exception:
                 continue  # A bad file raises in its own turn, as it would have.
-            with _generators.seeded(seed):
+            with _generators.reseeded(seed):
                 ours = run_recipe(leaf.recipe, image)
             if not _same(ours, theirs):
                 return f"sample {row} came out differently from the script's own pipeline"

@@ -205,3 +205,32 @@ def test_the_opened_image_stays_usable_after_its_file_is_closed(tmp_path):
         with Image.open(tmp_path / "a.jpg") as second:
             second.convert("RGB")
     assert first.tobytes() == second.tobytes() == pillow_image(JPEG).tobytes()
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_file_that_pillow_refuses_is_never_deferred(progressive):
+    whole = encoded(picture(24, 24), progressive=progressive)
+    for place in range(2, len(whole)):
+        damaged = whole[:place] + bytes([whole[place] ^ 0x91]) + whole[place + 1 :]
+        try:
+            with Speedups(compile_transforms=False):
+                image = Image.open(io.BytesIO(damaged))
+                image = image.convert("RGB") if image.size == (24, 24) else image.close()
+        except Exception:
+            continue
+        assert image is None or len(image.tobytes()) == 24 * 24 * 3
+
+
+def test_a_fill_that_is_chosen_by_the_type_of_image():
+    pad = v2.Compose([v2.Pad(3, fill={Image.Image: 255, "others": 0}), v2.PILToTensor()])
+    with Speedups.for_dataset([pad], compile_transforms=True):
+        assert pad(pillow_image(JPEG))[0, 0, 0] == stoker.compile(pad)(JPEG)[0, 0, 0] == 255
+
+
+def test_follows_changes_inside_timms_policies():
+    original = pytest.importorskip("timm.data").create_transform(24, is_training=True, auto_augment="rand-m1-n6")
+    compiled = stoker.compile(original)
+    compiled(JPEG)
+    for op in original.transforms[2].ops:
+        op.magnitude = 10
+    assert_same(seeded(compiled, JPEG), seeded(original, pillow_image(JPEG)))

@@ -200,6 +200,11 @@ def test_datasets_in_memory():
         check(dataset, batch_size=20, shuffle=True, collate_fn=collate_named, num_workers=1)
 
 
+def test_a_tensor_dataset_indexed_by_lists():
+    dataset = data.TensorDataset(torch.arange(12))
+    check(dataset, sampler=lambda: data.BatchSampler(range(12), 4, False))
+
+
 class OwnFolder(datasets.ImageFolder):
     def __getitem__(self, index):
         return (*super().__getitem__(index), index)

@@ -182,6 +182,10 @@ def test_skipping_the_very_first_sample(tmp_path):
     assert_same([images[0] for images, _ in stoker.DataLoader(dataset, on_error="skip")], [dataset[2][0]] * 3)
 
 
+def test_skipping_a_first_batch_of_one(spoilt):
+    assert [int(label) for _, label in spoilt([0], on_error="skip")][:3] == [1, 1, 2]
+
+
 def test_skipping_still_raises_for_a_missing_file(spoilt):
     loader = spoilt([], batch_size=4, on_error="skip")
     os.remove(loader.dataset.samples[5][0])

@@ -65,6 +65,41 @@ def test_fix_leaves_alone_what_it_cannot_help(validation_set):
         assert not fix.would_help(loader)[0]
 
 
+class Episodes:
+    """Draws for each batch, from the generator that dropout uses too, into a list that it reuses."""
+
+    def __iter__(self):
+        batch = []
+        for _ in range(4):
+            batch[:] = torch.randperm(24)[:5].tolist()
+            yield batch
+
+
+def test_fix_keeps_the_order_of_a_sampler_that_draws_as_it_goes(validation_set):
+    def with_dropout(loader):
+        seed_everything(0)
+        return [(batch, torch.rand(1)) for batch in loader]
+
+    stock, loader = (data.DataLoader(validation_set, batch_sampler=Episodes()) for _ in range(2))
+    assert fix.apply(loader)["mode"] == "native"
+    assert_same(with_dropout(loader), with_dropout(stock))
+    assert_same(run(stoker.DataLoader(validation_set, batch_sampler=Episodes()))[0], run(stock)[0])
+    assert not hasattr(loader, "state_dict")
+
+
+def shrink(worker):
+    data.get_worker_info().dataset.transform.transforms[0].size = (8, 8)
+
+
+@pytest.mark.parametrize(
+    "options", [{"worker_init_fn": shrink}, {"collate_fn": lambda samples: (samples, data.get_worker_info().id)}]
+)
+def test_fix_leaves_the_scripts_own_code_in_its_workers(training_set, options):
+    stock, loader = (data.DataLoader(training_set, 5, num_workers=2, **options) for _ in range(2))
+    assert fix.apply(loader)["mode"] == "compiled"
+    assert_same(run(loader), run(stock))
+
+
 def test_install_and_uninstall(validation_set):
     before = data.DataLoader(validation_set)
     stoker.install()

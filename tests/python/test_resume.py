@@ -99,6 +99,16 @@ def test_resumes_twice_and_on_another_thread_count(training_set):
     assert_same(batches, expected)
 
 
+def test_a_look_at_one_batch_does_not_replace_the_progress(training_set):
+    loader = stoker.DataLoader(training_set, 4)
+    batches = iter(loader)
+    next(batches), next(iter(loader)), next(batches)
+    state = loader.state_dict()
+    rest = list(batches)
+    loader.load_state_dict(state)
+    assert_same(list(loader), rest)
+
+
 def test_what_is_skipped_is_not_fetched():
     loader = stoker.DataLoader(Counting(), 4)
     next(iter(loader))

@@ -163,6 +163,8 @@ def test_affine(t, file, mode, fill, seed, shear, degrees):
 @given(versions, jpegs(), seeds, st.sampled_from([0, 0.5, (0.1, 0.2, 0.3), "random"]))
 def test_erasing(t, file, seed, value):
     check([v1.ToTensor(), t.Normalize(MEAN, STD), t.RandomErasing(0.9, value=value)], file, seed)
+    if value in (0, 0.5):
+        check([t.Grayscale(), v1.ToTensor(), t.RandomErasing(0.9, value=value)], file, seed)
     if value != "random":
         check([v1.ToTensor(), t.RandomErasing(0.9, value=value), t.Normalize(MEAN, STD)], file, seed)
 

@@ -11,6 +11,7 @@ import torch.utils.data.dataloader
 
 import stoker._core as core
 from stoker._loader.accelerate import survive_prepare
+from stoker._loader.epoch import is_torchs_own_order
 from stoker._loader.plan import Plan, make_plan
 from stoker._loader.progress import Progress
 from stoker._loader.stats import Meter, Stats
@@ -22,15 +23,8 @@ T_co = TypeVar("T_co", covariant=True)
 _BATCHES_IN_THE_LOOP = 2
 
 
-class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
-    """torch's DataLoader, with a native engine for the datasets and transforms that it knows exactly.
-
-    Every argument is torch's, and means the same, except:
-
-    num_workers: on the native path, the number of threads. Left out, a native plan takes this rank's share of the
-        usable cores, up to 16, and any other plan runs in the training process.
-    on_error: "skip" replaces a file that cannot be decoded by another sample, and lists it in `stats().skipped`.
-    """
+class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
+    """All of DataLoader but its saved state, which trainers would put into the checkpoints of a job under `--fix`."""
 
     # Defaults here, not in `__init__`, so that a stock loader can become one of these in place.
     on_error = "raise"
@@ -120,20 +114,6 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         """The wait share, the rate, and where the time went, since the loader was made."""
         return self._meter.stats(self.plan.workers if self._workers_in_use is None else self._workers_in_use)
 
-    def state_dict(self) -> dict[str, Any]:
-        """Where the latest epoch has got to, counting only the batches that the loop has received."""
-        # Lightning never asks for the batch after the last, and resumes with the next epoch.
-        for_lightning = "lightning" in sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
-        return self._progress.save(self, ends_with_last_batch=for_lightning)
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Makes the next `iter()` go on from a `state_dict()`; `{}` makes it start afresh.
-
-        A loader without a `generator` shuffles with the global ones, so this also puts those back as they were.
-        """
-        self._progress.load(self, state)
-        self._iterator = None
-
     def check_worker_number_rationality(self) -> None:
         """torch's warning is about processes, so it waits until an epoch starts them."""
 
@@ -163,7 +143,7 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         """How many batches of indices to take ahead. A sampler that shares a generator makes stock's count matter."""
         if self.num_workers > 0:
             return (self.prefetch_factor or 2) * self.num_workers
-        return 2 * plan.workers if self._threads else 0
+        return 2 * plan.workers if self._threads and is_torchs_own_order(self) else 0
 
     def _buffer_pool(self) -> Any:
         if self._pool is None:
@@ -174,14 +154,37 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         """What to turn on around the dataset's own code, or None."""
         if not self._speeds_up_python and "stoker._compile" not in sys.modules:
             return None
-        from stoker._speedups import Speedups, holds_compiled_transform
+        from stoker._speedups import Speedups
 
-        if self._speeds_up_python:
-            return Speedups(compile_transforms=True)
-        return Speedups(compile_transforms=False) if holds_compiled_transform(self.dataset) else None
+        return Speedups.for_dataset(self.dataset, compile_transforms=self._speeds_up_python)
 
 
-def adopt(loader: Any) -> None:
+class DataLoader(BaseLoader[T_co]):
+    """torch's DataLoader, with a native engine for the datasets and transforms that it knows exactly.
+
+    Every argument is torch's, and means the same, except:
+
+    num_workers: on the native path, the number of threads. Left out, a native plan takes this rank's share of the
+        usable cores, up to 16, and any other plan runs in the training process.
+    on_error: "skip" replaces a file that cannot be decoded by another sample, and lists it in `stats().skipped`.
+    """
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the latest epoch has got to, counting only the batches that the loop has received."""
+        # Lightning never asks for the batch after the last, and resumes with the next epoch.
+        for_lightning = "lightning" in sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+        return self._progress.save(self, ends_with_last_batch=for_lightning)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Makes the next `iter()` go on from a `state_dict()`; `{}` makes it start afresh.
+
+        A loader without a `generator` shuffles with the global ones, so this also puts those back as they were.
+        """
+        self._progress.load(self, state)
+        self._iterator = None
+
+
+def adopt(loader: Any, kind: type = DataLoader) -> None:
     """Turns a plain stock loader into Stoker's, in place, keeping its arguments."""
-    loader.__class__ = DataLoader
+    loader.__class__ = kind
     loader._meter, loader._progress = Meter(), Progress()

@@ -7,7 +7,7 @@ import contextlib
 import copy
 import itertools
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Callable, Literal
 
 import torch
 
@@ -24,6 +24,22 @@ def _order_makers(loader: Any) -> list[Any]:
             break
         makers.append(inner)
     return makers
+
+
+def _own_state(sampler: Any) -> Any:
+    try:
+        return copy.deepcopy(sampler.state_dict())
+    except Exception:  # It has none, or one of another kind. This runs every epoch, whether or not anybody saves.
+        return None
+
+
+def is_torchs_own_order(loader: Any) -> bool:
+    """Whether the samplers settle an epoch's order at its start, so that reading ahead cannot change it."""
+    return all(
+        type(sampler).__module__ in ("torch.utils.data.sampler", "torch.utils.data.distributed", "builtins")
+        and not isinstance(sampler, Iterator)
+        for sampler in _order_makers(loader)
+    )
 
 
 class OrderState:
@@ -47,7 +63,7 @@ class OrderState:
             "samplers": [
                 {
                     "epoch": epoch if isinstance(epoch := getattr(sampler, "epoch", None), int) else None,
-                    "state": copy.deepcopy(sampler.state_dict()) if hasattr(sampler, "load_state_dict") else None,
+                    "state": _own_state(sampler),
                 }
                 for sampler in self._samplers
             ],
@@ -73,7 +89,8 @@ class OrderState:
 class Epoch:
     """Stands in for the loader's index sampler, for either path, during one epoch."""
 
-    def __init__(self, loader: Any, saved: dict[str, Any] | None = None) -> None:
+    def __init__(self, loader: Any, on_advance: Callable[[Epoch], None], saved: dict[str, Any] | None = None) -> None:
+        self._on_advance = on_advance
         self._sampler = loader._index_sampler
         self._batched = loader._auto_collation
         self._order = OrderState(loader)
@@ -104,7 +121,8 @@ class Epoch:
         if self._at_first_index is None:
             self._at_first_index = self._order.save()
         for batch in indices:
-            if self._batched and not hasattr(batch, "__len__"):
+            # A sampler may go on to reuse its list, while this batch is still waiting its turn.
+            if self._batched and (type(batch) is list or not hasattr(batch, "__len__")):
                 batch = list(batch)
             self._sizes.append(len(batch) if self._batched else 1)
             yield batch
@@ -113,6 +131,7 @@ class Epoch:
         """Counts the oldest outstanding batch as handed over, and returns its size."""
         size = self._sizes.popleft() if self._sizes else 0
         self.batches += 1
+        self._on_advance(self)
         self.samples += size
         return size
 

@@ -20,7 +20,7 @@ from stoker._loader.sources import Images, Tensors
 from stoker._loader.stats import STAGES
 
 if TYPE_CHECKING:
-    from stoker._loader.dataloader import DataLoader
+    from stoker._loader.dataloader import BaseLoader
 
 # Python runs signal handlers, Ctrl-C's among them, between waits.
 _WAIT_SLICE_SECONDS = 0.05
@@ -40,12 +40,12 @@ def _can_pin(loader: Any) -> bool:
 class NativeIterator:
     """Takes indices from the sampler when stock would, and keeps the next few batches with the engine."""
 
-    def __init__(self, loader: DataLoader[Any], plan: Plan) -> None:
+    def __init__(self, loader: BaseLoader[Any], plan: Plan) -> None:
         self._pending: collections.deque[NativeBatch] = collections.deque()
         self._shop: Workshop | None = None
         self._start(loader, plan, first=True)
 
-    def _reset(self, loader: DataLoader[Any], first_iter: bool = False) -> None:
+    def _reset(self, loader: BaseLoader[Any], first_iter: bool = False) -> None:
         """torch's hook for the later epochs of persistent workers."""
         self.close()
         plan = loader._plan_epoch()
@@ -54,7 +54,7 @@ class NativeIterator:
         else:
             loader._iterator = loader._get_iterator()
 
-    def _start(self, loader: DataLoader[Any], plan: Plan, first: bool) -> None:
+    def _start(self, loader: BaseLoader[Any], plan: Plan, first: bool) -> None:
         began = time.perf_counter()
         assert plan.source is not None
         self._source = plan.source
@@ -98,6 +98,8 @@ class NativeIterator:
         if shop is not None and self._pid == os.getpid():
             shop.close()
 
+    _shutdown_workers = close  # Training scripts call this on torch's iterator.
+
     def stoker_info(self) -> dict[str, Any]:
         """What `stoker run` reports of this loader."""
         return {"threads": self._threads, **dict.fromkeys(STAGES, 0.0), **self._meter.stages}
@@ -136,8 +138,11 @@ class NativeIterator:
             raise self._finish()
         indices, size = self._upcoming.popleft(), self._epoch.advance()
         self._fill(self._lookahead)
-        columns = tensors.gather(indices)
         self._meter.count_batch(size)
+        try:
+            columns = tensors.gather(indices)
+        except TypeError:  # Not whole numbers: a tensor also takes lists and slices.
+            return self._collate([tensors.whole[index] for index in indices])
         return columns if self._collate is default_collate else self._collate(list(zip(*columns)))
 
     def _next_images(self) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +50,10 @@ def default_threads() -> int:
     return share_of_cores(1 if world == 1 else min(world, torch.cuda.device_count() or world))
 
 
+def has_default_collate(loader: Any) -> bool:
+    return loader.collate_fn in (torch.utils.data.default_collate, torch.utils.data.default_convert)
+
+
 def _find_source(loader: Any) -> Images | Tensors | str:
     """What the engine would read, or why it cannot."""
     if isinstance(loader.dataset, torch.utils.data.IterableDataset):
@@ -62,6 +65,8 @@ def _find_source(loader: Any) -> Images | Tensors | str:
         return f"{error.name} is not installed"
     tensors = Tensors.of(loader.dataset)
     if tensors is not None:
+        if loader.num_workers > 0 and not has_default_collate(loader):
+            return "the work is all in collate_fn, which is better left in the workers"
         return tensors if loader.batch_sampler is not None else "without batches there is nothing to gather"
     try:
         return Images(loader.dataset)
@@ -76,8 +81,7 @@ def _describe(loader: Any, images: Images) -> list[str]:
         lines += [f"read       {type(leaf.dataset).__name__}: {reading}", f"transform  {', '.join(leaf.recipe.names)}"]
         if leaf.dataset.target_transform is not None:
             lines.append("in Python  target_transform")
-    collate = sys.modules["torch.utils.data._utils.collate"]
-    if loader.collate_fn not in (collate.default_collate, collate.default_convert):
+    if not has_default_collate(loader):
         lines.append(f"in Python  {getattr(loader.collate_fn, '__name__', type(loader.collate_fn).__name__)} (collate)")
     if loader.worker_init_fn is not None:
         lines.append("not run    worker_init_fn, as there are no worker processes")

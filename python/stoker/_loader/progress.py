@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from stoker._loader.epoch import Epoch, OrderState
@@ -17,6 +18,10 @@ class Progress:
         self._loaded: dict[str, Any] | None = None
         self._before_first_iter: dict[str, Any] | None = None
 
+    def _follow(self, epoch: Epoch) -> None:
+        """A look at one batch, through a second iterator, must not replace the epoch that training goes on with."""
+        self._epoch = epoch
+
     def _pending_state(self) -> dict[str, Any] | None:
         if self._epoch is not None and self._epoch.was_advanced:
             self._loaded = None
@@ -26,7 +31,7 @@ class Progress:
         """Its `seed` is None if a new one is to be drawn. Persistent workers keep theirs."""
         state, previous = self._pending_state(), self._epoch
         if state is None:
-            epoch = Epoch(loader)
+            epoch = Epoch(loader, self._follow)
             if same_workers and previous is not None:
                 epoch.seed, epoch.number = previous.seed, previous.number + 1
         else:
@@ -34,7 +39,7 @@ class Progress:
             if self._before_first_iter is None:
                 self._before_first_iter = order.save()
             order.restore_generators(self._before_first_iter)
-            epoch = Epoch(loader, state["epoch"])
+            epoch = Epoch(loader, self._follow, state["epoch"])
             if state["seed"] is not None and (state["epoch"] is not None or loader.persistent_workers):
                 epoch.seed, epoch.number = state["seed"], state["number"] + (state["epoch"] is None)
         self._epoch = epoch
@@ -44,6 +49,8 @@ class Progress:
         state, epoch = self._pending_state(), self._epoch
         if state is not None:
             return dict(state)
+        if loader.num_workers > 0 and not getattr(loader, "in_order", True) and not loader.plan.native:
+            warnings.warn("with in_order=False, resuming may repeat some batches and miss others", stacklevel=3)
         under_way = epoch is not None and not epoch.finished and not (ends_with_last_batch and epoch.is_complete())
         return {
             "version": STATE_VERSION,

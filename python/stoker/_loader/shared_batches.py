@@ -25,7 +25,8 @@ _HEADER_BYTES = 64
 _MIN_BYTES = 128 << 10
 # Blocks beyond those in flight: for the batches that the loop holds. Past that, tensors travel as stock's do.
 _SPARE_BLOCKS = 4
-_LARGE_TENSORS_PER_BATCH = 4
+_LARGE_TENSORS_PER_BATCH = 2
+_MAX_FIELDS = 12
 
 _tokens = itertools.count()
 _mappings_by_token: weakref.WeakValueDictionary[int, Mappings] = weakref.WeakValueDictionary()
@@ -113,7 +114,7 @@ class _Reference:
 def _is_plain(tensor: Any) -> bool:
     return (
         isinstance(tensor, torch.Tensor)
-        and type(tensor).__module__.startswith(("torch", "torchvision"))
+        and type(tensor).__module__.partition(".")[0] in ("torch", "torchvision")
         and tensor.dtype in _memory.DTYPES
         and tensor.device.type == "cpu"
         and tensor.layout is torch.strided
@@ -173,6 +174,8 @@ class SharingCollate:
 
     def _stack(self, samples: Any, *, collate_fn_map: Any = None) -> Any:
         first = samples[0]
+        if first.numel() * first.element_size() * len(samples) < _MIN_BYTES:
+            return self._stack_as_stock(samples, collate_fn_map=collate_fn_map)
         alike = all(_is_plain(each) and each.dtype == first.dtype and each.shape == first.shape for each in samples)
         out = self._allocate((len(samples), *first.shape), first.dtype) if alike else None
         if out is None:
@@ -183,6 +186,8 @@ class SharingCollate:
     def _lend(self, value: Any) -> Any:
         """Replaces the large tensors in plain containers by references. Any other travels as stock's do."""
         if type(value) in (list, tuple):
+            if len(value) > _MAX_FIELDS:  # Samples or tokens, not the fields of a batch.
+                return value
             return type(value)(map(self._lend, value))
         if type(value) is dict:
             return {key: self._lend(item) for key, item in value.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import traceback
 from typing import Any, Callable, NamedTuple
@@ -86,6 +87,15 @@ class SkippingDataset(torch.utils.data.Dataset[Any]):
         samples, skipped = self.__getitems__([index])
         return Fetched(samples[0], skipped)
 
+    def _good_neighbour(self, index: Any, error: Exception) -> int:
+        """For a worker that has yet to meet a good sample, and cannot see the sampler's later ones."""
+        for step in range(1, _ALWAYS_TOLERATED + 1):
+            with contextlib.suppress(Exception):
+                neighbour = (int(index) + step) % len(self)
+                self.dataset[neighbour]
+                return neighbour
+        raise error
+
     def __getitems__(self, indices: list[Any]) -> Fetched:
         samples: dict[int, Any] = {}
         skipped = []
@@ -100,7 +110,7 @@ class SkippingDataset(torch.utils.data.Dataset[Any]):
                 skipped.append((path, error.with_traceback(None)))
         spares = [indices[place] for place in samples] or [self._last_good]
         if skipped and spares[0] is None:
-            raise skipped[0][1]
+            spares = [self._good_neighbour(indices[0], skipped[0][1])]
         for turn, place in enumerate(place for place in range(len(indices)) if place not in samples):
             samples[place] = self.dataset[spares[turn % len(spares)]]
         return Fetched([samples[place] for place in range(len(indices))], skipped)

@@ -163,6 +163,7 @@ class Tensors:
     def __init__(self, dataset: Any, subsets: list[Any]) -> None:
         self._dataset = dataset
         self._subsets = subsets
+        self.whole = subsets[0] if subsets else dataset
 
     @classmethod
     def of(cls, dataset: Any) -> Tensors | None:

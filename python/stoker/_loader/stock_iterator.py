@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import time
 from typing import TYPE_CHECKING, Any, Callable
 
+import torch.multiprocessing
 from torch.utils.data import IterableDataset
 from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter, _SingleProcessDataLoaderIter
 
@@ -13,7 +15,7 @@ from stoker._loader.epoch import Epoch, OrderState
 from stoker._loader.skipping import SkipLimit, SkippingCollate, SkippingDataset
 
 if TYPE_CHECKING:
-    from stoker._loader.dataloader import DataLoader
+    from stoker._loader.dataloader import BaseLoader
 
 
 class _Settings:
@@ -45,7 +47,7 @@ class _Additions:
 
     _index_sampler: Any
 
-    def __init__(self, loader: DataLoader[Any]) -> None:
+    def __init__(self, loader: BaseLoader[Any]) -> None:
         began = time.perf_counter()
         self._meter = loader._meter
         self._iterable_batch_size = (loader.batch_size or 1) if isinstance(loader.dataset, IterableDataset) else None
@@ -69,11 +71,11 @@ class _Additions:
         self._meter.start_epoch(began)
 
     @property
-    def _base_seed(self) -> int | None:
+    def _base_seed(self) -> Any:
         return self._epoch.seed
 
     @_base_seed.setter
-    def _base_seed(self, drawn: int) -> None:
+    def _base_seed(self, drawn: Any) -> None:
         """torch has just drawn its workers' seed. A resumed run had drawn one before, so that draw is undone."""
         if self._epoch.seed is None:
             self._epoch.seed = drawn
@@ -81,13 +83,14 @@ class _Additions:
             order, generators = self._before_seed
             order.restore_generators(generators)
 
-    def _begin(self, loader: DataLoader[Any], same_workers: bool) -> Epoch:
+    def _begin(self, loader: BaseLoader[Any], same_workers: bool) -> Epoch:
         self._epoch = loader._progress.new_epoch(loader, same_workers)
         self._skip_limit = SkipLimit(self._meter, loader.dataset) if loader.on_error == "skip" else None
         return self._epoch
 
     def _prepare_workers(self, settings: _Settings) -> None:
-        with contextlib.suppress(ImportError):  # Without NumPy.
+        # The file_system strategy is chosen to save descriptors, and each shared block holds one.
+        if importlib.util.find_spec("numpy") and torch.multiprocessing.get_sharing_strategy() == "file_descriptor":
             from stoker._loader.shared_batches import Mappings, SharingCollate
 
             self._mappings = Mappings()

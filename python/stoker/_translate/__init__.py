@@ -49,6 +49,8 @@ def _add(builder: Builder, transform: Any) -> None:
         except Exception as error:
             # Odd arguments are for the transform itself to accept or refuse, in its own words.
             raise UntranslatableError(f"{name} has arguments that the engine does not take") from error
+        if builder.form is Form.TV_IMAGE and library_of(leaf) != "V2":
+            builder.form = Form.TENSOR  # Only v2 keeps its own type of tensor.
         builder.names.append(name)
 
 

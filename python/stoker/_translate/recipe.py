@@ -159,7 +159,7 @@ class Builder:
             input_channels=self._input_channels,
             pass_order=_pillow.pass_order() or core.PassOrder.WIDTH_FIRST,
             max_file_pixels=_pillow.max_pixels(),
-            table=_memory.bytes_of(table[..., :256].contiguous()).tobytes(),
+            table=_memory.packed(table[..., :256]),
             element_bytes=table.element_size(),
             channels_last=self.form is Form.PIL,
         )

@@ -68,7 +68,7 @@ def add_erasing(
 
     def make_step(final_table: torch.Tensor) -> Any:
         noise = isinstance(fill, core.EraseFill)
-        constant = [] if noise else _memory.bytes_of(final_table[..., column].clone().contiguous()).tolist()
+        constant = [] if noise else list(_memory.packed(final_table[..., column]))
         kind = fill if noise else core.EraseFill.CONSTANT
         return core.random_erasing(origin, core.Erasing(chance, scale, ratio, kind, constant, *counts))
 

@@ -16,6 +16,12 @@ Size chroma_size(const BaselineFrame& frame) {
   return {divide_up(frame.size.width, frame.sampling.width), divide_up(frame.size.height, frame.sampling.height)};
 }
 
+// The two chroma components nearly always have the same tables, and one copy is kinder to the cache.
+int table_slot(const BaselineFrame& frame, int component) {
+  const auto& [luma, blue, red] = frame.components;
+  return component == 2 && red.dc == blue.dc && red.ac == blue.ac ? 1 : component;
+}
+
 // Along a subsampled axis, a pixel also takes chroma from its neighbour's sample.
 Rect mcus_covering(const BaselineFrame& frame, const Rect& region) {
   const auto [across, down] = frame.sampling;
@@ -32,7 +38,8 @@ std::optional<ImageView> BaselineDecoder::decode(const BaselineFrame& frame, con
   // libjpeg does not interpolate the chroma of the narrowest images.
   if (!kernels::has_jpeg_stages() || (frame.sampling.width > 1 && chroma_size(frame).width <= 2)) return std::nullopt;
   const Rect mcus = mcus_covering(frame, region);
-  if (!lay_out(frame, mcus.size(), memory) || !decode_planes(frame, mcus)) return std::nullopt;
+  lay_out(frame, mcus.size(), memory);
+  if (!build_tables(frame) || !decode_planes(frame, mcus)) return std::nullopt;
   const Rect local{region.left - mcus.left * 8 * frame.sampling.width,
                    region.top - mcus.top * 8 * frame.sampling.height, region.width, region.height};
   if (frame.component_count == 1) return planes_[0].cropped(local);
@@ -40,19 +47,26 @@ std::optional<ImageView> BaselineDecoder::decode(const BaselineFrame& frame, con
   return to_rgb(frame, local, mcus, memory);
 }
 
-bool BaselineDecoder::lay_out(const BaselineFrame& frame, Size mcus, Scratch& memory) {
+bool BaselineDecoder::build_tables(const BaselineFrame& frame) {
+  for (int c = 0; c < frame.component_count; ++c) {
+    const int slot = table_slot(frame, c);
+    if (!dc_tables_[slot].build(frame.components[c].dc, true) ||
+        !ac_tables_[slot].build(frame.components[c].ac, false)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void BaselineDecoder::lay_out(const BaselineFrame& frame, Size mcus, Scratch& memory) {
   const std::size_t row_length =
       divide_up(mcus.width * frame.sampling.width, kernels::kBlocksPerGroup) * std::size_t{kernels::kGroupCoefficients};
   const std::size_t bytes = row_length * (frame.sampling.height + frame.component_count - 1) * sizeof(std::int16_t);
   auto* row = static_cast<std::int16_t*>(std::memset(coefficients_.reserve(bytes), 0, bytes));
   blocks_.clear();
   for (int c = 0; c < frame.component_count; ++c) {
-    const BaselineFrame::Component& component = frame.components[c];
-    // The two chroma components nearly always share their tables, which then stay in the cache together.
-    const bool shared = c == 2 && component.dc == frame.components[1].dc && component.ac == frame.components[1].ac;
-    HuffmanTable& dc = dc_tables_[shared ? 1 : c];
-    HuffmanTable& ac = ac_tables_[shared ? 1 : c];
-    if (!dc.build(component.dc, true) || !ac.build(component.ac, false)) return false;
+    const HuffmanTable& dc = dc_tables_[table_slot(frame, c)];
+    const HuffmanTable& ac = ac_tables_[table_slot(frame, c)];
     const Size blocks = blocks_per_mcu(frame, c);
     for (int y = 0; y < blocks.height; ++y, row += row_length) {
       for (int x = 0; x < blocks.width; ++x) blocks_.push_back({&dc, &ac, c, row, blocks.width, x});
@@ -61,7 +75,6 @@ bool BaselineDecoder::lay_out(const BaselineFrame& frame, Size mcus, Scratch& me
     const Size size{8 * blocks.width * mcus.width + kernels::kGroupWidth, 8 * blocks.height * mcus.height};
     planes_[c] = planar_image(frame.component_count == 1 ? memory : plane_memory_[c], size, 1);
   }
-  return true;
 }
 
 bool BaselineDecoder::decode_planes(const BaselineFrame& frame, const Rect& mcus) {

@@ -30,8 +30,11 @@ class BaselineDecoder {
   // Planar. Nothing if the file is irregular in any way, and so for libjpeg-turbo to decode.
   std::optional<ImageView> decode(const BaselineFrame& frame, const Rect& region, Scratch& memory);
 
+  // False if one of the frame's Huffman tables is invalid.
+  bool build_tables(const BaselineFrame& frame);
+
  private:
-  bool lay_out(const BaselineFrame& frame, Size mcus, Scratch& memory);
+  void lay_out(const BaselineFrame& frame, Size mcus, Scratch& memory);
   bool decode_planes(const BaselineFrame& frame, const Rect& mcus);
   void replicate_chroma_edges(const BaselineFrame& frame, const Rect& mcus);
   ImageView to_rgb(const BaselineFrame& frame, const Rect& region, const Rect& mcus, Scratch& memory);

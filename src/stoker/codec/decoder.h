@@ -13,6 +13,7 @@ class Decoder final : public Format {
   Decoder();
 
   std::optional<Size> open(Bytes bytes) override;
+  bool is_sure_to_decode() override { return opened_ != nullptr && opened_->is_sure_to_decode(); }
   std::optional<ImageView> decode(const Rect& region, Scratch& memory) override;
 
  private:

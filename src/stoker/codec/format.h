@@ -19,6 +19,9 @@ class Format {
   // Reads the header. `bytes` must last until the file has been decoded.
   virtual std::optional<Size> open(Bytes bytes) = 0;
 
+  // Whether Pillow is sure to read the opened file without an error, whatever its pixel data holds.
+  virtual bool is_sure_to_decode() { return false; }
+
   // Once for each `open` that succeeded. Grey files give one channel, and others three.
   virtual std::optional<ImageView> decode(const Rect& region, Scratch& memory) = 0;
 };

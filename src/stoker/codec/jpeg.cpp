@@ -49,6 +49,9 @@ class JpegFormat final : public Format {
     return Size{static_cast<int>(info_.image_width), static_cast<int>(info_.image_height)};
   }
 
+  // Once a single scan's tables are valid, libjpeg only warns of damage.
+  bool is_sure_to_decode() override { return describe_baseline_frame() && baseline_.build_tables(frame_); }
+
   std::optional<ImageView> decode(const Rect& region, Scratch& memory) override {
     if (describe_baseline_frame()) {
       if (const std::optional<ImageView> image = baseline_.decode(frame_, region, memory)) return image;

@@ -18,6 +18,8 @@ class Runner {
   // The file's size, or nothing if it is for Pillow to decode.
   std::optional<Size> open(const Pipeline& pipeline, codec::Bytes file);
 
+  bool is_sure_to_decode() { return decoder_.is_sure_to_decode(); }
+
   // Decodes the part of the opened file that the draft needs. False if it is for Pillow after all.
   bool decode(const Pipeline& pipeline, const Draft& draft);
 
