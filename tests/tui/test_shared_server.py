@@ -139,6 +139,7 @@ def test_from_a_container_the_memory_is_there_and_its_holders_are_explained(serv
 
 @pytest.mark.skipif(KERNEL < (5, 8), reason="before Linux 5.8, hidepid would apply to every /proc")
 def test_under_hidepid_the_memory_is_there_and_its_holders_are_explained(server):
-    script = f'mount -t proc -o hidepid=2 proc /proc && exec setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups "$0" top'
+    as_nobody = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
+    script = f'mount -t proc -o hidepid=2 proc /proc && exec {as_nobody} "$0" top'
     table = table_in_namespaces(server, "--mount", "sh", "-c", script, program_for_nobody(server))
     assert f"9.1 GiB: holder hidden by /proc's hidepid (pid {server.pids[0]})" in table
