@@ -21,7 +21,7 @@ def chart(result: dict) -> str:
     rows = sorted(result["rows"], key=lambda row: -row["images_per_second"])
     slower_stock = [row for row in rows if row["loader"].startswith("stock")][1:]
     rows = [row for row in rows if row not in slower_stock]
-    width, height = LABEL_WIDTH + BAR_WIDTH + 120, TOP + ROW_HEIGHT * len(rows) + 10
+    width, height = LABEL_WIDTH + BAR_WIDTH + 160, TOP + ROW_HEIGHT * len(rows) + 10
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" role="img"><style>{STYLE}</style>',
         f'<rect class="page" width="{width}" height="{height}"/>',
@@ -33,10 +33,11 @@ def chart(result: dict) -> str:
         y, rate = TOP + number * ROW_HEIGHT, row["images_per_second"]
         length = round(BAR_WIDTH * rate / rows[0]["images_per_second"])
         kind = "ours" if row["loader"] == "Stoker" else "peer"
+        gain = f" ({row['times_stock'][0]:.1f}× stock)" if kind == "ours" else ""
         parts += [
             f'<text x="{LABEL_WIDTH - 10}" y="{y + 16}" text-anchor="end">{html.escape(row["loader"])}</text>',
             f'<rect class="{kind}" x="{LABEL_WIDTH}" y="{y}" width="{length}" height="22" rx="2"/>',
-            f'<text x="{LABEL_WIDTH + length + 8}" y="{y + 16}">{rate:,} ({row["times_stock"][0]:.1f}×)</text>',
+            f'<text x="{LABEL_WIDTH + length + 8}" y="{y + 16}">{rate:,}{gain}</text>',
         ]
     return "\n".join([*parts, "</svg>\n"])
 
