@@ -11,7 +11,7 @@ class Scene:
     cause: str
     job: str  # A script under jobs/, and its options.
     # What surrounds the job: "one_core", "busy_cores", "server", "small_shm", "busy_neighbour", "idle_neighbour",
-    # "no_gpu", "torchrun", "killed_trainer".
+    # "bound_openmp", "no_gpu", "torchrun", "killed_trainer".
     setting: str = ""
     shows_outside: bool = True  # docs/causes.md gives the cause a sign that `stoker doctor` can read.
     never_ends: bool = False
@@ -37,6 +37,7 @@ SCENES = [
     Scene("python-padding", "slow-collate", "text --slow-padding --step-ms 8", shows_outside=False, fix="pack_batches"),
     Scene("taskset", "cpu-limited", "images --step-ms 30", "one_core"),
     Scene("pinned-workers", "cpu-limited", f"text --passes 60 --step-ms 50 {PIN}"),
+    Scene("openmp-binding", "cpu-limited", "images --step-ms 30", "bound_openmp", fix="widen_mask"),
     Scene("noisy-images", "cpu-contended", "images --step-ms 50", "busy_cores"),
     Scene("noisy-text", "cpu-contended", "text --passes 50 --step-ms 60", "busy_cores"),
     Scene("costly-set-up", "worker-restart", "text --lines 400 --step-ms 60 --open-seconds 1.2", fix="keep_workers"),

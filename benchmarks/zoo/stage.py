@@ -53,7 +53,6 @@ class Change:
     """A printed fix, as what it changes in how a scene is started."""
 
     job_options: list[str] = field(default_factory=list)
-    variables: dict[str, str] = field(default_factory=dict)
     run_options: list[str] = field(default_factory=list)
     prefix: list[str] = field(default_factory=list)
 
@@ -63,8 +62,8 @@ class Change:
             words = shlex.split(scene.job)
             planted = words[words.index("--loader") + 1] if "--loader" in words else ""
             return cls(job_options=["--loader", f"dict({planted}), {arguments[1]}"])
-        if code.startswith("export "):
-            return cls(variables=dict(setting.split("=") for setting in code.split()[1:]))
+        if code.startswith(("export ", "unset ")):
+            return cls(prefix=["sh", "-c", code + '; exec "$@"', "-"])
         if code.startswith("stoker run --fix"):
             return cls(run_options=["--fix"])
         if code.startswith("stoker pick"):
@@ -120,6 +119,8 @@ def set_stage(scene: Scene, stack: contextlib.ExitStack, env: dict[str, str]) ->
             stack.enter_context(started([sys.executable, "-c", "while True: pass"]))
     elif scene.setting.endswith("_neighbour"):
         stack.enter_context(started([*python, "-c", NEIGHBOUR, scene.setting], env=env, cwd=HERE.parents[1] / "tests"))
+    elif scene.setting == "bound_openmp":
+        env["OMP_PROC_BIND"] = "true"
     elif scene.setting == "server":
         server = stack.enter_context(http.server.ThreadingHTTPServer(("127.0.0.1", 0), SlowStore))
         threading.Thread(target=server.serve_forever).start()
@@ -161,7 +162,7 @@ def play(scene: Scene, data: Path, recordings: Path, change: Change | None = Non
         command += [*before, str(HERE / "jobs" / f"{script}.py"), f"--folder={data}", f"--seconds={seconds}"]
         command += [*options, *after, *applied.job_options]
         log = stack.enter_context(open(recordings / f"{scene.name}{'.fixed' if change else ''}.log", "w"))
-        run = stack.enter_context(started(command, env=env | applied.variables, stdout=subprocess.PIPE, stderr=log))
+        run = stack.enter_context(started(command, env=env, stdout=subprocess.PIPE, stderr=log))
 
         if scene.cause == "slow-start":
             time.sleep(25)

@@ -56,7 +56,7 @@ class Adapter:
 
     def prepare(self, source: Any) -> "dict[str, object]":
         """Runs before iter(), and returns facts about what it changed."""
-        return {}
+        return {"fixable": False, "fix_reason": "it is not PyTorch's"} if self.session.fix else {}
 
     def describe(self, source: Any, iterator: Any) -> "dict[str, object]":
         """At least framework, dataset, workers, batch_size and batches_per_epoch."""

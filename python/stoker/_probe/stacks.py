@@ -129,21 +129,14 @@ class Stacks:
 
     def in_step(self, frame: "FrameType | None") -> "tuple[str, str]":
         """The stage and the place of a thread that is between two batches."""
-        stage = ""
-        innermost = frame
-        for _ in range(_MAX_DEPTH):
-            if frame is None:
-                break
-            line = self._line(frame)
-            if frame is innermost:
-                stage = "blocked" if line.by_file == "blocked" else line.by_text()
-            if line.by_file == "model" and stage != "sync":
-                stage = "model"
-            # A line of the user's may be inside a model's forward(), so only the caller of that ends the search.
-            if line.place and (stage == "model" or frame.f_back is None):
-                break
-            frame = frame.f_back
-        return stage if stage in ("model", "copy", "sync", "blocked") else "other", self.place(innermost)
+        lines = [line for _, line in self._walk(frame)]
+        place = next((line.place for line in lines if line.place), "")
+        call = lines[0].by_text() if lines else ""
+        if lines and lines[0].by_file == "blocked":
+            return "blocked", place
+        if call != "sync" and any(line.by_file == "model" for line in lines):
+            return "model", place
+        return call if call in ("copy", "sync") else "other", place
 
     def in_fetch(self, frame: "FrameType | None") -> "tuple[str, str]":
         """The stage of a thread that is making a batch, and the transform's name or the user's line."""

@@ -79,7 +79,9 @@ void count_workers(Signs& signs) {
     return std::ranges::count(job.job.workers, process.pid) > 0 && process.dormant_seconds >= 0.9 * signs.usage.seconds;
   });
   const double all = signs.or_zero(kWorkers);
-  signs.workers = all - static_cast<double>(dormant) >= 1 ? all - static_cast<double>(dormant) : all;
+  const double awake = all - static_cast<double>(dormant);
+  // One of many that is awake is just the one whose turn it is.
+  signs.workers = awake >= 2 || (awake >= 1 && 2 * awake >= all) ? awake : all;
 }
 
 void read_gpu(Signs& signs) {

@@ -62,6 +62,10 @@ struct Signs {
 
   // A reading for a threshold that an unknown value must not pass.
   double or_zero(telemetry::Reading reading) const { return usage[reading].value_or(0); }
+  // For levels such as memory, which are read at an interval's end: the loop's last may end after the job has let go.
+  std::span<const telemetry::Usage> whole_intervals() const {
+    return probed && !intervals.empty() ? intervals.first(intervals.size() - 1) : intervals;
+  }
   std::optional<double> card_share(const telemetry::CardHold& card) const;
 };
 

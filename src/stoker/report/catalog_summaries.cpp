@@ -43,7 +43,7 @@ constexpr Message kSummaries[] = {
     {"unknown.orphans", "These loader workers have outlived their trainer, and hold no GPU memory that can be seen.",
      "这些加载进程的训练进程已经退出，未发现它们占用显存。"},
     {"too-few-workers",
-     "{waited}: too few workers ({workers}) load it, while {idle_cores} of {allowed_cores} cores sit idle.",
+     "{waited}: it has too few workers ({workers}), while {idle_cores} of {allowed_cores} cores sit idle.",
      "{waited}：加载进程太少（{workers} 个），而 {allowed_cores} 个核心中有 {idle_cores} 个空闲。"},
     {"too-few-workers.none",
      "{waited}: it has no loader workers, so one thread both loads and trains, with {allowed_cores} cores at hand.",

@@ -8,6 +8,8 @@ namespace {
 // A job that has been watched for less than this takes its GPU's figure from the driver's own history.
 constexpr double kShortWatchSeconds = 5;
 constexpr double kDriverHistorySeconds = 10;
+constexpr double kLatelySeconds = 3;
+constexpr double kFullShare = 0.9;
 
 std::string key_of(const gpu::Card& card) { return card.uuid.empty() ? std::to_string(card.index) : card.uuid; }
 
@@ -103,8 +105,11 @@ void History::fill_from_card_history(JobWindow& job) const {
   if (latest_->scope.launched || job.usage.seconds >= kShortWatchSeconds) return;
   Mean over_cards;
   for (auto& [uuid, card] : job.usage.cards) {
-    const auto share = mean_busy_share(uuid, std::min(kDriverHistorySeconds, job.age_seconds));
+    auto share = mean_busy_share(uuid, std::min(kDriverHistorySeconds, job.age_seconds));
     if (!share) return;
+    // A card that is full now was idle earlier for a start-up or a checkpoint, which has passed.
+    const auto lately = mean_busy_share(uuid, kLatelySeconds);
+    if (lately >= kFullShare) share = lately;
     card.busy_share = {};
     card.busy_share.add(share, job.usage.seconds);
     over_cards.add(share, job.usage.seconds);

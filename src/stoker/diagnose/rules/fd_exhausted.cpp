@@ -24,7 +24,7 @@ std::optional<Finding> fd_exhausted(const Signs& signs) {
   if (!open || !limit) return std::nullopt;
   finding.note("open_files", open);
   if (*open >= kAlmostFullShare * *limit) return finding;
-  const auto growth = steady_growth(signs.intervals, kOpenFiles);
+  const auto growth = steady_growth(signs.whole_intervals(), kOpenFiles);
   if (!growth || growth->total < kNotableFiles || (*limit - *open) / growth->per_second > kRunningOutSeconds)
     return std::nullopt;
   return finding.note("left_seconds", (*limit - *open) / growth->per_second);

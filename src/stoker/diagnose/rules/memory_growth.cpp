@@ -13,7 +13,7 @@ namespace {
 constexpr double kNotableBytes = 64 << 20;
 
 std::optional<Growth> notable_growth(const Signs& signs, telemetry::Reading reading) {
-  const auto growth = steady_growth(signs.intervals, reading);
+  const auto growth = steady_growth(signs.whole_intervals(), reading);
   return growth && growth->total >= kNotableBytes ? growth : std::nullopt;
 }
 
@@ -23,8 +23,8 @@ std::optional<Growth> copy_on_write(const Signs& signs, double available_bytes) 
   if (signs.or_zero(kWorkerMemoryBytes) - signs.or_zero(kWorkerPrivateBytes) < available_bytes / 2) return std::nullopt;
   if (const auto growth = notable_growth(signs, kWorkerPrivateBytes)) return growth;
   // A short watch has few exact readings. They count if the machine's memory falls steadily, and by about as much.
-  const auto growth = overall_growth(signs.intervals, kWorkerPrivateBytes);
-  const auto drain = steady_growth(signs.intervals, kAvailableMemoryBytes, -1);
+  const auto growth = overall_growth(signs.whole_intervals(), kWorkerPrivateBytes);
+  const auto drain = steady_growth(signs.whole_intervals(), kAvailableMemoryBytes, -1);
   const bool agree = growth && drain && growth->total >= kNotableBytes && growth->per_second >= drain->per_second / 2;
   return agree ? growth : std::nullopt;
 }

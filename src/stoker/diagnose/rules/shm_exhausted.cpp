@@ -27,7 +27,7 @@ std::optional<Finding> shm_exhausted(const Signs& signs) {
   if (*used >= kAlmostFullShare * *total) return finding;
 
   // /dev/shm is the whole machine's, so its growth counts only once it is half full.
-  const auto growth = steady_growth(signs.intervals, kSharedMemoryUsedBytes);
+  const auto growth = steady_growth(signs.whole_intervals(), kSharedMemoryUsedBytes);
   if (!growth || *used < *total / 2 || (*total - *used) / growth->per_second > kRunningOutSeconds) return std::nullopt;
   finding.remedies.insert(finding.remedies.begin(), "clone_kept");
   return finding.note("left_seconds", (*total - *used) / growth->per_second);
