@@ -93,6 +93,12 @@ TEST(Advice, FromOutsideNamesWhatLooksTheSame) {
   EXPECT_THAT(first_in_words(scene).doubt, AllOf(HasSubstr("host-work"), HasSubstr("stoker run")));
 }
 
+TEST(MemoryGrowth, IsNotManyWorkersWarmingUp) {
+  Scene scene;
+  scene.workers(16, 0.1).readings[kWorkerMemoryBytes] = [](double seconds) { return 4e9 + 8e6 * seconds; };
+  EXPECT_EQ(scene.verdict(), "healthy");
+}
+
 TEST(OutOfMemory, NamesWhoElseHoldsTheCard) {
   Scene scene;
   scene.crashed("CUDA out of memory. Tried to allocate 512.00 MiB. GPU 0 has a total capacity of 15.77 GiB");

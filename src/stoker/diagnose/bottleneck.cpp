@@ -219,7 +219,11 @@ CpuSupply find_cpu_supply(const Signs& signs) {
   }
   const bool throttled = signs.or_zero(kThrottledShare) >= kNotableShare;
   if (unused && !throttled) return CpuSupply::kUnused;
-  if (others >= notable_cores && idle < notable_cores && !throttled) return CpuSupply::kContended;
+  // Others are to blame if they take about half the cores, or if their cores would end half the wait.
+  const double regained_share = (1 - signs.lost_share) * others / std::max(left_by_others, kAsleepCores);
+  const bool others_matter =
+      others >= 0.4 * *allowed || (others >= notable_cores && regained_share >= signs.lost_share / 2);
+  if (others_matter && idle < notable_cores && !throttled) return CpuSupply::kContended;
   if (signs.or_zero(kIdleForbiddenCores) >= std::max(0.5, notable_cores)) return CpuSupply::kLimited;
   return is_oversubscribed(signs) ? CpuSupply::kOversubscribed : CpuSupply::kSpent;
 }

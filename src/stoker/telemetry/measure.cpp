@@ -283,7 +283,7 @@ class Interval {
       over_cards.add(busy, 1);
       usage.busy_share.add(busy, usage_.seconds);
       usage.memory_traffic_share.add(ratio(card.memory_util_percent, 100), usage_.seconds);
-      if (!hold.pids.empty()) measure_sharing(card, hold, usage);
+      if (!hold.pids.empty() && card.processes) measure_sharing(card, hold, usage);
       if (busy >= kLoadedShare) measure_under_load(card, usage);
     }
     usage_.set(kGpuShare, over_cards.value());

@@ -143,7 +143,7 @@ void Sampler::check_libraries(const Sample& sample, ProcessReader& reader) {
   const auto card = std::ranges::find_if(sample.gpu.cards, lists);
   const bool has_card = card != sample.gpu.cards.end();
   const bool starting = has_card ? busy_share(*card).value_or(0) == 0 : !process.runs_loop;
-  const bool matters = !scope_.pids.empty() || has_card;
+  const bool matters = scope_.launched || (process.stat.state == 'R' && (has_card || !scope_.pids.empty()));
   if (starting && matters) {
     process.unfit_libraries = libraries_.check(proc_, process, sample.gpu);
     reader.note_libraries_checked();

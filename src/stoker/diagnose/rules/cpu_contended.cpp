@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "stoker/diagnose/evidence.h"
 #include "stoker/diagnose/rules.h"
 
@@ -11,6 +13,10 @@ std::optional<Finding> cpu_contended(const Signs& signs) {
   finding.note("others_cores", signs.usage[kOthersCores]).note("queued_threads", signs.usage[kDelayCores]);
   finding.remedies = {"move_other_load"};
   advise_native_loader(signs, finding);
+  const double left_cores = signs.or_zero(kAllowedCores) - signs.or_zero(kOthersCores);
+  if (finding.remedies.size() == 1 && left_cores > 0) {
+    finding.max_speedup = std::min(*finding.max_speedup, signs.or_zero(kAllowedCores) / left_cores);
+  }
   return finding;
 }
 

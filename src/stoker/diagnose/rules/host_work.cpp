@@ -14,7 +14,7 @@ std::optional<Finding> host_work(const Signs& signs) {
   if (lost_share < kNotableShare) return std::nullopt;
 
   Finding finding = costing(Cause::kHostWork, lost_share);
-  finding.note("gpu_idle_share", *idle_share).note("input_wait_share", signs.input_wait_share);
+  finding.note("gpu_idle_share", idle_share).note("input_wait_share", signs.input_wait_share);
   finding.note("trainer_cores", signs.usage[kTrainerCores]);
   if (signs.usage[kDiskWriteBytesPerSecond] > 0.0)
     finding.note("disk_write_bytes_per_second", signs.usage[kDiskWriteBytesPerSecond]);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 
 #include "stoker/diagnose/growth.h"
@@ -9,12 +10,13 @@ using enum telemetry::Reading;
 
 namespace {
 
-// Less than this over the whole watch is an allocator settling.
+// Less than this in each process, over the whole watch, is its allocator settling.
 constexpr double kNotableBytes = 64 << 20;
 
 std::optional<Growth> notable_growth(const Signs& signs, telemetry::Reading reading) {
   const auto growth = steady_growth(signs.whole_intervals(), reading);
-  return growth && growth->total >= kNotableBytes ? growth : std::nullopt;
+  const double processes = reading == kTrainerMemoryBytes ? signs.ranks : std::max(1.0, signs.or_zero(kWorkers));
+  return growth && growth->total >= kNotableBytes * processes ? growth : std::nullopt;
 }
 
 // Copying a shared page adds to a worker's private memory, and not to its resident memory.
@@ -23,7 +25,7 @@ std::optional<Growth> copy_on_write(const Signs& signs, double available_bytes) 
   if (signs.or_zero(kWorkerMemoryBytes) - signs.or_zero(kWorkerPrivateBytes) < available_bytes / 2) return std::nullopt;
   if (const auto growth = notable_growth(signs, kWorkerPrivateBytes)) return growth;
   // A short watch has few exact readings. They count if the machine's memory falls steadily, and by about as much.
-  const auto growth = overall_growth(signs.whole_intervals(), kWorkerPrivateBytes);
+  const auto growth = overall_growth(signs.job.timeline, kWorkerPrivateBytes);
   const auto drain = steady_growth(signs.whole_intervals(), kAvailableMemoryBytes, -1);
   const bool agree = growth && drain && growth->total >= kNotableBytes && growth->per_second >= drain->per_second / 2;
   return agree ? growth : std::nullopt;
