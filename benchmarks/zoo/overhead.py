@@ -22,13 +22,14 @@ from stage import HERE, RTX_3080, STOKER, Machine, child_of, started
 STEP_SECONDS = 0.05
 
 
-def own_cpu_seconds(pid: int) -> float:
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+def own_cpu_seconds(pid: int, thread_name: str = "") -> float:
+    threads = [path for path in Path(f"/proc/{pid}/task").iterdir() if thread_name in (path / "comm").read_text()]
+    return sum(int((path / "schedstat").read_text().split()[0]) for path in threads) / 1e9
 
 
-def family_cpu_seconds(pid: int) -> float:
+def family_cpu_seconds(pid: int, thread_name: str = "") -> float:
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return own_cpu_seconds(pid) + sum(family_cpu_seconds(int(child)) for child in children)
+    return own_cpu_seconds(pid, thread_name) + sum(family_cpu_seconds(int(child), thread_name) for child in children)
 
 
 def main() -> None:
@@ -51,16 +52,19 @@ def main() -> None:
         run, _ = start("watched", STOKER, "run", "--")
 
         def read() -> list[float]:
-            return [family_cpu_seconds(plain.pid), family_cpu_seconds(child_of(run.pid)), own_cpu_seconds(run.pid)]
+            watched = child_of(run.pid)
+            jobs = [family_cpu_seconds(plain.pid), family_cpu_seconds(watched)]
+            return [*jobs, family_cpu_seconds(watched, "stoker-probe"), own_cpu_seconds(run.pid)]
 
         before = read()
         doctor = subprocess.Popen([STOKER, "doctor", str(plain.pid)], env=env, stdout=subprocess.DEVNULL)
         time.sleep(max(seconds, 10))
-        without, probed, watcher = ((after - start) / max(seconds, 10) for start, after in zip(before, read()))
+        without, probed, threads, watcher = ((after - start) / max(seconds, 10) for start, after in zip(before, read()))
         usage = os.wait4(doctor.pid, 0)[2]
 
     print(f"job alone      {without * STEP_SECONDS * 1000:.2f} ms of CPU a step (a trainer and two workers)")
     print(f"probe          {(probed - without) * STEP_SECONDS * 1000:.2f} ms a step, {probed - without:.2%} of it")
+    print(f"  its threads  {threads * STEP_SECONDS * 1000:.2f} ms a step, counted directly")
     print(f"stoker run     {watcher:.2%} of one core")
     print(
         f"stoker doctor  {(usage.ru_utime + usage.ru_stime) / 10:.2%} of one core over its ten seconds, start included"

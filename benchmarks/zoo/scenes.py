@@ -56,6 +56,7 @@ SCENES = [
         "records --width 220000 --loader prefetch_factor=4",
         "small_shm",
         shows_outside=False,
+        never_ends=True,
         fix="less_prefetch",
     ),
     Scene("kept-labels", "fd-exhausted", "records --keep labels --step-ms 40 --open-file-limit 300", fix="clone_kept"),

@@ -93,6 +93,12 @@ TEST(Advice, FromOutsideNamesWhatLooksTheSame) {
   EXPECT_THAT(first_in_words(scene).doubt, AllOf(HasSubstr("host-work"), HasSubstr("stoker run")));
 }
 
+TEST(Verdict, AJobThatEndedDuringTheWatchIsNotHealthy) {
+  Scene scene;
+  scene.job.processes.clear();
+  EXPECT_THAT(first_in_words(scene).summary, HasSubstr("ended"));
+}
+
 TEST(MemoryGrowth, IsNotManyWorkersWarmingUp) {
   Scene scene;
   scene.workers(16, 0.1).readings[kWorkerMemoryBytes] = [](double seconds) { return 4e9 + 8e6 * seconds; };

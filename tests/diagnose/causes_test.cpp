@@ -134,6 +134,11 @@ const Case kCases[] = {
      [](Scene& s) { s.set({{kSharedMemoryUsedBytes, 40e6}}); }},
     {"shm-exhausted", [](Scene& s) { s.crashed("DataLoader worker (pid 11) is killed by signal: Bus error."); },
      [](Scene& s) { s.job.probe->crash->message = "[Errno 28] No space left on device: 'last.pt'"; }},
+    {"shm-exhausted",
+     [](Scene& s) {
+       s.probed(0).asleep().job.probe->crash = {"RuntimeError", "unable to allocate shared memory(shm)", "", true};
+     },
+     [](Scene& s) { s.job.probe->crash->lost_batch = false; }},
     {"fd-exhausted", [](Scene& s) { grow(s.set({{kOpenFileLimit, 1024}}), kOpenFiles, 50, 10); },
      [](Scene& s) { grow(s, kOpenFiles, 50, 10, 12); }},
     {"fd-exhausted", [](Scene& s) { s.crashed("received 0 items of ancdata"); },

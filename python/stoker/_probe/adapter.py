@@ -215,16 +215,31 @@ class Adapter:
         if isinstance(error, Exception):
             self.session.loader_error = describe_crash(error)
 
+    def _become_worker(self, process: Process) -> None:
+        from multiprocessing.queues import Queue
+        from multiprocessing.util import Finalize
+
+        process.is_worker = True
+        Finalize(None, self.session.finish, exitpriority=0)  # A forked worker runs no atexit handlers.
+        process.report()
+
+        # A batch that cannot be handed over, for want of shared memory or descriptors, is dropped with a traceback,
+        # and the trainer waits for it for ever.
+        print_error: Any = getattr(Queue, "_on_queue_feeder_error", None)
+
+        def on_error(error: Exception, item: object) -> None:
+            self._attempt(lambda: process.report(0.5, crash=dict(describe_crash(error), lost_batch=True)))
+            print_error(error, item)
+
+        if print_error is not None:
+            self.session.patch(Queue, "_on_queue_feeder_error", staticmethod(on_error))
+
     def _begin_fetch(self) -> "tuple[Process, float, float] | None":
         process = self.session.process()
         if process.fetching is not None:
             return None
         if not process.is_worker and self.in_worker():
-            from multiprocessing.util import Finalize
-
-            process.is_worker = True
-            Finalize(None, self.session.finish, exitpriority=0)  # A forked worker runs no atexit handlers.
-            process.report()
+            self._become_worker(process)
         now = monotonic()
         process.fetching = _thread.get_ident(), now
         return process, now, _thread_cpu_seconds()

@@ -115,6 +115,8 @@ class Process:
         return min(_LONGEST_PAUSE_SECONDS, _SHORTEST_PAUSE_SECONDS + (now - start) / 40)
 
     def _run(self) -> None:
+        with contextlib.suppress(Exception), open("/proc/thread-self/comm", "wb") as name:
+            name.write(b"stoker-probe")
         try:
             previous = monotonic()
             samples = 0

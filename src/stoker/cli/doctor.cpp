@@ -83,11 +83,11 @@ telemetry::Window watch_live(const DoctorOptions& options) {
     if (left_seconds <= 0 || !sleep_unless_interrupted(left_seconds < 1.5 * pause ? left_seconds : pause, interrupt))
       break;
     telemetry::Sample sample = sampler.take();
-    // Jobs that have ended are judged as they last were.
-    if (telemetry::group_into_jobs(sample).empty()) break;
+    const bool all_ended = telemetry::group_into_jobs(sample).empty();
     if (recorder) recorder->write(sample);
     pace.note(sample);
     history.add(std::move(sample));
+    if (all_ended) break;
   }
   return history.window();
 }

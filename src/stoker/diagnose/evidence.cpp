@@ -59,7 +59,8 @@ std::string largest(const telemetry::SecondsByName& profile) {
 const telemetry::Crash* crash_mentioning(const Signs& signs, std::initializer_list<std::string_view> marks) {
   const telemetry::JobWindow& job = signs.job;
   // The job may have caught it and gone on. In a notebook, the cell ends but the process does not.
-  if (!job.probe || !job.probe->crash || !job.exit || !job.exit->failed()) return nullptr;
+  if (!job.probe || !job.probe->crash) return nullptr;
+  if (job.exit ? !job.exit->failed() : !job.probe->crash->lost_batch) return nullptr;
   const std::string text = job.probe->crash->type + ": " + job.probe->crash->message;
   const bool mentions = std::ranges::any_of(marks, [&](auto mark) { return text.find(mark) != std::string::npos; });
   return mentions ? &*job.probe->crash : nullptr;
@@ -94,6 +95,11 @@ std::optional<Startup> slow_startup(const Signs& signs) {
   }
   if (startup.seconds < kSlowSeconds || startup.seconds < kNotableShare * job.age_seconds) return std::nullopt;
   return startup;
+}
+
+bool has_vanished(const Signs& signs) {
+  const auto is_zombie = [](const telemetry::ProcessView& process) { return process.state == 'Z'; };
+  return !signs.window.scope.launched && std::ranges::all_of(signs.job.processes, is_zombie);
 }
 
 std::optional<double> gpu_memory_share(const Signs& signs) {

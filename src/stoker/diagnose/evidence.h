@@ -25,7 +25,7 @@ void advise_native_loader(const Signs& signs, Finding& finding);
 // The name with the most seconds, or nothing.
 std::string largest(const telemetry::SecondsByName& profile);
 
-// The exception that ended the job, if it mentions any of `marks`.
+// The exception that ended or stopped the job, if it mentions any of `marks`.
 const telemetry::Crash* crash_mentioning(const Signs& signs, std::initializer_list<std::string_view> marks);
 
 // The share of time that the GPU is idle though its data is ready, if that is notable and lasts.
@@ -39,6 +39,9 @@ struct Startup {
 
 // The job's start-up, if it takes 30 seconds or more and a notable share of the job's life.
 std::optional<Startup> slow_startup(const Signs& signs);
+
+// Whether a job that is watched from outside has ended, for a reason that cannot be seen from there.
+bool has_vanished(const Signs& signs);
 
 // How full the job's fullest card is.
 std::optional<double> gpu_memory_share(const Signs& signs);

@@ -44,7 +44,8 @@ std::size_t secret_start(std::string_view text, std::string_view name, std::size
   const std::string_view between = text.substr(name_end, start - name_end);
   const bool assigned = between.find_first_of("=:") != std::string_view::npos;
   const bool follows = between.starts_with(' ') && (name.starts_with('-') || name == "Bearer");
-  if (start == std::string_view::npos || !(assigned || (follows && text[start] != '-'))) return std::string_view::npos;
+  if (start == std::string_view::npos) return start;
+  if (!assigned && (!follows || text[start] == '-')) return std::string_view::npos;
   // In "Authorization: Bearer x" the secret is the next word.
   for (const std::string_view scheme : {"Bearer ", "Basic "}) {
     if (text.substr(start).starts_with(scheme)) return start + scheme.size();

@@ -57,6 +57,12 @@ void History::add_jobs(const Sample& sample) {
     if (known != jobs_.end()) history = std::move(known->second);
     history.add(job, known != jobs_.end() ? before : nullptr, sample);
   }
+  // A job that was asked for is reported even if it ends during the watch.
+  for (auto& [key, history] : jobs_) {
+    if (sample.scope.pids.empty() || alive.contains(key) || sample.find(key.first) != nullptr) continue;
+    history.add(Job{.pid = key.first}, before, sample);
+    alive[key] = std::move(history);
+  }
   jobs_ = std::move(alive);
 }
 

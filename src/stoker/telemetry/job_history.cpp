@@ -80,6 +80,7 @@ void JobHistory::add(const Job& job, const Sample* before, const Sample& sample)
       pids_.empty() || sample.exit || (has_shrunk && sample.time_seconds - whole_seconds_ < kLongestEndingSeconds);
   has_left_its_cards_ = !state_.job.cards.empty() && (job.cards.empty() || is_ending);
   if (!is_ending) describe(job, before, sample);
+  if (pids_.empty() && !sample.scope.launched) state_.processes.clear();
   state_.exit = sample.exit;
 
   for (const CgroupSample& cgroup : sample.scope.pids.empty() ? std::vector<CgroupSample>() : sample.cgroups) {

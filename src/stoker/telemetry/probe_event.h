@@ -84,6 +84,7 @@ struct Crash {
   std::string type;
   std::string message;  // With those of the exceptions that led to it.
   std::string place;
+  bool lost_batch = false;  // It struck a worker as it handed a batch over, so the job hangs instead of dying.
 };
 
 // As the framework's own allocator counts it.

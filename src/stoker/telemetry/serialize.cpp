@@ -95,7 +95,7 @@ void for_each_member(Visit visit) {
     MEMBER(startup_lines);
   } else {
     static_assert(std::is_same_v<T, Crash>);
-    MEMBER(type); MEMBER(message); MEMBER(place);
+    MEMBER(type); MEMBER(message); MEMBER(place); MEMBER(lost_batch);
   }
   // clang-format on
 #undef MEMBER

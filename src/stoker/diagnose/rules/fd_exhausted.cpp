@@ -17,7 +17,8 @@ std::optional<Finding> fd_exhausted(const Signs& signs) {
   const auto limit = now[kOpenFileLimit];
   finding.note("open_file_limit", limit);
   if (crash_mentioning(signs, {"Too many open files", "items of ancdata"})) {
-    finding.form = "died";
+    finding.form = signs.job.probe->crash->lost_batch ? "lost_batch" : "died";
+    finding.lost_share = 1;
     finding.urgency = Urgency::kStopped;
     return finding;
   }

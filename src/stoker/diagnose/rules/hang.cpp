@@ -53,6 +53,11 @@ std::optional<Finding> hang(const Signs& signs) {
   const bool suspended = std::ranges::count(job.processes, 'T', &telemetry::ProcessView::state) > 0;
   if (suspended || job.job.orphaned || (job.exit && !job.exit->failed())) return std::nullopt;
   Finding finding{.cause = Cause::kHang, .urgency = Urgency::kStopped, .lost_share = 1};
+  if (job.probe && job.probe->crash && job.probe->crash->lost_batch) {
+    // Its cause is known, and no deadlock.
+    if (shm_exhausted(signs) || fd_exhausted(signs)) return std::nullopt;
+    finding.note("error", job.probe->crash->message);
+  }
   if (job.probe && (signs.probed || !job.probe->loaders.empty())) return seen_by_probe(signs, finding);
 
   const telemetry::Usage recent = last_seconds(job, kIdleSeconds);

@@ -17,7 +17,8 @@ std::optional<Finding> idle_holder(const Signs& signs) {
   const bool asleep = recent[kCores] && *recent[kCores] < kAsleepCores;
   // Whatever waits for a slow disk is not idle.
   const bool blocked = recent[kTrainerBlockedShare] >= kNotableShare || recent[kWorkerBlockedShare] >= kNotableShare;
-  if (!asleep || blocked || hang(signs)) return std::nullopt;
+  const bool lost_batch = job.probe && job.probe->crash && job.probe->crash->lost_batch;
+  if (!asleep || blocked || lost_batch || hang(signs)) return std::nullopt;
 
   Finding finding{.cause = Cause::kIdleHolder, .lost_share = 1, .remedies = {"close_holder"}};
   finding.note("gpu_memory_bytes", gpu_memory_bytes(signs))
@@ -32,6 +33,10 @@ std::optional<Finding> idle_holder(const Signs& signs) {
     finding.remedies = {"resume_or_close"};
   } else if (!job.job.workers.empty()) {
     finding.also_possible.push_back(Cause::kHang);
+    // A batch that did not fit is dropped, and its trainer waits for ever.
+    if (recent[kSharedMemoryUsedBytes] >= recent[kSharedMemoryTotalBytes].value_or(0) / 2) {
+      finding.also_possible.push_back(Cause::kShmExhausted);
+    }
   }
   return finding;
 }

@@ -16,7 +16,8 @@ std::optional<Finding> shm_exhausted(const Signs& signs) {
   const bool no_space = crash_mentioning(signs, {"No space left on device"}) && crash_mentioning(signs, {"</torch_"});
   if (no_space || crash_mentioning(signs, {"Bus error", "out of shared memory", "allocate shared memory",
                                            "insufficient shared memory"})) {
-    finding.form = "died";
+    finding.form = signs.job.probe->crash->lost_batch ? "lost_batch" : "died";
+    finding.lost_share = 1;
     finding.urgency = Urgency::kStopped;
     return finding;
   }

@@ -14,6 +14,7 @@ Finding unknown(const Signs& signs) {
     return finding;
   };
   finding.note("input_wait_share", signs.input_wait_share).note("gpu_busy_share", signs.gpu_share);
+  if (has_vanished(signs)) return because("ended", "measure_inside");
   if (signs.job.job.orphaned) {
     finding.note("pids", join_pids(signs.job.job.workers)).note("user", signs.job.job.user);
     return because("orphans", "end_orphans");
