@@ -29,7 +29,8 @@ def replay(recording: Path) -> dict | None:
         [STOKER, "doctor", "--json", "--lang=en", "--replay", recording], capture_output=True
     ).stdout
     jobs = json.loads(report)["jobs"] if report else []
-    return jobs[0]["findings"][0] if jobs else None
+    # A trainer that has just been killed is listed too, before its orphans.
+    return jobs[-1]["findings"][0] if jobs else None
 
 
 def name_of(finding: dict | None) -> str:
@@ -93,6 +94,7 @@ def print_fixes(scenes: list[Scene], folder: Path) -> None:
         if not (folder / f"{scene.name}.fixed.json").exists():
             continue
         before, after = (json.loads((folder / f"{scene.name}{kind}.json").read_text()) for kind in ("", ".fixed"))
+        before["verdict"] = name_of(replay(folder / f"{scene.name}.run"))
         if after["code"] is None:
             print(f"| {scene.name} | not printed | {outcome(before)} | | |")
             continue
