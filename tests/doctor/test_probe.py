@@ -164,3 +164,26 @@ def test_chinese_changes_the_words_and_not_the_ids(tmp_path, options, locale):
     assert "等数据" in result.stderr
     assert "等数据" in result.job["findings"][0]["summary"]
     assert result.job["verdict"] in SHORT_OF_CPU
+
+
+def test_a_signal_during_a_garbage_collection_reaches_the_job(tmp_path):
+    source = """
+    import gc, signal, sys, torch.utils.data
+    kept = [[] for _ in range(1_500_000)]
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit(7))
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    gc.collect()
+    time.sleep(1)
+    """
+    assert "Exception ignored" not in run_miniature(tmp_path, source, status=7).stderr
+
+
+def test_a_signal_that_the_job_has_blocked_stays_blocked(tmp_path):
+    source = """
+    import os, signal, torch.utils.data
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(0.2)
+    print("checkpoint written")
+    """
+    assert "checkpoint written" in run_miniature(tmp_path, source).stdout

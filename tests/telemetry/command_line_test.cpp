@@ -5,6 +5,10 @@
 namespace stoker::telemetry {
 namespace {
 
+TEST(MaskedCommand, QuotesWhatAShellWouldExpand) {
+  EXPECT_EQ(masked_command({"python", "shard-{0..9}.tar", "a/*.jpg"}), "python 'shard-{0..9}.tar' 'a/*.jpg'");
+}
+
 TEST(MaskedCommand, HidesSecretsInEveryUsualForm) {
   EXPECT_EQ(masked_command({"python", "--hf-token", "abc", "--password=a b", "WANDB_API_KEY=abc", "db.pass=x"}),
             "python --hf-token *** --password=*** WANDB_API_KEY=*** db.pass=***");

@@ -3,9 +3,10 @@
 import _thread
 import contextlib
 import os
+import signal
 import time
 
-from . import stacks
+from . import gc_clock, stacks
 from .channel import Channel, Sums
 from .loop import Loop
 
@@ -46,7 +47,6 @@ class Process:
         self.fetch = Sums()
         self.fetching: tuple[int, float] | None = None  # The thread that is making a batch, and since when.
         self.profile = {name: Sums() for name in _PROFILES}
-        self.gc_seconds = 0.0
         self.main_thread = _thread.get_ident()
         self.loop_thread = self.main_thread
         self.channel = Channel(address)
@@ -58,12 +58,17 @@ class Process:
         self._stacks = stacks.Stacks()
         self._place = ""
         self._fetch_place = ""
-        self._sampled_gc_seconds = 0.0
+        self._sampled_gc_seconds = gc_clock.seconds()
         self._report_lock = _thread.allocate_lock()
         self._reported_at = 0.0
-        # With no thread to spare, the job is still timed, and reported at the end of epochs.
-        with contextlib.suppress(RuntimeError):
-            _start_thread(self._run, ())
+        # The thread inherits the mask, so it never takes a signal that the job has blocked.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))
+        try:
+            # With no thread to spare, the job is still timed, and reported at the end of epochs.
+            with contextlib.suppress(RuntimeError):
+                _start_thread(self._run, ())
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def report_soon(self) -> None:
         """For the loop's own thread: the process may end before the next report is due."""
@@ -160,7 +165,7 @@ class Process:
     def _sample_loop(self, frames: "dict[int, FrameType]", seconds: float) -> None:
         phase = self.loop.phase()
         frame = frames.get(self.main_thread)
-        gc_seconds = self.gc_seconds - self._sampled_gc_seconds
+        gc_seconds = gc_clock.seconds() - self._sampled_gc_seconds
         self._sampled_gc_seconds += gc_seconds
         if self.loop.start is None:
             self._place = self._stacks.place(frame)

@@ -6,7 +6,8 @@ import gc
 import os
 import sys
 
-from .process import Process, monotonic
+from . import gc_clock
+from .process import Process
 from .stacks import Line
 
 TYPE_CHECKING = False
@@ -44,9 +45,8 @@ class Session:
         self.last_readings: list[Callable[[Process], None]] = []
         self._address = address
         self._patches: list[tuple[type, str, object, object]] = []
-        self._gc_start = 0.0
         self._process = Process(address, None, self.fail)
-        gc.callbacks.append(self._time_collection)
+        gc.callbacks.append(gc_clock.callback)
         atexit.register(self._at_exit)
 
     def process(self) -> Process:
@@ -90,7 +90,7 @@ class Session:
         self.finish(error)
         self.active = False
         atexit.unregister(self._at_exit)
-        gc.callbacks.remove(self._time_collection)
+        gc.callbacks.remove(gc_clock.callback)
         for owner, name, original, replacement in reversed(self._patches):
             if owner.__dict__.get(name) is replacement:  # Or else someone has wrapped ours, which now does nothing.
                 setattr(owner, name, original)
@@ -98,9 +98,3 @@ class Session:
     def _at_exit(self) -> None:
         # The interpreter keeps an uncaught exception here, so sys.excepthook can stay the job's own.
         self.close(getattr(sys, "last_value", None))
-
-    def _time_collection(self, phase: str, _details: object) -> None:
-        if phase == "start":
-            self._gc_start = monotonic()
-        else:
-            self._process.gc_seconds += monotonic() - self._gc_start

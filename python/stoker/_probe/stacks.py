@@ -93,6 +93,9 @@ def _transform_name(frame: "FrameType") -> str:
     """The class whose call this frame is, unless it only holds other transforms."""
     if frame.f_code.co_name not in ("__call__", "forward"):
         return ""
+    # Reading f_locals refreshes the very dict that such a function may be holding.
+    if not {"locals", "vars", "exec", "eval"}.isdisjoint(frame.f_code.co_names):
+        return ""
     owner = frame.f_locals.get("self")
     if owner is None or "transforms" in getattr(owner, "__dict__", ()):
         return ""

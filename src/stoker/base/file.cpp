@@ -43,8 +43,10 @@ void write_file_atomically(const std::string& path, std::string_view contents) {
   struct stat status{};
   const bool is_stream = path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
   if (is_stream || (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))) {
-    const UniqueFd fd(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-    if (!fd || !write_all(fd.get(), contents)) throw FileError("write", path, errno);
+    // Without O_NONBLOCK, opening a pipe that nobody reads would wait for ever.
+    const UniqueFd fd(::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC));
+    if (!fd || ::fcntl(fd.get(), F_SETFL, O_APPEND) != 0 || !write_all(fd.get(), contents))
+      throw FileError("write", path, errno);
     return;
   }
   std::error_code unresolved;

@@ -67,7 +67,9 @@ std::string mask_url_credentials(std::string text) {
 }
 
 std::string quote(const std::string& word) {
-  if (!word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()#") == std::string::npos) return word;
+  const bool has_wildcard = word.find('*') != std::string::npos && word.find(kMask) == std::string::npos;
+  const bool expands = has_wildcard || word.find_first_of("?[]{}~!") != std::string::npos;
+  if (!word.empty() && !expands && word.find_first_of(" \t\n\"'\\$`&|;<>()#") == std::string::npos) return word;
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + '\'';
