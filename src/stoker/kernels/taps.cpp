@@ -33,8 +33,10 @@ class Window {
   // Fills `weights`, which sum to one, and returns the input that the first belongs to.
   int weigh(int output, std::vector<double>& weights) const {
     const double centre = (output + 0.5) * scale_;
+    // NOLINTBEGIN(bugprone-incorrect-roundings): Pillow rounds this way.
     const int begin = std::max(0, static_cast<int>(centre - reach_ + 0.5));
     const int end = std::min(inputs_, static_cast<int>(centre + reach_ + 0.5));
+    // NOLINTEND(bugprone-incorrect-roundings)
     weights.clear();
     double sum = 0;
     for (int input = begin; input < end; ++input) {
