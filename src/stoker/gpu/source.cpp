@@ -1,5 +1,7 @@
 #include "stoker/gpu/source.h"
 
+#include <malloc.h>
+
 #include <array>
 #include <future>
 
@@ -74,6 +76,12 @@ class NvmlSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_nvml(const NvmlOptions& options) { return std::make_unique<NvmlSource>(options); }
+std::unique_ptr<Source> open_nvml(const NvmlOptions& options) {
+#ifdef M_ARENA_MAX
+  // Readings are made on short-lived threads. Over hours, glibc would give them up to eight heaps for each core.
+  ::mallopt(M_ARENA_MAX, 1);
+#endif
+  return std::make_unique<NvmlSource>(options);
+}
 
 }  // namespace stoker::gpu
