@@ -102,8 +102,8 @@ def test_lightning_with_albumentations(tmp_path):
         trainer.fit(Model(), torch.utils.data.DataLoader(Data(100), 4))
     """
     job = run_with("lightning", tmp_path, source).job
-    assert job["findings"][0]["evidence"]["slowest_transform"] == "ElasticTransform"
     assert_advises(job, "def train_dataloader")
+    assert job["findings"][0]["evidence"]["slowest_transform"] == "ElasticTransform"
 
 
 def test_ultralytics(tmp_path):
