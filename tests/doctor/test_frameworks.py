@@ -41,7 +41,7 @@ def test_tensorflow(tmp_path, loop):
     source = f"""
         import numpy as np, tensorflow as tf
         def load(index):
-            burn(0.04)
+            burn(0.12)  # Long enough to outweigh the tracing in the first steps.
             return np.ones((2, 4), np.float32)
         data = tf.data.Dataset.range(24).map(lambda index: tf.numpy_function(load, [index], tf.float32))
         data = data.map(lambda rows: (tf.ensure_shape(rows, (2, 4)),) * 2)
