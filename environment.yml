@@ -16,6 +16,7 @@ dependencies:
   - libwebp-base
   - zlib
   - libhwy>=1.0.3
+  - xxhash
   - fmt
   - cli11
   - nlohmann_json

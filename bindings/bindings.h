@@ -31,5 +31,7 @@ ImageView view_of(const Array& array, std::ptrdiff_t offset = 0) {
 void bind_steps(nb::module_& module);
 void bind_pipeline(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_control(nb::module_& module);
+void bind_datasets(nb::module_& module);
 
 }  // namespace stoker::bindings

@@ -49,6 +49,13 @@ std::string to_path(nb::handle path) {
   return {bytes.c_str(), bytes.size()};
 }
 
+// A path, or the tuple (path, offset, size, checksum or None, ...) for a part of a shard.
+dataset::Location to_location(nb::handle item) {
+  if (!nb::isinstance<nb::tuple>(item) || nb::len(item) < 4) return {to_path(item)};
+  return {to_path(item[0]), dataset::Location::Part{nb::cast<std::uint64_t>(item[1]), nb::cast<std::uint64_t>(item[2]),
+                                                    nb::cast<std::optional<std::uint64_t>>(item[3])}};
+}
+
 OwningBatch submit(loader::Engine& engine, const nb::tuple& sources, const nb::list& items, std::uint64_t key,
                    std::uint64_t first_position, const std::optional<Destination>& out, Size size) {
   if (sources.size() != items.size()) throw Error("expected a source for each of {} items", items.size());
@@ -63,7 +70,7 @@ OwningBatch submit(loader::Engine& engine, const nb::tuple& sources, const nb::l
       if (row >= source.images->shape(0)) throw nb::index_error("image index out of range");
       sample.source = view_of(*source.images, static_cast<std::ptrdiff_t>(row) * source.images->stride(0));
     } else {
-      sample.source = to_path(items[place]);
+      sample.source = to_location(items[place]);
     }
     if (out) {
       const std::size_t bytes = size.pixels() * (source.pipeline.table.size() / 256);
@@ -111,6 +118,7 @@ void bind_loader(nb::module_& module) {
   nb::class_<loader::Engine>(module, "Engine")
       .def(nb::init<int>(), "threads"_a)
       .def("submit", &submit, "sources"_a, "items"_a, "key"_a, "first_position"_a, "out"_a.noconvert().none(), "size"_a)
+      .def("set_threads", &loader::Engine::set_threads, "threads"_a)
       .def("close", [](loader::Engine& engine) { without_gil([&] { engine.close(); }); });
 }
 

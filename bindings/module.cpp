@@ -16,4 +16,6 @@ NB_MODULE(_core, module) {
   stoker::bindings::bind_steps(module);
   stoker::bindings::bind_pipeline(module);
   stoker::bindings::bind_loader(module);
+  stoker::bindings::bind_control(module);
+  stoker::bindings::bind_datasets(module);
 }

@@ -38,7 +38,7 @@ class EngineTest : public testing::Test {
     std::vector<Sample> samples;
     samples.reserve(paths.size());
     for (std::size_t place = 0; place < paths.size(); ++place) {
-      samples.push_back({&pipeline, paths[place], place, &out[place * kSampleBytes], kOutput});
+      samples.push_back({&pipeline, dataset::Location{paths[place]}, place, &out[place * kSampleBytes], kOutput});
     }
     return engine.submit(std::move(samples));
   }
@@ -59,6 +59,18 @@ TEST_F(EngineTest, TheResultDoesNotDependOnTheThreads) {
   const std::vector<std::uint8_t> alone = run(1);
   EXPECT_NE(alone, std::vector<std::uint8_t>(alone.size()));
   EXPECT_EQ(run(7), alone);
+}
+
+TEST_F(EngineTest, TheThreadCountMayChangeWhileABatchIsMade) {
+  const std::vector<std::uint8_t> expected = run(1);
+  Engine engine(2);
+  std::vector<std::uint8_t> out;
+  for (const int threads : {5, 1, 3, 1, 8}) {
+    const auto batch = submit(engine, out);
+    EXPECT_EQ(engine.set_threads(threads), threads);
+    ASSERT_TRUE(batch->wait(60s));
+    EXPECT_EQ(out, expected);
+  }
 }
 
 TEST_F(EngineTest, FilesThatItCannotReadAreLeftForPython) {

@@ -1,1 +1,1 @@
-stoker_library(USES base)
+stoker_library(USES base codec)

@@ -5,25 +5,57 @@
 
 #include <cerrno>
 
-#include "stoker/base/unique_fd.h"
+#include "stoker/base/checksum.h"
 
 namespace stoker::dataset {
+namespace {
 
-std::optional<std::span<const std::uint8_t>> read_file(const std::string& path, Scratch& memory) {
-  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status{};
-  if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  const auto size = static_cast<std::size_t>(status.st_size);
+using Bytes = std::span<const std::uint8_t>;
+
+// An eighth of the usual limit on descriptors.
+constexpr std::size_t kMaxOpenShards = 128;
+
+// Fewer bytes than `size` if the file ends first.
+std::optional<Bytes> read_at(int fd, std::uint64_t offset, std::size_t size, Scratch& memory) {
   if (size > kMaxFileBytes) return std::nullopt;
   std::uint8_t* data = memory.reserve(size);
   std::size_t filled = 0;
   while (filled < size) {
-    const ssize_t count = ::read(fd.get(), data + filled, size - filled);
+    const ssize_t count = ::pread(fd, data + filled, size - filled, static_cast<off_t>(offset + filled));
     if (count == 0) break;
     if (count < 0 && errno != EINTR) return std::nullopt;
     if (count > 0) filled += count;
   }
-  return std::span<const std::uint8_t>(data, filled);
+  return Bytes(data, filled);
+}
+
+}  // namespace
+
+std::optional<Bytes> read_file(const std::string& path, Scratch& memory) {
+  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return read_at(fd.get(), 0, status.st_size, memory);
+}
+
+std::optional<Bytes> FileReader::read(const Location& location, Scratch& memory) {
+  if (!location.part) return read_file(location.path, memory);
+  const auto& [offset, size, expected] = *location.part;
+  const std::shared_ptr<const UniqueFd> shard = open_shard(location.path);
+  const std::optional<Bytes> bytes = *shard ? read_at(shard->get(), offset, size, memory) : std::nullopt;
+  if (!bytes || bytes->size() != size || (expected && checksum(*bytes) != *expected)) return std::nullopt;
+  return bytes;
+}
+
+std::shared_ptr<const UniqueFd> FileReader::open_shard(const std::string& path) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = shards_.find(path); found != shards_.end()) return found->second;
+  lock.unlock();
+  auto shard = std::make_shared<const UniqueFd>(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!*shard) return shard;
+  lock.lock();
+  if (shards_.size() >= kMaxOpenShards) shards_.erase(shards_.begin());
+  return shards_.try_emplace(path, std::move(shard)).first->second;
 }
 
 }  // namespace stoker::dataset

@@ -22,8 +22,8 @@ constexpr std::size_t kPixelSamplesPerClaim = 16;
 
 constexpr int kBlockedReadsBeforeReadAhead = 3;
 constexpr std::int64_t kSlowReadNs = 200'000;
-constexpr int kReadersPerThread = 8;
-constexpr int kMaxReaders = 64;
+constexpr int kReadersAtATime = 4;
+constexpr int kMaxReaders = 128;
 constexpr std::size_t kMaxBytesAhead = std::size_t{128} << 20;
 
 // Tells a thread that slept from one that was only preempted.
@@ -33,15 +33,15 @@ long times_blocked() {
   return usage.ru_nvcsw;
 }
 
-std::optional<codec::Bytes> try_read(const Sample& sample, Scratch& memory) {
+std::optional<codec::Bytes> try_read(dataset::FileReader& reader, const Sample& sample, Scratch& memory) {
   try {
-    return dataset::read_file(std::get<std::string>(sample.source), memory);
+    return reader.read(std::get<dataset::Location>(sample.source), memory);
   } catch (const std::bad_alloc&) {
     return std::nullopt;
   }
 }
 
-bool is_file(const Sample& sample) { return std::holds_alternative<std::string>(sample.source); }
+bool is_file(const Sample& sample) { return std::holds_alternative<dataset::Location>(sample.source); }
 
 // A file that a reader has taken on.
 struct FileAhead {
@@ -71,13 +71,15 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
 
   bool forked() const { return pid != ::getpid(); }
 
-  void make_samples() {
+  void make_samples(int number) {
     SampleMaker maker;
     Scratch file_memory;
     Lock lock(mutex);
     while (true) {
+      count_changed.wait(lock, [&] { return closed || number < makers_wanted; });
       work_arrived.wait(lock, [&] { return closed || !queue.empty(); });
       if (closed) return;
+      if (number >= makers_wanted) continue;
       const std::shared_ptr<BatchState> batch = queue.front();
       const std::size_t first = batch->next_to_make;
       const std::size_t end = claim(*batch);
@@ -119,6 +121,7 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
     const std::int64_t start_ns = monotonic_ns();
     FileAhead& ahead = batch.files[place];
     if (ahead.started) {
+      if (!ahead.finished) add_readers();
       file_arrived.wait(lock, [&] { return closed || ahead.finished; });
       if (closed) return std::nullopt;
       timings.read_ns += monotonic_ns() - start_ns;
@@ -127,12 +130,12 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
     }
     lock.unlock();
     const long blocked_before = times_blocked();
-    const std::optional<codec::Bytes> bytes = try_read(batch.samples[place], memory);
+    const std::optional<codec::Bytes> bytes = try_read(reader, batch.samples[place], memory);
     timings.read_ns += monotonic_ns() - start_ns;
     const bool blocked = timings.read_ns > kSlowReadNs && times_blocked() != blocked_before;
     lock.lock();
     blocked_reads = blocked ? blocked_reads + 1 : std::max(blocked_reads - 1, 0);
-    if (blocked_reads >= kBlockedReadsBeforeReadAhead && !reads_ahead && !closed) start_readers();
+    if (blocked_reads >= kBlockedReadsBeforeReadAhead) add_readers();
     return bytes;
   }
 
@@ -146,10 +149,11 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
     return std::exchange(ahead.bytes, std::nullopt);
   }
 
-  void start_readers() {
-    reads_ahead = true;
+  // A maker has had to wait for a file. More readers help only if those that there are all have one in hand.
+  void add_readers() {
+    if (closed || readers_reading < readers || batch_to_read() == nullptr) return;
     try {
-      for (int started = 0; started < std::min(kReadersPerThread * thread_count, kMaxReaders); ++started) {
+      for (const int wanted = std::min(readers + kReadersAtATime, kMaxReaders); readers < wanted; ++readers) {
         threads.start("stoker-read", [self = shared_from_this()] { self->read_files(); });
       }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): at a limit on threads, fewer will do.
@@ -176,9 +180,11 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
       const std::size_t place = batch->next_to_read++;
       FileAhead& ahead = batch->files[place];
       ahead.started = true;
+      ++readers_reading;
       lock.unlock();
-      const std::optional<codec::Bytes> bytes = try_read(batch->samples[place], ahead.memory);
+      const std::optional<codec::Bytes> bytes = try_read(reader, batch->samples[place], ahead.memory);
       lock.lock();
+      --readers_reading;
       ahead.finished = true;
       if (bytes && !batch->cancelled) {
         ahead.bytes = bytes;
@@ -189,17 +195,21 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
   }
 
   const pid_t pid = ::getpid();
-  int thread_count = 0;
+  dataset::FileReader reader;
   ThreadGroup threads;
 
   std::mutex mutex;
+  std::condition_variable count_changed;
   std::condition_variable work_arrived;
   std::condition_variable reading_possible;
   std::condition_variable file_arrived;
   std::condition_variable batch_changed;
   std::deque<std::shared_ptr<BatchState>> queue;  // Batches with unclaimed samples.
   bool closed = false;
-  bool reads_ahead = false;
+  int makers = 0;
+  int makers_wanted = 0;
+  int readers = 0;
+  int readers_reading = 0;
   int blocked_reads = 0;
   std::size_t bytes_ahead = 0;
 };
@@ -232,16 +242,24 @@ std::vector<Sample>& Batch::samples() { return state_->samples; }
 const Timings& Batch::timings() const { return state_->timings; }
 
 Engine::Engine(int threads) : state_(std::make_shared<EngineState>()) {
-  if (threads < 1) throw Error("expected at least one thread, found {}", threads);
-  state_->thread_count = threads;
-  try {
-    for (int started = 0; started < threads; ++started) {
-      state_->threads.start("stoker-load", [state = state_] { state->make_samples(); });
-    }
-  } catch (const std::system_error& error) {
+  if (set_threads(threads) < threads) {
     close();
-    throw Error("cannot start {} loader threads: {}; ask for fewer workers", threads, error.what());
+    throw Error("cannot start {} loader threads: the system refuses more; ask for fewer workers", threads);
   }
+}
+
+int Engine::set_threads(int threads) {
+  if (threads < 1) throw Error("expected at least one thread, found {}", threads);
+  const std::lock_guard lock(state_->mutex);
+  try {
+    for (int& number = state_->makers; number < threads && !state_->closed; ++number) {
+      state_->threads.start("stoker-load", [state = state_, number = number] { state->make_samples(number); });
+    }
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the result says so.
+  }
+  state_->makers_wanted = std::min(threads, state_->makers);
+  state_->count_changed.notify_all();
+  return state_->makers_wanted;
 }
 
 std::unique_ptr<Batch> Engine::submit(std::vector<Sample> samples) {
@@ -267,6 +285,7 @@ void Engine::close() {
     const std::lock_guard lock(state_->mutex);
     if (std::exchange(state_->closed, true)) return;
   }
+  state_->count_changed.notify_all();
   state_->work_arrived.notify_all();
   state_->reading_possible.notify_all();
   state_->file_arrived.notify_all();
@@ -275,7 +294,7 @@ void Engine::close() {
 
 bool Engine::reads_ahead() const {
   const std::lock_guard lock(state_->mutex);
-  return state_->reads_ahead;
+  return state_->readers > 0;
 }
 
 }  // namespace stoker::loader

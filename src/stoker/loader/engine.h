@@ -47,6 +47,10 @@ class Engine {
 
   std::unique_ptr<Batch> submit(std::vector<Sample> samples);
 
+  // How many threads make samples from now on. Those beyond that sleep. Returns how many do, which is fewer at a limit
+  // on threads.
+  int set_threads(int threads);
+
   // Ends the threads. Batches that are unfinished stay so.
   void close();
 

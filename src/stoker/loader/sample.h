@@ -4,9 +4,9 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <variant>
 
+#include "stoker/dataset/file_reader.h"
 #include "stoker/pipeline/runner.h"
 
 namespace stoker::loader {
@@ -28,8 +28,8 @@ struct Timings {
 // One image to make. What it points to must last until its batch is finished or cancelled.
 struct Sample {
   const pipeline::Pipeline* pipeline = nullptr;
-  std::variant<std::string, ImageView> source;  // A path, or pixels.
-  std::uint64_t key = 0;                        // Of its random draws.
+  std::variant<dataset::Location, ImageView> source;
+  std::uint64_t key = 0;  // Of its random draws.
 
   // Where it goes, if it has `size`. Without a destination, the engine sets `size` and `own_memory`.
   std::uint8_t* destination = nullptr;

@@ -1,0 +1,7 @@
+#include "bindings.h"
+
+namespace stoker::bindings {
+
+void bind_datasets(nb::module_& /*module*/) {}
+
+}  // namespace stoker::bindings

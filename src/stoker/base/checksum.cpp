@@ -1,0 +1,12 @@
+#include "stoker/base/checksum.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace stoker {
+
+std::uint64_t checksum(std::span<const std::uint8_t> bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+std::uint64_t checksum(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+}  // namespace stoker

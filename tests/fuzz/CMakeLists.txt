@@ -1,0 +1,25 @@
+# Each <name>_fuzz.cpp is a libFuzzer target, and corpus/<name>/ holds its seeds and every input that once broke it.
+# Without libFuzzer, the same source is built into a test that runs that corpus once.
+option(STOKER_LIBFUZZER "Link the fuzz targets to libFuzzer" OFF)
+find_package(JPEG REQUIRED)
+
+add_library(fuzz_replay OBJECT replay.cpp)
+stoker_configure_target(fuzz_replay)
+add_custom_target(fuzzers)
+
+file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM target)
+  string(REGEX REPLACE "_fuzz$" "" name ${target})
+  add_executable(${target} ${source})
+  stoker_configure_target(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PRIVATE stoker::loader stoker::launch stoker::report JPEG::JPEG)
+  add_dependencies(fuzzers ${target})
+  if(STOKER_LIBFUZZER)
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(${target} PRIVATE fuzz_replay)
+    add_test(NAME fuzz.${name} COMMAND ${target} ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name})
+  endif()
+endforeach()
