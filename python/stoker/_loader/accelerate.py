@@ -8,6 +8,8 @@ from typing import Any
 
 import torch.utils.data.dataloader
 
+_OWN_OPTIONS = ("on_error", "cache", "_chooses_workers")
+
 
 def survive_prepare() -> None:
     module: Any = sys.modules.get("accelerate.accelerator")
@@ -23,7 +25,7 @@ def survive_prepare() -> None:
         rebuilt: Any = getattr(prepared, "base_dataloader", None)
         if isinstance(loader, DataLoader) and type(rebuilt) in (torch.utils.data.dataloader.DataLoader, DataLoader):
             adopt(rebuilt)
-            rebuilt.on_error, rebuilt._chooses_workers = loader.on_error, loader._chooses_workers
+            vars(rebuilt).update({name: getattr(loader, name) for name in _OWN_OPTIONS})
         return prepared
 
     vars(prepare_data_loader)["keeps_stoker"] = True

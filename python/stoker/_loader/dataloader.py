@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Iterable
 from typing import Any, Callable, Literal, TypeVar
 
@@ -23,16 +24,27 @@ T_co = TypeVar("T_co", covariant=True)
 _BATCHES_IN_THE_LOOP = 2
 
 
+def default_sampler(dataset: Any, shuffle: bool | None, generator: torch.Generator | None) -> Any:
+    """The order that the dataset itself prefers, as shards do, or None."""
+    # Asked of the class: a wrapper that forwards attributes has other indices than the dataset inside it.
+    if not hasattr(type(dataset), "_default_sampler"):
+        return None
+    return dataset._default_sampler(bool(shuffle), generator)
+
+
 class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
     """All of DataLoader but its saved state, which trainers would put into the checkpoints of a job under `--fix`."""
 
     # Defaults here, not in `__init__`, so that a stock loader can become one of these in place.
     on_error = "raise"
+    cache: int | str | None = None
     _chooses_workers = False
     _threads: int | None = None  # `stoker run --fix` sets these three.
     _stays_stock: str | None = None
     _speeds_up_python = False
     _pool: Any = None
+    _pixel_cache: Any = None
+    _warned_of_cache = False
     _workers_in_use: int | None = None
 
     def __init__(
@@ -56,6 +68,7 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         pin_memory_device: str = "",
         in_order: bool = True,
         on_error: Literal["raise", "skip"] = "raise",
+        cache: int | str | None = None,
     ) -> None:
         if on_error not in ("raise", "skip"):
             raise ValueError(f"on_error should be 'raise' or 'skip', but got {on_error!r}")
@@ -63,6 +76,13 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             raise ValueError(
                 "on_error='skip' needs a map-style dataset: an IterableDataset cannot go on after an error"
             )
+        if cache is not None:
+            from stoker._pixel_cache import check_size
+
+            check_size(cache)
+        if sampler is None and batch_sampler is None:
+            sampler = default_sampler(dataset, shuffle, generator)
+            shuffle = shuffle if sampler is None else None
         newer_options: dict[str, Any] = {} if in_order else {"in_order": False}
         super().__init__(
             dataset,
@@ -83,7 +103,7 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             pin_memory_device=pin_memory_device,
             **newer_options,
         )
-        self.on_error = on_error
+        self.on_error, self.cache = on_error, cache
         self._meter, self._progress = Meter(), Progress()
         self._chooses_workers = num_workers is None
         if self._chooses_workers:
@@ -95,7 +115,7 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             self._chooses_workers = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pool": None, "_progress": Progress(), "_iterator": None}
+        return {**vars(self), "_pool": None, "_pixel_cache": None, "_progress": Progress(), "_iterator": None}
 
     @property
     def plan(self) -> Plan:
@@ -112,13 +132,15 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
 
     def stats(self) -> Stats:
         """The wait share, the rate, and where the time went, since the loader was made."""
-        return self._meter.stats(self.plan.workers if self._workers_in_use is None else self._workers_in_use)
+        workers = self.plan.workers if self._workers_in_use is None else self._workers_in_use
+        return self._meter.stats(workers, None if self._pixel_cache is None else self._pixel_cache.hit_rate)
 
     def check_worker_number_rationality(self) -> None:
         """torch's warning is about processes, so it waits until an epoch starts them."""
 
     def _get_iterator(self) -> Any:
         plan = self._plan_epoch()
+        self._warn_of_idle_cache(plan)
         if plan.native:
             from stoker._loader.native_iterator import NativeIterator
 
@@ -150,6 +172,22 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             self._pool = core.BufferPool((self.prefetch_factor or 2) + _BATCHES_IN_THE_LOOP)
         return self._pool
 
+    def _cache_for(self, images: Any) -> Any:
+        """The decoded pixels that this epoch's engines share, or None."""
+        if self.cache is None:
+            return None
+        from stoker._pixel_cache import for_loader
+
+        return for_loader(self, images)
+
+    def _warn_of_idle_cache(self, plan: Plan) -> None:
+        if self.cache is None or self._warned_of_cache:
+            return
+        if not any(leaf.images is None for leaf in getattr(plan.source, "leaves", ())):
+            self._warned_of_cache = True
+            why = "the dataset is in memory already" if plan.native else f"the loader is not native: {plan.reason}"
+            warnings.warn(f"cache= has no effect, because {why}", stacklevel=4)
+
     def _python_speedups(self) -> Any:
         """What to turn on around the dataset's own code, or None."""
         if not self._speeds_up_python and "stoker._compile" not in sys.modules:
@@ -167,6 +205,7 @@ class DataLoader(BaseLoader[T_co]):
     num_workers: on the native path, the number of threads. Left out, a native plan takes this rank's share of the
         usable cores, up to 16, and any other plan runs in the training process.
     on_error: "skip" replaces a file that cannot be decoded by another sample, and lists it in `stats().skipped`.
+    cache: how much memory may hold decoded images, so that later epochs need not decode them again.
     """
 
     def state_dict(self) -> dict[str, Any]:

@@ -37,11 +37,13 @@ class Workshop:
         self.last_good: Located | None = None
         self._threads = threads
         self._pool = loader._buffer_pool()
+        self._pixel_cache = loader._cache_for(images)
         self._pin = pin and self.collates_in_place
         self.start_threads()
 
     def start_threads(self) -> None:
-        self.engine = core.Engine(self._threads)
+        cache = () if self._pixel_cache is None else (self._pixel_cache,)
+        self.engine = core.Engine(self._threads, *cache)
         self._pillow_threads: ThreadPoolExecutor | None = None
 
     @property

@@ -35,6 +35,7 @@ class Stats:
     decode_seconds: float | None
     transform_seconds: float | None
     collate_seconds: float | None
+    cache_hit_rate: float | None = None
 
     def __repr__(self) -> str:
         if not self.samples:
@@ -48,6 +49,8 @@ class Stats:
             total = sum(stages) or 1
             for name, seconds in zip(("reading", "decoding", "transforming", "collating"), stages):
                 lines.append(f"  {name:<13}{seconds / self.samples * 1e3:7.3f} ms a sample  {seconds / total:4.0%}")
+        if self.cache_hit_rate is not None:
+            lines.append(f"The cache held {self.cache_hit_rate:.0%} of the images that were asked for.")
         if self.skipped:
             lines.append(f"Skipped {len(self.skipped)} undecodable file{'s' * (len(self.skipped) != 1)}:")
             lines += [f"  {str(path)!r}" for path in self.skipped[:10]] + ["  ..."] * (len(self.skipped) > 10)
@@ -83,7 +86,7 @@ class Meter:
         for stage, amount in zip(STAGES, seconds):
             self.stages[stage] = self.stages.get(stage, 0.0) + amount
 
-    def stats(self, workers: int) -> Stats:
+    def stats(self, workers: int, cache_hit_rate: float | None = None) -> Stats:
         elapsed = self._elapsed or float("inf")
         return Stats(
             self._waited / elapsed,
@@ -93,5 +96,9 @@ class Meter:
             self._samples,
             self._batches,
             self._elapsed,
-            *(self.stages.get(stage) for stage in STAGES),
+            self.stages.get("read_seconds"),
+            self.stages.get("decode_seconds"),
+            self.stages.get("transform_seconds"),
+            self.stages.get("collate_seconds"),
+            cache_hit_rate,
         )
