@@ -187,3 +187,21 @@ def test_a_signal_that_the_job_has_blocked_stays_blocked(tmp_path):
     print("checkpoint written")
     """
     assert "checkpoint written" in run_miniature(tmp_path, source).stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "speed_up", "expected"),
+    [(["--fix"], "module.LISTING = 'fast'", "fast"), (["--fix"], "1 / 0", "stock"), ([], "module.LISTING = 0", "stock")],
+)
+def test_fix_hands_torchvisions_folder_module_to_stoker_as_it_is_imported(tmp_path, options, speed_up, expected):
+    files = {
+        "torchvision/datasets/folder.py": "LISTING = 'stock'",
+        "stoker/__init__.py": "",
+        "stoker/_datasets/listing.py": f"def speed_up(module): {speed_up}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (tmp_path / "torchvision" / "__init__.py").touch()
+    source = "from torchvision.datasets.folder import LISTING; print(LISTING)"
+    assert run_script(tmp_path, source, *options).stdout == expected + "\n"

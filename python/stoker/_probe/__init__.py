@@ -24,6 +24,8 @@ ADAPTERS = {
     "paddle.io.reader": "for_paddle",
     "paddle.fluid.reader": "for_paddle",
 }
+# Under --fix, this module's walk over a dataset's folders gives way to Stoker's.
+_FOLDER_DATASETS = "torchvision.datasets.folder"
 
 
 class Installation:
@@ -33,10 +35,13 @@ class Installation:
         self._settings = address, fix, threads
         self._session: Session | None = None
         self._finding = False
+        self._hooks: dict[str, Callable[[ModuleType], None]] = dict.fromkeys(ADAPTERS, self._patch)
+        if fix:
+            self._hooks[_FOLDER_DATASETS] = _speed_up_listing
         sys.meta_path.insert(0, self)
-        for name in ADAPTERS:
+        for name, hook in self._hooks.items():
             if name in sys.modules:
-                self._patch(sys.modules[name])
+                hook(sys.modules[name])
 
     def remove(self, error: "BaseException | None" = None) -> None:
         """Sends the last event, with the exception that ended the work if there is one, and undoes the patches."""
@@ -48,14 +53,14 @@ class Installation:
     def find_spec(
         self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name not in ADAPTERS or self._finding:
+        if name not in self._hooks or self._finding:
             return None
         self._finding = True  # Another hook may ask the finders in its turn.
         try:
             for finder in list(sys.meta_path):
                 spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
                 if spec is not None:
-                    _after_execution(spec, self._patch)
+                    _after_execution(spec, self._hooks[name])
                     return spec
         except Exception:
             pass  # The import goes on without us, and fails in its own way if it must.
@@ -75,6 +80,15 @@ class Installation:
         except Exception as error:
             if self._session is not None:
                 self._session.fail(error)
+
+
+def _speed_up_listing(module: "ModuleType") -> None:
+    try:
+        from importlib import import_module
+
+        import_module("stoker._datasets.listing").speed_up(module)
+    except Exception:
+        pass  # The job's Python may have no Stoker, or an older one. Its datasets then list their files as ever.
 
 
 def _after_execution(spec: "ModuleSpec", then: "Callable[[ModuleType], None]") -> None:
