@@ -17,6 +17,8 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
+include(StokerStatic)
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
@@ -50,7 +52,11 @@ function(stoker_library)
   add_library(stoker::${folder} ALIAS stoker_${folder})
   stoker_configure_target(stoker_${folder})
   list(TRANSFORM ARG_USES PREPEND stoker::)
-  target_link_libraries(stoker_${folder} PUBLIC ${ARG_USES} PRIVATE ${ARG_LINKS})
+  target_link_libraries(stoker_${folder} PUBLIC ${ARG_USES})
+  foreach(library IN LISTS ARG_LINKS)
+    stoker_archives_or_shared(${library} links)
+    target_link_libraries(stoker_${folder} PRIVATE ${links})
+  endforeach()
 endfunction()
 
 # Makes the current folder under tests/ the program <folder>_test, linked to the library of that name.

@@ -6,6 +6,7 @@ add_executable(stoker ${sources})
 stoker_configure_target(stoker)
 target_link_libraries(stoker PRIVATE stoker::exporter stoker::launch stoker::loader stoker::report stoker::tui
                                      CLI11::CLI11)
+stoker_link_statically(stoker)
 stoker_embed(stoker monitoring ${PROJECT_SOURCE_DIR}/monitoring alerts.yml grafana-dashboard.json)
 
 # As a script, the program is on PATH once the wheel is installed, and starts without an interpreter.
