@@ -1,5 +1,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
@@ -22,6 +23,11 @@ using ByteArray = nb::ndarray<nb::numpy, std::uint8_t, nb::ndim<1>>;
 struct Source {
   pipeline::Pipeline pipeline;
   std::optional<Images> images;
+};
+
+// Owned apart from Python, since an engine's thread may be the last to let go of it.
+struct CacheHandle {
+  std::shared_ptr<loader::PixelCache> shared;
 };
 
 // The batch is declared last so that it is cancelled before what its threads use is let go.
@@ -99,9 +105,46 @@ std::optional<std::tuple<ByteArray, int, int>> take_sample(const OwningBatch& se
   return std::tuple(to_array(std::move(sample.own_memory), bytes), sample.size.height, sample.size.width);
 }
 
+// For each patch: its sample's place, its top, left, height and width, and its values, for each channel or each
+// element.
+nb::list unpainted_patches(const OwningBatch& self, std::size_t element_bytes) {
+  if (!self.batch->wait({})) throw Error("the batch is not finished");
+  nb::list found;
+  for (std::size_t place = 0; place < self.batch->samples().size(); ++place) {
+    const pipeline::Draft* draft = self.batch->samples()[place].unpainted.get();
+    if (draft == nullptr) continue;
+    for (const auto& [rect, offset, per_pixel] : draft->patches()) {
+      const std::size_t bytes = element_bytes * draft->channels() * (per_pixel ? rect.size().pixels() : 1);
+      found.append(nb::make_tuple(place, rect.top, rect.left, rect.height, rect.width,
+                                  nb::bytes(draft->patch_values() + offset, bytes)));
+    }
+  }
+  return found;
+}
+
+void bind_pixel_cache(nb::module_& module) {
+  const auto construct = [](CacheHandle* self, std::string_view dataset, std::uint64_t images,
+                            std::uint64_t budget_bytes) {
+    without_gil([&] { new (self) CacheHandle{std::make_shared<loader::PixelCache>(dataset, images, budget_bytes)}; });
+  };
+  const auto keep = [](const CacheHandle& self, std::uint64_t key, const Pixels& pixels) {
+    Scratch memory;
+    without_gil([&] { self.shared->keep(key, view_of(pixels), memory); });
+  };
+  nb::class_<CacheHandle>(module, "PixelCache")
+      .def("__init__", construct, "dataset"_a, "images"_a, "budget_bytes"_a)
+      .def_static("key_of", [](nb::handle item) { return loader::PixelCache::key_of(to_location(item)); })
+      .def("keep", keep, "key"_a, "pixels"_a)
+      .def_prop_ro("capacity_bytes", [](const CacheHandle& self) { return self.shared->capacity_bytes(); })
+      .def_prop_ro("used_bytes", [](const CacheHandle& self) { return self.shared->used_bytes(); })
+      .def_prop_ro("hits", [](const CacheHandle& self) { return self.shared->hits(); })
+      .def_prop_ro("misses", [](const CacheHandle& self) { return self.shared->misses(); });
+}
+
 }  // namespace
 
 void bind_loader(nb::module_& module) {
+  bind_pixel_cache(module);
   nb::class_<loader::BufferPool>(module, "BufferPool")
       .def(nb::init<std::size_t>(), "max_idle"_a)
       .def("take", [](loader::BufferPool& pool, std::size_t bytes) { return to_array(pool.take(bytes), bytes); });
@@ -110,13 +153,20 @@ void bind_loader(nb::module_& module) {
   nb::class_<OwningBatch>(module, "Batch")
       .def("wait", &wait, "seconds"_a)
       .def("take_declined", [](const OwningBatch& self) { return self.batch->take_declined(); })
+      .def("seek_tables_used", [](const OwningBatch& self) { return self.batch->timings().seek_tables; })
+      .def("unpainted_patches", &unpainted_patches, "element_bytes"_a)
       .def("take_sample", &take_sample)
       .def("read_decode_transform_seconds", [](const OwningBatch& self) {
         const loader::Timings& timings = self.batch->timings();
         return std::tuple(to_seconds(timings.read_ns), to_seconds(timings.decode_ns), to_seconds(timings.transform_ns));
       });
   nb::class_<loader::Engine>(module, "Engine")
-      .def(nb::init<int>(), "threads"_a)
+      .def(
+          "__init__",
+          [](loader::Engine* self, int threads, const CacheHandle* cache) {
+            new (self) loader::Engine(threads, cache == nullptr ? nullptr : cache->shared);
+          },
+          "threads"_a, "pixel_cache"_a.none() = nb::none())
       .def("submit", &submit, "sources"_a, "items"_a, "key"_a, "first_position"_a, "out"_a.noconvert().none(), "size"_a)
       .def("set_threads", &loader::Engine::set_threads, "threads"_a)
       .def("close", [](loader::Engine& engine) { without_gil([&] { engine.close(); }); });

@@ -1,7 +1,9 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 #include "bindings.h"
+#include "stoker/base/text.h"
 #include "stoker/base/version.h"
 #include "stoker/host/usable_cores.h"
 #include "stoker/kernels/simd_targets.h"
@@ -12,6 +14,8 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);
   module.attr("__version__") = stoker::version();
   module.def("usable_cores", [] { return stoker::host::usable_cores(); });
+  module.def("parse_bytes", &stoker::parse_bytes);
+  module.def("format_bytes", &stoker::format_bytes);
   module.def("simd_target", &stoker::kernels::simd_target);
   stoker::bindings::bind_steps(module);
   stoker::bindings::bind_pipeline(module);

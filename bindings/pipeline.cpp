@@ -95,6 +95,7 @@ void bind_pipeline(nb::module_& module) {
   nb::class_<Pipeline>(module, "Pipeline")
       .def("__init__", &construct, "steps"_a, "input_channels"_a, "pass_order"_a, "max_file_pixels"_a.none(), "table"_a,
            "element_bytes"_a, "channels_last"_a)
+      .def_rw("paints_patches", &Pipeline::paints_patches)
       .def("draw", &draw, "width_height"_a, "source"_a)
       .def("run_on_pixels", &run_on_pixels, "draft"_a, "pixels"_a, "out"_a.noconvert())
       .def("run_on_file", &run_on_file, "draft"_a, "file"_a, "out"_a.noconvert(),

@@ -11,7 +11,7 @@ namespace {
 
 int any_of(int low, int high) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(low, high + 1)); }
 
-Bytes bytes_of(const std::string& file) { return {reinterpret_cast<const std::uint8_t*>(file.data()), file.size()}; }
+using test::bytes_of;
 
 RC_GTEST_PROP(Jpeg, ARegionIsTheSameAsInTheWholeImage, (bool progressive, bool optimised)) {
   const Size size{any_of(1, 100), any_of(1, 100)};

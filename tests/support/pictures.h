@@ -6,6 +6,7 @@
 // clang-format on
 
 #include <cstdlib>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,24 @@ inline std::vector<std::uint8_t> pixels_of(const ImageView& image) {
     }
   }
   return pixels;
+}
+
+inline bool same_pixels(const ImageView& a, const ImageView& b) {
+  if (a.size() != b.size() || a.channels != b.channels) return false;
+  for (int c = 0; c < a.channels; ++c) {
+    for (int y = 0; y < a.height; ++y) {
+      const std::uint8_t* first = a.row(y, c);
+      const std::uint8_t* second = b.row(y, c);
+      for (int x = 0; x < a.width; ++x) {
+        if (first[x * a.pixel_stride] != second[x * b.pixel_stride]) return false;
+      }
+    }
+  }
+  return true;
+}
+
+inline std::span<const std::uint8_t> bytes_of(const std::string& file) {
+  return {reinterpret_cast<const std::uint8_t*>(file.data()), file.size()};
 }
 
 struct JpegOptions {

@@ -39,6 +39,12 @@ bool write_all(int fd, std::string_view bytes) {
 }
 
 void write_file_atomically(const std::string& path, std::string_view contents) {
+  // In a shared folder, another user's link could aim the write at any file of ours, and their pipe could read it.
+  struct stat named{};
+  if (::lstat(path.c_str(), &named) == 0 && (S_ISLNK(named.st_mode) || S_ISFIFO(named.st_mode)) &&
+      named.st_uid != ::geteuid() && named.st_uid != 0) {
+    throw FileError("write through another user's link or pipe", path, EACCES);
+  }
   // /dev/stdout may lead to a regular file, which the shell holds open: renaming over it would lose its other output.
   struct stat status{};
   const bool is_stream = path.starts_with("/dev/std") || path.starts_with("/dev/fd/");

@@ -16,6 +16,11 @@ Size chroma_size(const BaselineFrame& frame) {
   return {divide_up(frame.size.width, frame.sampling.width), divide_up(frame.size.height, frame.sampling.height)};
 }
 
+Size mcu_grid(const BaselineFrame& frame) {
+  return {divide_up(frame.size.width, 8 * frame.sampling.width),
+          divide_up(frame.size.height, 8 * frame.sampling.height)};
+}
+
 // The two chroma components nearly always have the same tables, and one copy is kinder to the cache.
 int table_slot(const BaselineFrame& frame, int component) {
   const auto& [luma, blue, red] = frame.components;
@@ -45,6 +50,21 @@ std::optional<ImageView> BaselineDecoder::decode(const BaselineFrame& frame, con
   if (frame.component_count == 1) return planes_[0].cropped(local);
   if (frame.sampling.width > 1) replicate_chroma_edges(frame, mcus);
   return to_rgb(frame, local, mcus, memory);
+}
+
+std::vector<std::uint8_t> BaselineDecoder::make_seek_table(const BaselineFrame& frame, std::size_t max_bytes) {
+  const auto mcu_count = static_cast<int>(mcu_grid(frame).pixels());
+  const int step = SeekTable::step_for(mcu_count, max_bytes);
+  lay_out(frame, {1, 1}, upsampled_);
+  if (step == 0 || !build_tables(frame) || !reader_.start(frame.scan, blocks_, mcu_count, frame.restart_interval, {})) {
+    return {};
+  }
+  std::vector<ScanCursor> cursors;
+  for (int mcu = step; mcu < mcu_count; mcu += step) {
+    if (!reader_.seek(mcu)) return {};
+    cursors.push_back(reader_.cursor());
+  }
+  return SeekTable::encode(step, cursors);
 }
 
 bool BaselineDecoder::build_tables(const BaselineFrame& frame) {
@@ -78,9 +98,8 @@ void BaselineDecoder::lay_out(const BaselineFrame& frame, Size mcus, Scratch& me
 }
 
 bool BaselineDecoder::decode_planes(const BaselineFrame& frame, const Rect& mcus) {
-  const int per_row = divide_up(frame.size.width, 8 * frame.sampling.width);
-  const int rows = divide_up(frame.size.height, 8 * frame.sampling.height);
-  if (!reader_.start(frame.scan, blocks_, per_row * rows, frame.restart_interval)) return false;
+  const auto [per_row, rows] = mcu_grid(frame);
+  if (!reader_.start(frame.scan, blocks_, per_row * rows, frame.restart_interval, frame.seek_table)) return false;
   std::array<int, 3> next_y{};
   for (int row = mcus.top; row < mcus.bottom(); ++row) {
     if (!reader_.seek(row * per_row + mcus.left) || !reader_.read(mcus.width)) return false;

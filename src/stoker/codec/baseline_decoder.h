@@ -21,7 +21,8 @@ struct BaselineFrame {
   int component_count = 0;
   std::array<Component, 3> components;
   int restart_interval = 0;
-  Bytes scan;  // From the entropy-coded data to the end of the file.
+  Bytes scan;        // From the entropy-coded data to the end of the file.
+  Bytes seek_table;  // May be empty.
 };
 
 // Decodes a region to the very pixels of libjpeg-turbo, doing nothing for the blocks outside it but step over them.
@@ -29,6 +30,8 @@ class BaselineDecoder {
  public:
   // Planar. Nothing if the file is irregular in any way, and so for libjpeg-turbo to decode.
   std::optional<ImageView> decode(const BaselineFrame& frame, const Rect& region, Scratch& memory);
+
+  std::vector<std::uint8_t> make_seek_table(const BaselineFrame& frame, std::size_t max_bytes);
 
   // False if one of the frame's Huffman tables is invalid.
   bool build_tables(const BaselineFrame& frame);

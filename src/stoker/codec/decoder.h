@@ -14,6 +14,8 @@ class Decoder final : public Format {
 
   std::optional<Size> open(Bytes bytes) override;
   bool is_sure_to_decode() override { return opened_ != nullptr && opened_->is_sure_to_decode(); }
+  std::vector<std::uint8_t> make_seek_table(std::size_t max_bytes) override;
+  void use_seek_table(Bytes table) override;
   std::optional<ImageView> decode(const Rect& region, Scratch& memory) override;
 
  private:

@@ -128,7 +128,7 @@ struct Run {
 };
 
 template <bool kStore>
-[[gnu::always_inline]] inline bool decode_inline(const Run run, EntropyReader::Cursor& cursor) {
+[[gnu::always_inline]] inline bool decode_inline(const Run run, ScanCursor& cursor) {
   Bits bits(run.data, cursor.bit);
   for (int mcu = run.first; mcu < run.first + run.count; ++mcu) {
     for (const McuBlock& block : run.blocks) {
@@ -155,13 +155,13 @@ template <bool kStore>
 #if defined(__x86_64__)
 // Shifts by a variable are the loop's critical path, and BMI2 has quicker ones.
 template <bool kStore>
-[[gnu::target("bmi,bmi2")]] bool decode_with_bmi2(const Run& run, EntropyReader::Cursor& cursor) {
+[[gnu::target("bmi,bmi2")]] bool decode_with_bmi2(const Run& run, ScanCursor& cursor) {
   return decode_inline<kStore>(run, cursor);
 }
 #endif
 
 template <bool kStore>
-bool decode(const Run& run, EntropyReader::Cursor& cursor) {
+bool decode(const Run& run, ScanCursor& cursor) {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("bmi2")) return decode_with_bmi2<kStore>(run, cursor);
 #endif
@@ -170,7 +170,9 @@ bool decode(const Run& run, EntropyReader::Cursor& cursor) {
 
 }  // namespace
 
-bool EntropyReader::start(Bytes scan, std::span<const McuBlock> blocks, int mcu_count, int restart_interval) {
+bool EntropyReader::start(Bytes scan, std::span<const McuBlock> blocks, int mcu_count, int restart_interval,
+                          Bytes seek_table) {
+  seek_table_ = SeekTable(seek_table, mcu_count);
   blocks_ = blocks;
   interval_ = restart_interval > 0 ? restart_interval : mcu_count;
   mcu_ = 0;
@@ -204,6 +206,11 @@ bool EntropyReader::seek(int mcu) {
   if (interval > mcu_ / interval_) {
     mcu_ = interval * interval_;
     cursor_ = {boundaries_[interval] * 8};
+  }
+  if (const int point = seek_table_.point_before(mcu); point > mcu_) {
+    mcu_ = point;
+    cursor_ = seek_table_.cursor_at(point);
+    if (cursor_.bit > boundaries_[interval + 1] * 8) return false;
   }
   return advance(mcu - mcu_, false);
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "stoker/codec/format.h"
 #include "stoker/codec/huffman.h"
+#include "stoker/codec/seek_table.h"
 
 namespace stoker::codec {
 
@@ -25,8 +25,9 @@ struct McuBlock {
 // Every method returns false for a stream that is not perfectly regular; the reader must then be started again.
 class EntropyReader {
  public:
-  // `scan` starts at the entropy-coded data. `blocks` must last while the reader is used.
-  bool start(Bytes scan, std::span<const McuBlock> blocks, int mcu_count, int restart_interval);
+  // `scan` starts at the entropy-coded data. `blocks` and `seek_table`, which may be empty, must last while the reader
+  // is used.
+  bool start(Bytes scan, std::span<const McuBlock> blocks, int mcu_count, int restart_interval, Bytes seek_table);
 
   // Goes forward to an MCU.
   bool seek(int mcu);
@@ -34,11 +35,7 @@ class EntropyReader {
   // Adds the next MCUs' coefficients to rows that are zero.
   bool read(int count);
 
-  // Where the stream stands.
-  struct Cursor {
-    std::size_t bit = 0;
-    std::array<int, 3> dc{};
-  };
+  const ScanCursor& cursor() const { return cursor_; }
 
  private:
   bool unstuff(Bytes scan);
@@ -49,7 +46,8 @@ class EntropyReader {
   std::span<const McuBlock> blocks_;
   int interval_ = 0;  // MCUs between restarts; all of them if there are none.
   int mcu_ = 0;
-  Cursor cursor_;
+  ScanCursor cursor_;
+  SeekTable seek_table_;
 };
 
 }  // namespace stoker::codec

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "stoker/base/image.h"
 
@@ -21,6 +22,13 @@ class Format {
 
   // Whether Pillow is sure to read the opened file without an error, whatever its pixel data holds.
   virtual bool is_sure_to_decode() { return false; }
+
+  // A table of at most `max_bytes` with which later decodes of these very bytes can jump to a region. Empty for a file
+  // that can have none.
+  virtual std::vector<std::uint8_t> make_seek_table(std::size_t /*max_bytes*/) { return {}; }
+
+  // For the opened file. `table` must last until it has been decoded.
+  virtual void use_seek_table(Bytes /*table*/) {}
 
   // Once for each `open` that succeeded. Grey files give one channel, and others three.
   virtual std::optional<ImageView> decode(const Rect& region, Scratch& memory) = 0;

@@ -35,6 +35,7 @@ class JpegFormat final : public Format {
   ~JpegFormat() override { jpeg_destroy_decompress(&info_); }
 
   std::optional<Size> open(Bytes bytes) override {
+    frame_.seek_table = {};
     if (!is_whole_plain_jpeg(bytes)) return std::nullopt;
     if (setjmp(failure_) != 0) return std::nullopt;
     // A reused object would lend the last file's tables to a file that lacks them.
@@ -51,6 +52,12 @@ class JpegFormat final : public Format {
 
   // Once a single scan's tables are valid, libjpeg only warns of damage.
   bool is_sure_to_decode() override { return describe_baseline_frame() && baseline_.build_tables(frame_); }
+
+  std::vector<std::uint8_t> make_seek_table(std::size_t max_bytes) override {
+    return describe_baseline_frame() ? baseline_.make_seek_table(frame_, max_bytes) : std::vector<std::uint8_t>();
+  }
+
+  void use_seek_table(Bytes table) override { frame_.seek_table = table; }
 
   std::optional<ImageView> decode(const Rect& region, Scratch& memory) override {
     if (describe_baseline_frame()) {

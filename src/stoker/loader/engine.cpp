@@ -12,7 +12,6 @@
 
 #include "stoker/base/clock.h"
 #include "stoker/base/thread_group.h"
-#include "stoker/dataset/file_reader.h"
 
 namespace stoker::loader {
 namespace {
@@ -33,22 +32,12 @@ long times_blocked() {
   return usage.ru_nvcsw;
 }
 
-std::optional<codec::Bytes> try_read(dataset::FileReader& reader, const Sample& sample, Scratch& memory) {
-  try {
-    return reader.read(std::get<dataset::Location>(sample.source), memory);
-  } catch (const std::bad_alloc&) {
-    return std::nullopt;
-  }
-}
-
-bool is_file(const Sample& sample) { return std::holds_alternative<dataset::Location>(sample.source); }
-
 // A file that a reader has taken on.
 struct FileAhead {
   bool started = false;
   bool finished = false;
-  Scratch memory;
-  std::optional<codec::Bytes> bytes;
+  Fetched fetched;
+  std::size_t bytes_counted = 0;  // Against the read-ahead budget.
 };
 
 }  // namespace
@@ -69,11 +58,13 @@ struct BatchState {
 struct EngineState : std::enable_shared_from_this<EngineState> {
   using Lock = std::unique_lock<std::mutex>;
 
+  explicit EngineState(std::shared_ptr<PixelCache> cache) : fetcher(std::move(cache)) {}
+
   bool forked() const { return pid != ::getpid(); }
 
   void make_samples(int number) {
-    SampleMaker maker;
-    Scratch file_memory;
+    SampleMaker maker(fetcher.cache());
+    Fetched fetched;
     Lock lock(mutex);
     while (true) {
       count_changed.wait(lock, [&] { return closed || number < makers_wanted; });
@@ -84,15 +75,14 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
       const std::size_t first = batch->next_to_make;
       const std::size_t end = claim(*batch);
       Timings timings;
-      std::optional<codec::Bytes> file;
-      if (is_file(batch->samples[first])) file = fetch(*batch, first, file_memory, timings, lock);
+      if (batch->samples[first].is_file()) fetch(*batch, first, fetched, timings, lock);
       if (closed || batch->cancelled) continue;
 
       ++batch->threads_inside;
       lock.unlock();
       std::vector<int> declined;
       for (std::size_t place = first; place < end; ++place) {
-        if (!maker.make(batch->samples[place], file, timings)) declined.push_back(static_cast<int>(place));
+        if (!maker.make(batch->samples[place], fetched, timings)) declined.push_back(static_cast<int>(place));
       }
       lock.lock();
       --batch->threads_inside;
@@ -107,46 +97,41 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
   std::size_t claim(BatchState& batch) {
     const std::size_t first = batch.next_to_make++;
     const std::size_t limit = std::min(batch.samples.size(), first + kPixelSamplesPerClaim);
-    while (!is_file(batch.samples[first]) && batch.next_to_make < limit &&
-           !is_file(batch.samples[batch.next_to_make])) {
+    while (!batch.samples[first].is_file() && batch.next_to_make < limit &&
+           !batch.samples[batch.next_to_make].is_file()) {
       ++batch.next_to_make;
     }
     if (batch.next_to_make == batch.samples.size()) queue.pop_front();
     return batch.next_to_make;
   }
 
-  // The bytes of a claimed sample, in `memory`: a reader's, or read here.
-  std::optional<codec::Bytes> fetch(BatchState& batch, std::size_t place, Scratch& memory, Timings& timings,
-                                    Lock& lock) {
+  // Fills `into` for a claimed sample: from a reader, or here.
+  void fetch(BatchState& batch, std::size_t place, Fetched& into, Timings& timings, Lock& lock) {
     const std::int64_t start_ns = monotonic_ns();
     FileAhead& ahead = batch.files[place];
     if (ahead.started) {
       if (!ahead.finished) add_readers();
       file_arrived.wait(lock, [&] { return closed || ahead.finished; });
-      if (closed) return std::nullopt;
+      if (closed) return;
       timings.read_ns += monotonic_ns() - start_ns;
-      memory = std::move(ahead.memory);
+      into = std::move(ahead.fetched);
       return release(ahead);
     }
     lock.unlock();
     const long blocked_before = times_blocked();
-    const std::optional<codec::Bytes> bytes = try_read(reader, batch.samples[place], memory);
+    fetcher.fetch(std::get<dataset::Location>(batch.samples[place].source), into);
     timings.read_ns += monotonic_ns() - start_ns;
     const bool blocked = timings.read_ns > kSlowReadNs && times_blocked() != blocked_before;
     lock.lock();
     blocked_reads = blocked ? blocked_reads + 1 : std::max(blocked_reads - 1, 0);
     if (blocked_reads >= kBlockedReadsBeforeReadAhead) add_readers();
-    return bytes;
   }
 
   // Gives a finished file's bytes back to the read-ahead budget.
-  std::optional<codec::Bytes> release(FileAhead& ahead) {
-    if (ahead.bytes) {
-      const bool was_full = bytes_ahead >= kMaxBytesAhead;
-      bytes_ahead -= ahead.bytes->size();
-      if (was_full) reading_possible.notify_all();
-    }
-    return std::exchange(ahead.bytes, std::nullopt);
+  void release(FileAhead& ahead) {
+    const bool was_full = bytes_ahead >= kMaxBytesAhead;
+    bytes_ahead -= std::exchange(ahead.bytes_counted, 0);
+    if (was_full && bytes_ahead < kMaxBytesAhead) reading_possible.notify_all();
   }
 
   // A maker has had to wait for a file. More readers help only if those that there are all have one in hand.
@@ -165,7 +150,7 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
     for (const std::shared_ptr<BatchState>& batch : queue) {
       std::size_t& next = batch->next_to_read;
       next = std::max(next, batch->next_to_make);
-      while (next < batch->samples.size() && !is_file(batch->samples[next])) ++next;
+      while (next < batch->samples.size() && !batch->samples[next].is_file()) ++next;
       if (next < batch->samples.size()) return batch;
     }
     return nullptr;
@@ -182,20 +167,18 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
       ahead.started = true;
       ++readers_reading;
       lock.unlock();
-      const std::optional<codec::Bytes> bytes = try_read(reader, batch->samples[place], ahead.memory);
+      fetcher.fetch(std::get<dataset::Location>(batch->samples[place].source), ahead.fetched);
       lock.lock();
       --readers_reading;
       ahead.finished = true;
-      if (bytes && !batch->cancelled) {
-        ahead.bytes = bytes;
-        bytes_ahead += bytes->size();
-      }
+      ahead.bytes_counted = batch->cancelled ? 0 : ahead.fetched.bytes();
+      bytes_ahead += ahead.bytes_counted;
       file_arrived.notify_all();
     }
   }
 
   const pid_t pid = ::getpid();
-  dataset::FileReader reader;
+  Fetcher fetcher;
   ThreadGroup threads;
 
   std::mutex mutex;
@@ -241,7 +224,8 @@ std::vector<Sample>& Batch::samples() { return state_->samples; }
 
 const Timings& Batch::timings() const { return state_->timings; }
 
-Engine::Engine(int threads) : state_(std::make_shared<EngineState>()) {
+Engine::Engine(int threads, std::shared_ptr<PixelCache> cache)
+    : state_(std::make_shared<EngineState>(std::move(cache))) {
   if (set_threads(threads) < threads) {
     close();
     throw Error("cannot start {} loader threads: the system refuses more; ask for fewer workers", threads);
@@ -265,7 +249,7 @@ int Engine::set_threads(int threads) {
 std::unique_ptr<Batch> Engine::submit(std::vector<Sample> samples) {
   auto batch = std::make_shared<BatchState>();
   batch->unfinished = samples.size();
-  if (std::ranges::any_of(samples, is_file)) batch->files.resize(samples.size());
+  if (std::ranges::any_of(samples, &Sample::is_file)) batch->files.resize(samples.size());
   batch->samples = std::move(samples);
   auto handle = std::make_unique<Batch>(state_, batch);
   if (batch->unfinished > 0) {

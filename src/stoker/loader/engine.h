@@ -40,7 +40,7 @@ class Batch {
 // In a forked child, an engine and its batches may only be destroyed.
 class Engine {
  public:
-  explicit Engine(int threads);
+  explicit Engine(int threads, std::shared_ptr<PixelCache> cache = nullptr);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine() { close(); }

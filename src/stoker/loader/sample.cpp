@@ -4,32 +4,50 @@
 
 namespace stoker::loader {
 
-bool SampleMaker::load(const Sample& sample, std::optional<codec::Bytes> file) {
-  const pipeline::Pipeline& pipeline = *sample.pipeline;
+void SampleMaker::draw(const Sample& sample, Size input) {
   pipeline::KeyedDraws draws(sample.key);
+  sample.pipeline->draw(input, draws, draft_);
+}
+
+bool SampleMaker::load(const Sample& sample, const Fetched& fetched) {
+  const pipeline::Pipeline& pipeline = *sample.pipeline;
   if (const auto* pixels = std::get_if<ImageView>(&sample.source)) {
-    pipeline.draw(pixels->size(), draws, draft_);
+    draw(sample, pixels->size());
     runner_.take(pipeline, draft_, *pixels);
     return true;
   }
-  const std::optional<Size> size = file ? runner_.open(pipeline, *file) : std::nullopt;
+  if (fetched.pixels) {
+    draw(sample, fetched.pixels->size());
+    return fetched.pixels->size().pixels() <= pipeline.max_file_pixels &&
+           runner_.borrow(pipeline, draft_, *fetched.pixels);
+  }
+  const std::optional<Size> size =
+      fetched.file ? runner_.open(pipeline, *fetched.file, fetched.seek_table) : std::nullopt;
   if (!size) return false;
-  pipeline.draw(*size, draws, draft_);
-  return runner_.decode(pipeline, draft_);
+  draw(sample, *size);
+  if (!fetched.cache_key || !cache_->has_room_for(*size)) return runner_.decode(pipeline, draft_);
+  const std::optional<ImageView> whole = runner_.decode_whole(*size);
+  if (whole) cache_->keep(*fetched.cache_key, *whole, packed_pixels_);
+  return whole && runner_.borrow(pipeline, draft_, *whole);
 }
 
-bool SampleMaker::make(Sample& sample, std::optional<codec::Bytes> file, Timings& timings) {
+bool SampleMaker::make(Sample& sample, const Fetched& fetched, Timings& timings) {
   try {
     const std::int64_t start_ns = monotonic_ns();
-    if (!load(sample, file) || (sample.destination != nullptr && draft_.size() != sample.size)) return false;
-    const std::int64_t loaded_ns = file ? monotonic_ns() : start_ns;
+    if (!load(sample, fetched) || (sample.destination != nullptr && draft_.size() != sample.size)) return false;
+    const bool decoded = sample.is_file() && fetched.file;
+    const std::int64_t loaded_ns = decoded ? monotonic_ns() : start_ns;
     if (sample.destination == nullptr) {
       sample.own_memory = std::make_unique_for_overwrite<std::uint8_t[]>(sample.pipeline->output_bytes(draft_));
       sample.size = draft_.size();
     }
     runner_.finish(*sample.pipeline, draft_, sample.own_memory ? sample.own_memory.get() : sample.destination);
+    if (!sample.pipeline->paints_patches && !draft_.patches().empty()) {
+      sample.unpainted = std::make_unique<pipeline::Draft>(draft_);
+    }
     timings.decode_ns += loaded_ns - start_ns;
     timings.transform_ns += monotonic_ns() - loaded_ns;
+    timings.seek_tables += decoded && !fetched.seek_table.empty() ? 1 : 0;
     return true;
   } catch (const std::exception&) {
     // Python makes the sample again, and meets the same trouble where it can be raised.

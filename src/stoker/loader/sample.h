@@ -2,25 +2,25 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
-#include <span>
 #include <variant>
 
-#include "stoker/dataset/file_reader.h"
+#include "stoker/loader/fetcher.h"
 #include "stoker/pipeline/runner.h"
 
 namespace stoker::loader {
 
-// Time that the threads spent, summed over them.
+// Time that the threads spent, summed over them, and how many samples had a seek table.
 struct Timings {
   std::int64_t read_ns = 0;
   std::int64_t decode_ns = 0;
   std::int64_t transform_ns = 0;
+  std::int64_t seek_tables = 0;
 
   Timings& operator+=(const Timings& other) {
     read_ns += other.read_ns;
     decode_ns += other.decode_ns;
     transform_ns += other.transform_ns;
+    seek_tables += other.seek_tables;
     return *this;
   }
 };
@@ -35,17 +35,26 @@ struct Sample {
   std::uint8_t* destination = nullptr;
   Size size;
   std::unique_ptr<std::uint8_t[]> own_memory;
+  std::unique_ptr<pipeline::Draft> unpainted;  // Set if it has patches that the pipeline does not paint.
+
+  bool is_file() const { return std::holds_alternative<dataset::Location>(source); }
 };
 
 // What one thread needs to make samples.
 class SampleMaker {
  public:
-  // `file` holds the bytes, for a sample that has a path. False if the sample is for Python to make.
-  bool make(Sample& sample, std::optional<codec::Bytes> file, Timings& timings);
+  // `cache` may be null.
+  explicit SampleMaker(PixelCache* cache) : cache_(cache) {}
+
+  // `fetched` is used only for a sample that is a file. False if the sample is for Python to make.
+  bool make(Sample& sample, const Fetched& fetched, Timings& timings);
 
  private:
-  bool load(const Sample& sample, std::optional<codec::Bytes> file);
+  void draw(const Sample& sample, Size input);
+  bool load(const Sample& sample, const Fetched& fetched);
 
+  PixelCache* cache_;
+  Scratch packed_pixels_;
   pipeline::Runner runner_;
   pipeline::Draft draft_;
 };

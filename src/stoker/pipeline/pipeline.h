@@ -34,6 +34,7 @@ struct Pipeline {
   std::vector<std::uint8_t> table;
   int element_bytes = 1;
   bool channels_last = false;
+  bool paints_patches = true;  // Otherwise erasing is left to the consumer, who may widen the elements first.
 
   // Throws Declined.
   void draw(Size input, Draws& draws, Draft& draft) const {

@@ -33,17 +33,30 @@ void paint(const Patch& patch, const Draft& draft, const kernels::TensorView& ou
 
 }  // namespace
 
-std::optional<Size> Runner::open(const Pipeline& pipeline, codec::Bytes file) {
+std::optional<Size> Runner::open(const Pipeline& pipeline, codec::Bytes file, codec::Bytes seek_table) {
   const std::optional<Size> size = decoder_.open(file);
   if (size && size->pixels() > pipeline.max_file_pixels) return std::nullopt;
+  decoder_.use_seek_table(seek_table);
   return size;
 }
 
 bool Runner::decode(const Pipeline& pipeline, const Draft& draft) {
   const std::optional<ImageView> decoded =
       decoder_.decode(plan_regions(draft, pipeline.pass_order, regions_), next_memory());
-  if (!decoded || decoded->channels > pipeline.input_channels) return false;
-  image_ = decoded->channels == 1 ? decoded->repeated(pipeline.input_channels) : *decoded;
+  return decoded && start_from(pipeline, *decoded);
+}
+
+std::optional<ImageView> Runner::decode_whole(Size size) {
+  return decoder_.decode(Rect::covering(size), next_memory());
+}
+
+bool Runner::borrow(const Pipeline& pipeline, const Draft& draft, const ImageView& pixels) {
+  return start_from(pipeline, pixels.cropped(plan_regions(draft, pipeline.pass_order, regions_)));
+}
+
+bool Runner::start_from(const Pipeline& pipeline, const ImageView& decoded) {
+  if (decoded.channels > pipeline.input_channels) return false;
+  image_ = decoded.channels == 1 ? decoded.repeated(pipeline.input_channels) : decoded;
   return true;
 }
 
@@ -65,6 +78,7 @@ void Runner::finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* 
           ? kernels::TensorView{out, pipeline.element_bytes, image_.channels, width * image_.channels, 1}
           : kernels::TensorView{out, pipeline.element_bytes, 1, width, width * image_.height};
   kernels::convert(image_, pipeline.table.data(), tensor);
+  if (!pipeline.paints_patches) return;
   for (const Patch& patch : draft.patches()) paint(patch, draft, tensor);
 }
 

@@ -12,16 +12,22 @@
 namespace stoker::pipeline {
 
 // Carries out drafts, one at a time, in memory that it keeps. One for each thread.
-// For each image: `open` (files only), `Pipeline::draw`, `decode` or `take`, then `finish`.
+// For each image: `open` (files only), `Pipeline::draw`, `decode`, `take` or `borrow`, then `finish`.
 class Runner {
  public:
   // The file's size, or nothing if it is for Pillow to decode.
-  std::optional<Size> open(const Pipeline& pipeline, codec::Bytes file);
+  std::optional<Size> open(const Pipeline& pipeline, codec::Bytes file, codec::Bytes seek_table = {});
 
   bool is_sure_to_decode() { return decoder_.is_sure_to_decode(); }
 
   // Decodes the part of the opened file that the draft needs. False if it is for Pillow after all.
   bool decode(const Pipeline& pipeline, const Draft& draft);
+
+  // Instead of `decode`: all of the opened file, which lasts until the next image is decoded, for `borrow`.
+  std::optional<ImageView> decode_whole(Size size);
+
+  // Instead of `decode`: starts from a decoder's pixels, where they lie. False if they are not for this pipeline.
+  bool borrow(const Pipeline& pipeline, const Draft& draft, const ImageView& pixels);
 
   // Copies the part of already decoded pixels that the draft needs.
   void take(const Pipeline& pipeline, const Draft& draft, const ImageView& pixels);
@@ -41,6 +47,8 @@ class Runner {
   void apply(const op::Grey& grey, const Region& region);
   void apply(const op::MapLevels& map, const Region& region);
   void apply(const op::Stretch& stretch, const Region& region);
+
+  bool start_from(const Pipeline& pipeline, const ImageView& decoded);
 
   // Memory that `image_` is not in. The caller moves it there.
   Scratch& next_memory() { return memory_[current_ ^= 1]; }

@@ -1,0 +1,81 @@
+// The training recipe's CPU time on one core, without Python: from plain files, with seek tables, and from cached
+// pixels. It is what `perf record` profiles. Usage: one_core ROUNDS plain|seek|cached|all FILE...
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+#include <vector>
+
+#include "stoker/base/error.h"
+#include "stoker/base/file.h"
+#include "stoker/base/keyed_random.h"
+#include "stoker/loader/sample.h"
+#include "stoker/pipeline/steps/geometry.h"
+
+namespace {
+
+using namespace stoker;
+
+constexpr Size kOutput{224, 224};
+constexpr std::size_t kSampleBytes = std::size_t{224} * 224 * 3 * sizeof(float);
+// As many samples as a loader's few batches hold, so that writing them misses the processor's caches as often.
+constexpr std::size_t kSamplesInMemory = 192;
+
+struct Image {
+  std::string file;
+  std::vector<std::uint8_t> seek_table;
+  Scratch memory;
+  ImageView pixels;
+
+  codec::Bytes bytes() const { return {reinterpret_cast<const std::uint8_t*>(file.data()), file.size()}; }
+};
+
+pipeline::Pipeline training_recipe() {
+  using namespace pipeline;
+  return {.steps = {steps::random_resized_crop(Origin::kV1, kOutput, {0.08, 1}, {0.75, 4.0 / 3}, {Filter::kBilinear},
+                                               Arithmetic::kPillow),
+                    steps::random_flip(true, 0.5)},
+          .table = std::vector<std::uint8_t>(sizeof(float) * 3 * 256, 1),
+          .element_bytes = sizeof(float)};
+}
+
+double time_round(const std::string& path, const std::vector<Image>& images, int round) {
+  static const pipeline::Pipeline recipe = training_recipe();
+  static std::vector<std::uint8_t> out(kSamplesInMemory * kSampleBytes);
+  static loader::SampleMaker maker(nullptr);
+  loader::Timings timings;
+  const std::clock_t start = std::clock();
+  for (std::size_t number = 0; number < images.size(); ++number) {
+    const Image& image = images[number];
+    loader::Sample sample{&recipe, dataset::Location{}, KeyedRandom::derive(round, number),
+                          &out[number % kSamplesInMemory * kSampleBytes], kOutput};
+    loader::Fetched fetched{.file = image.bytes()};
+    if (path == "seek") fetched.seek_table = image.seek_table;
+    if (path == "cached") fetched.pixels = image.pixels;
+    if (!maker.make(sample, fetched, timings)) throw Error("image {} was declined", number);
+  }
+  return 1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC / static_cast<double>(images.size());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc < 4) return 2;
+  std::vector<Image> images(argc - 3);
+  codec::Decoder decoder;
+  for (int number = 0; Image& image : images) {
+    image.file = try_read_file(argv[3 + number++]).value();
+    const Size size = decoder.open(image.bytes()).value();
+    image.seek_table = decoder.make_seek_table(image.file.size() / 52);
+    image.pixels = decoder.decode(Rect::covering(size), image.memory).value();
+  }
+  const std::string asked = argv[2];
+  for (const std::string path : {"plain", "seek", "cached"}) {
+    if (asked != path && asked != "all") continue;
+    std::vector<double> ms(std::stoi(argv[1]));
+    for (int round = 0; double& each : ms) each = time_round(path, images, round++);
+    std::ranges::sort(ms);
+    fmt::print("{} {:.3f} ms an image (median; best {:.3f})\n", path, ms[ms.size() / 2], ms.front());
+  }
+}

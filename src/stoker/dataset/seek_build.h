@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "stoker/dataset/file_reader.h"
+
+namespace stoker::dataset {
+
+struct SeekTotals {
+  std::uint64_t tables = 0;
+  std::uint64_t store_bytes = 0;
+  std::uint64_t image_bytes = 0;
+};
+
+// Reads `count` images, and writes a store of at most 2% of their size. One that cannot be read, is not a baseline JPEG
+// or is too small to gain gets no table. The callbacks are called one at a time. Throws Error.
+SeekTotals build_seek_store(const std::string& path, int mode, std::uint64_t count,
+                            const std::function<Location(std::uint64_t)>& location_of, int threads,
+                            const std::function<void(std::uint64_t done)>& on_progress);
+
+}  // namespace stoker::dataset

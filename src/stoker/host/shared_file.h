@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "stoker/base/unique_fd.h"
+
+namespace stoker::host {
+
+// A file in memory that this user's processes share by name. It is in no folder, so it ends with the last process that
+// has it open, however that dies, and other users cannot reach it. If no process has it yet, it is made and given to
+// `prepare` before any other can find it. Throws Error.
+UniqueFd open_shared_file(const std::string& name, const std::function<void(int fd)>& prepare);
+
+}  // namespace stoker::host

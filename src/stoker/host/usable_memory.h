@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "stoker/host/proc_fs.h"
+
+namespace stoker::host {
+
+// The machine's memory or this process's cgroup's, whichever has less room. The page cache counts as available.
+std::optional<Capacity> usable_memory();
+
+}  // namespace stoker::host
