@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace stoker::dataset {
@@ -8,5 +9,8 @@ namespace stoker::dataset {
 // written of $STOKER_CACHE, $XDG_CACHE_HOME/stoker, ~/.cache/stoker and stoker-UID in the temporary folder. Where one
 // exists and is open to others, a private folder inside it is used. Throws Error if there is none.
 std::string cache_folder();
+
+// The same folder, if it is there already. This makes nothing.
+std::optional<std::string> existing_cache_folder();
 
 }  // namespace stoker::dataset
