@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stoker::dataset {
+
+// What `stoker pack` writes beside its shards, and its working folder until it has finished.
+inline constexpr std::string_view kPackedIndexName = "stoker.index";
+inline constexpr std::string_view kClassesName = "classes.txt";
+inline constexpr std::string_view kUnfinishedName = ".stoker-pack";
+
+// The names of the tar files in a folder, sorted.
+std::vector<std::string> tars_in(const std::string& folder);
+
+// The absolute paths of shards. Each pattern is a tar, a folder of them, or has braces ("a-{000..127}.tar",
+// "{a,b}.tar") or wildcards. Throws Error for one that gives none.
+std::vector<std::string> find_shards(const std::vector<std::string>& patterns);
+
+}  // namespace stoker::dataset
