@@ -24,7 +24,7 @@ def in_shell(shell, script):
     return subprocess.check_output([shell, "-c", script], text=True)
 
 
-@pytest.mark.parametrize("command", ["top", "pick", "export", "env", "completion"])
+@pytest.mark.parametrize("command", ["top", "pick", "export", "env", "index", "check", "pack", "completion"])
 def test_help_has_examples(command):
     assert command in stoker("--help").stdout
     assert f"  stoker {command}" in stoker(command, "--help").stdout.split("Examples:")[1]
@@ -45,6 +45,10 @@ def test_version():
         ["pick", "--count", "0"],
         ["env", "--gpu", "Voodoo"],
         ["env", "--driver", "12.4"],
+        ["pack", "only-one"],
+        ["pack", "a", "b", "--shard-size", "1000"],
+        ["pack", "a", "b", "--quality", "80"],
+        ["index", "a", "--labels", "words"],
         ["completion", "csh"],
     ],
 )
@@ -54,7 +58,10 @@ def test_a_wrong_command_line_exits_with_2(arguments):
     assert result.stderr
 
 
-@pytest.mark.parametrize("arguments", [["top", "--replay", "/no/such/file"], ["env", "/no/such/file"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [["top", "--replay", "/no/such/file"], *([name, "/no/such/file"] for name in ("env", "index", "check"))],
+)
 def test_a_missing_file_is_named(arguments):
     result = stoker(*arguments)
     assert result.returncode == 1

@@ -12,11 +12,14 @@
 
 #include "stoker/base/text.h"
 #include "stoker/base/version.h"
+#include "stoker/cli/check.h"
 #include "stoker/cli/completion.h"
 #include "stoker/cli/doctor.h"
 #include "stoker/cli/env.h"
 #include "stoker/cli/exit_status.h"
 #include "stoker/cli/export.h"
+#include "stoker/cli/index.h"
+#include "stoker/cli/pack.h"
 #include "stoker/cli/pick.h"
 #include "stoker/cli/run.h"
 #include "stoker/cli/top.h"
@@ -200,13 +203,104 @@ or there is no GPU to check against, and otherwise 1.)");
   command.callback([&action, options] { action = [options] { return env(*options); }; });
 }
 
+void add_dataset_options(CLI::App& command, DatasetArgument& dataset, bool takes_shards) {
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    return command.add_option(name, value, help)->type_name(type)->group("Lists, where the file leaves it open");
+  };
+  command
+      .add_option("FOLDER_OR_LIST", dataset.path,
+                  takes_shards ? "A folder of classes, a list of paths and labels, or shards"
+                               : "A folder of classes, or a list of paths and labels")
+      ->type_name("")
+      ->required();
+  add("--root", dataset.root, "FOLDER", "Where its paths start (default: its own folder)");
+  add("--delimiter", dataset.list.delimiter, "TEXT", "What parts its fields, such as ';', ' ' or tab");
+  add("--path-column", dataset.list.path_column, "COLUMN", "A name in its header, or a number from 0");
+  add("--label-column", dataset.list.label_column, "COLUMN", "The same, or none");
+  add("--labels", dataset.list.labels, "KIND", "What its labels are")->check(CLI::IsMember({"numbers", "names"}));
+  add("--classes", dataset.classes_path, "FILE", "The labels' names in order, one on each line");
+  add("--encoding", dataset.list.encoding, "NAME", "Such as gbk or cp1252 (default: UTF-8 or UTF-16)");
+  add("--skip-lines", dataset.list.skip_lines, "N", "Pass over this many lines at its start");
+  if (!takes_shards) return;
+  add("--image-member", dataset.image_member, "EXTENSION", "Which member of a sample is its image")->group("Shards");
+  add("--label-member", dataset.label_member, "EXTENSION", "Which is its label, or none")->group("Shards");
+}
+
+void add_threads_option(CLI::App& command, int& threads) {
+  command.add_option("--threads", threads, "Files in hand at once (default: enough for the usable cores)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+}
+
+void add_index(CLI::App& app, Action& action) {
+  auto options = std::make_shared<IndexOptions>();
+  CLI::App& command = *app.add_subcommand("index", "List a dataset once, so that training starts at once");
+  command.add_flag("--rebuild", options->rebuild, "List it again, though it seems unchanged");
+  command.add_flag("--list", options->list, "Print each sample and its label, as they were read");
+  add_dataset_options(command, options->dataset, true);
+  command.footer(R"(Examples:
+  stoker index imagenet/train
+  stoker index train.csv --root images --list
+
+The index goes to your cache folder, where stoker.ImageFolder, ImageList, Shards
+and `run --fix` find it. The exit status is 1 if the dataset cannot be read.)");
+  command.callback([&action, options] { action = [options] { return index_dataset(*options); }; });
+}
+
+void add_check(CLI::App& app, Action& action) {
+  auto options = std::make_shared<CheckOptions>();
+  CLI::App& command = *app.add_subcommand("check", "Decode every image of a dataset, and list those that are bad");
+  command.add_flag("--json", options->json, "Print the report as JSON");
+  add_threads_option(command, options->threads);
+  add_dataset_options(command, options->dataset, true);
+  command.footer(R"(Examples:
+  stoker check imagenet/train
+  stoker check train.csv --json | jq -r '.bad[].path'
+
+A file is bad if the loader would raise on it, and unchecked if only Pillow
+could say. The exit status is 1 if any is bad.)");
+  command.callback([&action, options] { action = [options] { return check(*options); }; });
+}
+
+void add_pack(CLI::App& app, Action& action) {
+  auto options = std::make_shared<PackOptions>();
+  const auto set_shard_size = [options](const std::string& size) {
+    options->shard_bytes = parse_bytes(size).value_or(0);
+    // A bare 1000 was surely meant as MiB, and as bytes it would give a shard for each image.
+    if (options->shard_bytes < (16 << 10)) throw CLI::ValidationError("--shard-size", "expected a size such as 500MiB");
+  };
+  CLI::App& command = *app.add_subcommand("pack", "Write a dataset as a few large WebDataset shards, for slow storage");
+  command.add_option_function<std::string>("--shard-size", set_shard_size, "The most in one shard (default: 1GiB)")
+      ->type_name("SIZE");
+  command.add_flag("--shuffle", options->shuffle, "Mix the classes, for readers that shuffle only in part");
+  CLI::Option* max_side =
+      command.add_option("--max-side", options->max_side, "Shrink larger images to this; their pixels change")
+          ->type_name("PIXELS")
+          ->check(CLI::Range(1, 16384).description(""));
+  command.add_option("--quality", options->quality, "The JPEG quality of those (default: 90)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100).description(""))
+      ->needs(max_side);
+  add_threads_option(command, options->threads);
+  add_dataset_options(command, options->dataset, false);
+  command.add_option("OUT", options->out, "The folder for the shards")->type_name("")->required();
+  command.footer(R"(Examples:
+  stoker pack imagenet/train shards/train
+  stoker pack train.csv shards/small --shuffle --max-side 512
+
+stoker.Shards reads the result. After a kill or a full disk, the same command
+goes on from the last whole shard. The exit status is 1 if it did not finish.)");
+  command.callback([&action, options] { action = [options] { return pack(*options); }; });
+}
+
 OptionSummary summarize(const CLI::Option& option) {
   const std::string name = option.get_name();
   const std::string type = option.get_type_name();
   OptionSummary summary{.name = option.nonpositional() ? name : "",
                         .help = option.get_description(),
                         .takes_value = option.get_expected_min() > 0,
-                        .takes_file = type.starts_with("FILE") || name == "PATH" || name.starts_with("FOLDER"),
+                        .takes_file = type.starts_with("FILE") || type == "FOLDER" || name == "PATH" || name == "OUT" ||
+                                      name.starts_with("FOLDER"),
                         .takes_command = name == "COMMAND"};
   // CLI::IsMember shows its choices as "TEXT:{en,zh}".
   if (const std::size_t brace = type.find('{'); brace != std::string::npos) {
@@ -251,6 +345,9 @@ int parse_and_run(int argc, char** argv) {
   add_pick(app, action);
   add_export(app, action);
   add_env(app, action);
+  add_index(app, action);
+  add_check(app, action);
+  add_pack(app, action);
   add_completion(app, action);
   add_watch(app, action);
   app.footer(R"(Examples:
@@ -260,6 +357,7 @@ int parse_and_run(int argc, char** argv) {
   stoker top                           who holds each GPU, and whether it works
   stoker pick -- python train.py       start on the freest GPU
   stoker env                           why CUDA starts slowly, or not at all
+  stoker check imagenet/train          which files would end a run on day two
 
 `stoker COMMAND --help` describes a command.)");
   try {

@@ -1,0 +1,83 @@
+#include "stoker/cli/check.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "stoker/base/text.h"
+#include "stoker/cli/exit_status.h"
+#include "stoker/cli/open_dataset.h"
+#include "stoker/cli/reports.h"
+#include "stoker/host/usable_cores.h"
+#include "stoker/loader/check.h"
+
+namespace stoker::cli {
+namespace {
+
+using Files = std::vector<loader::CheckReport::File>;
+
+// A script may delete what is listed, so no name is altered. A byte that is not UTF-8 is written as Python's
+// os.fsdecode() gives it, which JSON libraries for C++ refuse to do.
+std::string json_string(std::string_view text) {
+  std::string json = "\"";
+  while (!text.empty()) {
+    const std::string_view before = text;
+    const char32_t character = take_character(text);
+    const std::string_view bytes = before.substr(0, before.size() - text.size());
+    if (!dataset::is_utf8(bytes)) {
+      json += fmt::format("\\udc{:02x}", static_cast<unsigned char>(bytes[0]));
+    } else if (character == '"' || character == '\\' || (character <= 0xFFFF && printable(bytes) != bytes)) {
+      json += fmt::format("\\u{:04x}", static_cast<std::uint32_t>(character));
+    } else {
+      json += bytes;
+    }
+  }
+  return json + '"';
+}
+
+std::string json_list(const Files& files) {
+  std::string json;
+  for (const auto& file : files) {
+    json += fmt::format("{}\n    {{\"path\": {}, \"reason\": {}}}", json.empty() ? "" : ",", json_string(file.path),
+                        json_string(file.reason));
+  }
+  return files.empty() ? "[]" : '[' + json + "\n  ]";
+}
+
+std::string report_json(const loader::CheckReport& report, std::uint64_t samples) {
+  return fmt::format(
+      "{{\n  \"schema\": 1,\n  \"samples\": {},\n  \"checked\": {},\n  \"bad\": {},\n  \"unchecked\": {}\n}}\n",
+      samples, samples - report.unchecked.size(), json_list(report.bad), json_list(report.unchecked));
+}
+
+std::string report_text(const loader::CheckReport& report, std::uint64_t samples) {
+  constexpr std::size_t kUncheckedShown = 10;
+  std::string text;
+  const auto add = [&](std::string_view verdict, std::span<const loader::CheckReport::File> files) {
+    for (const auto& file : files)
+      text += fmt::format("{:<9}  {}: {}\n", verdict, printable(file.path), printable(file.reason));
+  };
+  const std::size_t unchecked = report.unchecked.size();
+  add("unchecked", std::span(report.unchecked).first(std::min(unchecked, kUncheckedShown)));
+  if (unchecked > kUncheckedShown) {
+    text +=
+        fmt::format("unchecked  and {} more, which --json lists\n", dataset::with_commas(unchecked - kUncheckedShown));
+  }
+  add("bad", report.bad);
+  return text + fmt::format("{}: {} good, {} bad, {} unchecked\n", counted(samples, "file", "files"),
+                            dataset::with_commas(samples - report.bad.size() - unchecked),
+                            dataset::with_commas(report.bad.size()), dataset::with_commas(unchecked));
+}
+
+}  // namespace
+
+int check(const CheckOptions& options) {
+  dataset::Progress progress(progress_output());
+  const std::unique_ptr<dataset::Dataset> samples = open_dataset(options.dataset, {}, progress);
+  // More than the cores, so that some decode while others wait for storage.
+  const int threads = options.threads > 0 ? options.threads : static_cast<int>(std::ceil(host::usable_cores())) + 8;
+  const loader::CheckReport report = loader::check_dataset(*samples, threads, progress);
+  print(stdout, options.json ? report_json(report, samples->size()) : report_text(report, samples->size()));
+  return report.bad.empty() ? 0 : kErrorStatus;
+}
+
+}  // namespace stoker::cli

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "stoker/dataset/list_options.h"
+
+namespace stoker::cli {
+
+// The dataset that `index`, `check` and `pack` work on.
+struct DatasetArgument {
+  std::string path;
+  std::optional<std::string> root;
+  std::string classes_path;
+  dataset::ListOptions list;
+  std::string image_member;
+  std::string label_member;
+};
+
+}  // namespace stoker::cli

@@ -1,0 +1,46 @@
+#include "stoker/cli/open_dataset.h"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "stoker/cli/reports.h"
+#include "stoker/dataset/list_fields.h"
+#include "stoker/dataset/text_lines.h"
+
+namespace stoker::cli {
+
+dataset::Progress::Output progress_output() {
+  return {.write = [](std::string_view text) { print(stderr, text); }, .is_terminal = ::isatty(STDERR_FILENO) != 0};
+}
+
+std::unique_ptr<dataset::Dataset> open_dataset(const DatasetArgument& argument, const dataset::Reuse& reuse,
+                                               dataset::Progress& progress) {
+  // Under `ulimit -f`, a write is to fail as on a full disk, so that what was half written is removed.
+  std::signal(SIGXFSZ, SIG_IGN);
+  dataset::Source source = dataset::source_at(argument.path);
+  source.list = argument.list;
+  source.shards = {argument.image_member, argument.label_member};
+  if (source.list.delimiter == "\\t" || source.list.delimiter == "tab") source.list.delimiter = '\t';
+  if (argument.root && source.kind != dataset::Kind::kList)
+    throw Error("--root is for lists, and {} is none", argument.path);
+  source.root = argument.root.value_or(source.root);
+  if (!argument.classes_path.empty()) {
+    dataset::TextLines lines(argument.classes_path, argument.list.encoding);
+    for (std::string_view line; lines.next(line);) {
+      if (!dataset::trimmed(line).empty()) source.list.classes.emplace_back(dataset::trimmed(line));
+    }
+  }
+  auto opened = std::make_unique<dataset::Dataset>(std::move(source), reuse, progress);
+  if (opened->size() == 0) {
+    throw Error("there are no images in {}: expected a subfolder for each class, with image files in it",
+                argument.path);
+  }
+  return opened;
+}
+
+std::string counted(std::uint64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", dataset::with_commas(count), count == 1 ? one : many);
+}
+
+}  // namespace stoker::cli

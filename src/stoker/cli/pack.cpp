@@ -1,0 +1,54 @@
+#include "stoker/cli/pack.h"
+
+#include <cmath>
+
+#include "stoker/base/keyed_random.h"
+#include "stoker/base/text.h"
+#include "stoker/cli/open_dataset.h"
+#include "stoker/cli/reports.h"
+#include "stoker/dataset/pack.h"
+#include "stoker/dataset/parallel.h"
+#include "stoker/host/usable_cores.h"
+#include "stoker/loader/shrink.h"
+
+namespace stoker::cli {
+namespace {
+
+void add_shrinking(const PackOptions& options, std::atomic<std::uint64_t>& shrunk, dataset::PackOptions& packing) {
+  packing.threads = static_cast<int>(std::ceil(host::usable_cores())) + 2;
+  packing.rewrite_key = KeyedRandom::derive(options.max_side, options.quality);
+  packing.make_rewrite = [&] {
+    return [&, shrinker = std::make_shared<loader::Shrinker>(options.max_side, options.quality)](codec::Bytes file) {
+      std::optional<std::string> smaller = shrinker->shrink(file);
+      if (smaller) ++shrunk;
+      return smaller;
+    };
+  };
+}
+
+}  // namespace
+
+int pack(const PackOptions& options) {
+  dataset::Progress progress(progress_output());
+  const std::unique_ptr<dataset::Dataset> samples = open_dataset(options.dataset, {}, progress);
+  dataset::PackOptions packing{
+      .shard_bytes = options.shard_bytes, .shuffle = options.shuffle, .threads = dataset::kStorageThreads};
+  std::atomic<std::uint64_t> shrunk = 0;
+  if (options.max_side > 0) add_shrinking(options, shrunk, packing);
+  if (options.threads > 0) packing.threads = options.threads;
+  const dataset::PackTotals totals = dataset::pack(*samples, options.out, packing, progress);
+
+  std::string text =
+      fmt::format("{} in {} ({}) in {}\n", counted(samples->size(), "sample", "samples"),
+                  counted(totals.shards, "shard", "shards"), format_bytes(totals.bytes), printable(options.out));
+  if (totals.samples_kept > 0)
+    text += fmt::format("{} of them had been packed before\n", dataset::with_commas(totals.samples_kept));
+  if (const std::uint64_t packed = samples->size() - totals.samples_kept; options.max_side > 0 && packed > 0) {
+    text += fmt::format("{} shrunk; {} unchanged, being small enough or readable only by Pillow\n",
+                        dataset::with_commas(shrunk), dataset::with_commas(packed - shrunk));
+  }
+  print(stdout, text);
+  return 0;
+}
+
+}  // namespace stoker::cli
