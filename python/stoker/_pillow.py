@@ -13,6 +13,7 @@ import numpy.typing as npt
 from PIL import Image, UnidentifiedImageError
 
 import stoker._core as core
+from stoker._datasets.parts import DamagedShardError, Part, PartFile
 
 Pixels = npt.NDArray[np.uint8]
 
@@ -38,15 +39,21 @@ def is_undecodable(error: BaseException) -> bool:
 
 
 def decode(path: Any) -> Pixels:
-    """The pixels that torchvision's loader gives. An error has Pillow's type, and names the file."""
+    return pixels_of(load(path))
+
+
+def load(path: Any) -> Image.Image:
+    """What torchvision's loader gives, also for a part of a shard. An error has Pillow's type, and names the file."""
     try:
-        with open(path, "rb") as file:
-            return pixels_of(Image.open(file).convert("RGB"))
+        with PartFile(path) if isinstance(path, Part) else open(path, "rb") as file:
+            return Image.open(file).convert("RGB")
+    except DamagedShardError:
+        raise
     except Exception as error:
         if isinstance(error, UnidentifiedImageError):
             error.args = (f"cannot identify image file {os.fsdecode(path)!r}",)
         elif isinstance(error, OSError) and error.errno is not None:
-            error.filename = error.filename or path
+            error.filename = error.filename or os.fspath(path)
         elif isinstance(path, (str, bytes, os.PathLike)):
             error.args = (f"{error} in {os.fsdecode(path)!r}",)
         raise

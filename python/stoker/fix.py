@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import torch.utils.data.dataloader
 
+from stoker._datasets.parts import Part
 from stoker._loader.dataloader import BaseLoader, DataLoader, adopt
 from stoker._loader.plan import Plan, default_threads, has_default_collate, make_plan
 
@@ -96,7 +97,7 @@ def _apply(loader: Any, threads: int | None) -> dict[str, Any]:
         if mismatch is not None:
             return _outcome(None, mismatch)
         adopt(loader, BaseLoader)
-        loader._threads = plan.workers
+        loader._threads, loader._adapts_threads = plan.workers, threads is None
         return _outcome("native", plan.reason, plan.workers, same_draws=not plan.details)
     runs = _native_runs(loader)
     if not runs:
@@ -150,7 +151,8 @@ def _native_mismatch(plan: Plan) -> str | None:
                 with _generators.reseeded(seed):
                     theirs = leaf.dataset[row][0]
                 (item,), _ = leaf.look_up([row])
-                image = open_image(item) if leaf.images is None else leaf.images[item]
+                file = item.read() if isinstance(item, Part) else item
+                image = open_image(file) if leaf.images is None else leaf.images[item]
             except Exception:
                 continue  # A bad file raises in its own turn, as it would have.
             with _generators.reseeded(seed):

@@ -69,6 +69,13 @@ class _Folder(Leaf):
         return [path for path, _ in pairs], [target for _, target in pairs]
 
 
+class _Shards(_Folder):
+    def __init__(self, dataset: Any) -> None:
+        if dataset.loader is not _pillow.load:
+            raise UntranslatableError("the dataset has a `loader` of its own")
+        Leaf.__init__(self, dataset)
+
+
 class _TimmFolder(_Folder):
     recovers_itself = True
 
@@ -115,8 +122,12 @@ def _leaf_for(dataset: Any) -> Leaf:
         return _InMemory(dataset, grey=True)
     if kind.__module__ == "timm.data.dataset" and reader == "timm.data.dataset.ImageDataset.__getitem__":
         return _TimmFolder(dataset)
-    if reader == "torchvision.datasets.folder.DatasetFolder.__getitem__" and kind.__module__.startswith("torchvision."):
-        return _Folder(dataset)
+    if reader == "torchvision.datasets.folder.DatasetFolder.__getitem__":
+        ancestors = [_qualified(each) for each in kind.__mro__]
+        if "stoker._datasets.shards.Shards" in ancestors:
+            return _Shards(dataset)
+        if "stoker._datasets.base.Indexed" in ancestors or kind.__module__.startswith("torchvision."):
+            return _Folder(dataset)
     raise UntranslatableError(f"{kind.__name__} is not a dataset that the engine knows exactly")
 
 

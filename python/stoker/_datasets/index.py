@@ -1,0 +1,112 @@
+"""An open index, and the views that stand in for torchvision's lists."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import stoker._core as core
+
+_ROWS_AT_A_TIME = 4096
+
+
+def _write(text: str) -> None:
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        sys.stderr.write(text)
+        sys.stderr.flush()
+
+
+def _can_redraw() -> bool:
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        return sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
+    return False
+
+
+class Index:
+    """It is pickled by name, so that a worker process maps the same file."""
+
+    def __init__(
+        self, kind: str, paths: list[str], root: str, options: dict[str, Any], same_as: tuple[int, int] | None = None
+    ) -> None:
+        self._arguments = kind, paths, root, options
+        given = {name: value for name, value in options.items() if value is not None}
+        fingerprint = None if same_as is None else same_as[1]
+        self.native = core.Dataset.open(core.DatasetKind[kind], paths, root, given, fingerprint, _write, _can_redraw())
+        # Shards whose own index is lost have another fingerprint, but the same samples.
+        compared = 1 if kind == "SHARDS" else 2
+        if same_as is not None and self._identity()[:compared] != same_as[:compared]:
+            raise RuntimeError(f"{paths[0]} has changed since this dataset was opened; open it again")
+
+    def _identity(self) -> tuple[int, int]:
+        return len(self.native), self.native.fingerprint
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index, (*self._arguments, self._identity())
+
+    def __deepcopy__(self, memo: Any) -> Index:
+        return self
+
+
+class View(Sequence[Any]):
+    """Reads like a list that cannot be changed. A slice is a real list."""
+
+    def __init__(self, index: Index) -> None:
+        self.index_ = index
+
+    def _between(self, first: int, end: int) -> list[Any]:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return len(self.index_.native)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            rows = range(len(self))[place]
+            return self._between(rows.start, rows.stop) if rows and rows.step == 1 else [self[row] for row in rows]
+        row, size = operator.index(place), len(self)
+        if not -size <= row < size:
+            raise IndexError(f"index {row} is out of range for {size} samples")
+        return self._between(row % size, row % size + 1)[0]
+
+    def __setitem__(self, place: Any, value: Any) -> None:
+        raise TypeError("this is a view of the index; to edit it, first do `dataset.samples = list(dataset.samples)`")
+
+    def __iter__(self) -> Iterator[Any]:
+        for first in range(0, len(self), _ROWS_AT_A_TIME):
+            yield from self._between(first, min(first + _ROWS_AT_A_TIME, len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, (list, View)):
+            return NotImplemented
+        return len(self) == len(other) and all(map(operator.eq, self, other))
+
+    def __add__(self, other: Sequence[Any]) -> list[Any]:
+        return [*self, *other]
+
+    def __radd__(self, other: Sequence[Any]) -> list[Any]:
+        return [*other, *self]
+
+    def copy(self) -> list[Any]:
+        return list(self)
+
+    def __repr__(self) -> str:
+        return repr(self[:]) if len(self) <= 6 else f"{repr(self[:3])[:-1]}, ... {len(self):,} in all]"
+
+
+class Samples(View):
+    def _between(self, first: int, end: int) -> list[Any]:
+        return self.index_.native.samples(first, end)  # type: ignore[no-any-return]
+
+
+class Targets(View):
+    def _between(self, first: int, end: int) -> list[Any]:
+        return self.index_.native.targets(first, end)  # type: ignore[no-any-return]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        import numpy as np
+
+        starts = range(0, max(len(self), 1), _ROWS_AT_A_TIME)
+        return np.concatenate([np.array(self[first : first + _ROWS_AT_A_TIME], dtype) for first in starts])

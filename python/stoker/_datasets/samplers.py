@@ -1,0 +1,84 @@
+"""Orders that take no memory for each sample.
+
+They derive from torch's samplers, because trainers go by those classes to tell whether the data is split already, and
+whose generator the ranks must share.
+"""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import torch
+from torch.utils.data import DistributedSampler, RandomSampler
+
+import stoker._core as core
+from stoker._cores import number_in_environment
+
+_ROWS_AT_A_TIME = 1024
+
+
+def _shuffled(dataset: Any, key: int, count: int, rank: int = 0, ranks: int = 1) -> Iterator[int]:
+    """`count` rows for this rank."""
+    order = core.Order(len(dataset), key, dataset._block_size)
+    if dataset._block_size:
+        # Each rank takes a stretch of its own, so that no two read the same block.
+        yield from _by_windows(dataset, order, rank * count, (rank + 1) * count)
+        return
+    for first in range(0, count, _ROWS_AT_A_TIME):
+        yield from order.rows(rank + first * ranks, min(first + _ROWS_AT_A_TIME, count) * ranks, ranks)
+
+
+def _by_windows(dataset: Any, order: Any, first: int, end: int) -> Iterator[int]:
+    """While the samples of one window are drawn, a thread reads the next one's blocks from end to end."""
+    size = order.window_size
+    reader = ThreadPoolExecutor(1, "stoker-blocks")
+    reads: collections.deque[Future[None]] = collections.deque()
+
+    def read_ahead(place: int) -> None:
+        if place < end and dataset._has_indexed_samples():
+            reads.append(reader.submit(order.read_window_ahead, place, dataset._index.native))
+        if len(reads) > 2:  # Resuming steps over windows faster than they can be read.
+            reads.popleft().cancel()
+
+    try:
+        read_ahead(first)
+        for start in range(first - first % size, end, size):
+            read_ahead(start + size)
+            yield from order.rows(max(start, first), min(start + size, end), 1)
+    finally:
+        reader.shutdown(wait=False, cancel_futures=True)
+
+
+class KeyedSampler(RandomSampler):
+    """What `shuffle=True` means for Stoker's datasets. Like torch's, it draws once an epoch, and splits nothing."""
+
+    def __iter__(self) -> Iterator[int]:
+        key = int(torch.empty((), dtype=torch.int64, device="cpu").random_(generator=self.generator).item())
+        yield from _shuffled(self.data_source, key, len(self))
+
+
+class KeyedDistributedSampler(DistributedSampler[int]):
+    """Behaves as torch's DistributedSampler, in another order."""
+
+    def __init__(
+        self, dataset: Any, num_replicas: int | None, rank: int | None, shuffle: bool, seed: int, drop_last: bool
+    ) -> None:
+        # Before the process group exists, the launcher's variables say the same.
+        if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+            if num_replicas is None:
+                num_replicas = number_in_environment("WORLD_SIZE") or 1
+            if rank is None:
+                rank = 0 if num_replicas == 1 else number_in_environment("RANK")
+            if rank is None:
+                raise ValueError(f"there are {num_replicas} ranks: pass rank=, or start the process group first")
+        super().__init__(dataset, num_replicas, rank, shuffle, seed, drop_last)
+
+    def __iter__(self) -> Iterator[int]:
+        if self.shuffle and self.num_samples:
+            key = core.derive_key(self.seed % 2**64, self.epoch)
+            return _shuffled(self.dataset, key, self.num_samples, self.rank, self.num_replicas)
+        size = len(self.dataset)  # type: ignore[arg-type]
+        return (place % size for place in range(self.rank, self.total_size, self.num_replicas))
