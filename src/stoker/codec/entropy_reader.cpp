@@ -14,7 +14,7 @@ using Entry = HuffmanTable::Entry;
 // The end of the data is checked once an MCU, so the longest MCU must fit behind it.
 constexpr std::size_t kPaddingBytes = 10 * 64 * HuffmanTable::kMaxBits / 8 + 32;
 
-constexpr int kLast = 63;
+constexpr std::size_t kLast = 63;
 
 // Where each zigzag position lies in a block.
 constexpr std::array<std::uint8_t, 64> kPlaces = [] {
@@ -30,7 +30,7 @@ constexpr std::array<std::uint8_t, 64> kPlaces = [] {
   return places;
 }();
 
-// A window on the stream that is topped up without a branch. One top-up serves two codes with their values.
+// A window on the stream that is topped up without a branch. One top-up serves two codes or strides.
 class Bits {
  public:
   Bits(const std::uint8_t* data, std::size_t bit) : data_(data), next_(data + bit / 8) {
@@ -52,6 +52,11 @@ class Bits {
   std::uint64_t window() const { return window_; }
   std::size_t position() const { return (next_ - data_) * 8 - count_; }
 
+  // The value that ends `bits` into the window.
+  int value_before(int bits, int mask) const {
+    return HuffmanTable::signed_value(static_cast<int>(std::rotl(window_, bits)) & mask, mask);
+  }
+
   // Takes the next code, and gives its value. False if it is not in the table.
   [[gnu::always_inline]] bool take(const HuffmanTable& table, Entry& entry, int& value) {
     entry = table.look_up(window_);
@@ -59,10 +64,7 @@ class Bits {
       entry = table.look_up_long(window_);
       if (entry.bits == 0) return false;
     }
-    const int mask = entry.value_mask;
-    const int raw = static_cast<int>(std::rotl(window_, entry.bits)) & mask;
-    // The lower half of the range stands for the negative values.
-    value = raw - (mask & ((2 * raw - mask) >> 31));
+    value = value_before(entry.bits, entry.value_mask);
     drop(entry.bits);
     return true;
   }
@@ -75,37 +77,27 @@ class Bits {
 };
 
 // A block ends on its last coefficient or with an end code; a run of zeros must not leave it.
-bool ended_properly(int position) { return position == kLast || position >= HuffmanTable::kEndOfBlock; }
+bool ended_properly(std::size_t position) { return position == kLast || position >= HuffmanTable::kEndOfBlock; }
 
-[[gnu::always_inline]] inline bool read_ac(Bits& bits, const HuffmanTable& table, std::int16_t* block) {
-  Entry entry{};
-  int value = 0;
-  for (int position = 0;;) {
-    bits.top_up();
-#pragma GCC unroll 2
-    for (int turn = 0; turn < 2; ++turn) {
-      if (!bits.take(table, entry, value)) return false;
-      position += entry.advance;
-      if (position >= kLast) {
-        if (position == kLast) block[kPlaces[kLast]] = static_cast<std::int16_t>(value);
-        return ended_properly(position);
-      }
-      block[kPlaces[position]] = static_cast<std::int16_t>(value);
-    }
-  }
-}
-
-[[gnu::always_inline]] inline bool skip_ac(Bits& bits, const HuffmanTable& table) {
-  for (int position = 0;;) {
+// Takes a block's AC codes. With `kStore`, their values go into `block`.
+template <bool kStore>
+[[gnu::always_inline]] inline bool take_ac(Bits& bits, const HuffmanTable& table, std::int16_t* block) {
+  for (std::size_t position = 0;;) {
     bits.top_up();
 #pragma GCC unroll 2
     for (int turn = 0; turn < 2; ++turn) {
       const HuffmanTable::Stride stride = table.look_up_stride(bits.window());
-      const int reached = position + stride.advance;
+      const HuffmanTable::StrideValues& values = table.look_up_values(bits.window());
+      const std::size_t reached = position + stride.advance;
       if (reached < kLast) [[likely]] {
+        if constexpr (kStore) {
+          block[kPlaces[position + values.lead_advance]] = values.lead_value;
+          block[kPlaces[reached]] = static_cast<std::int16_t>(bits.value_before(stride.bits, values.last_mask));
+        }
         bits.drop(stride.bits);
         position = reached;
-      } else if (static_cast<unsigned>(reached - HuffmanTable::kEndOfBlock) < kLast) {
+      } else if (reached - HuffmanTable::kEndOfBlock < kLast) {
+        if constexpr (kStore) block[kPlaces[position + values.lead_advance]] = values.lead_value;
         bits.drop(stride.bits);
         return true;
       } else {  // A long code, or the block may end inside the stride.
@@ -113,6 +105,7 @@ bool ended_properly(int position) { return position == kLast || position >= Huff
         int value = 0;
         if (!bits.take(table, entry, value)) return false;
         position += entry.advance;
+        if (kStore && position <= kLast) block[kPlaces[position]] = static_cast<std::int16_t>(value);
         if (position >= kLast) return ended_properly(position);
       }
     }
@@ -141,8 +134,8 @@ template <bool kStore>
       if constexpr (kStore) {
         std::int16_t* coefficients = block.row + kernels::block_offset(mcu * block.per_mcu + block.column);
         coefficients[0] = dc;
-        if (!read_ac(bits, *block.ac, coefficients)) return false;
-      } else if (!skip_ac(bits, *block.ac)) {
+        if (!take_ac<true>(bits, *block.ac, coefficients)) return false;
+      } else if (!take_ac<false>(bits, *block.ac, nullptr)) {
         return false;
       }
     }

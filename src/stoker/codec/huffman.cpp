@@ -42,21 +42,25 @@ void HuffmanTable::build_strides() {
   const auto code_length = [](Entry entry) { return entry.bits - std::bit_width(entry.value_mask); };
   for (unsigned index = 0; index < kSize;) {
     const Entry first = entries_[index];
-    if (first.bits == 0 || first.bits >= kIndexBits || first.advance == kEndOfBlock) {
+    if (first.bits == 0 || first.bits >= kIndexBits || first.advance == kEndOfBlock || first.value_mask > INT8_MAX) {
+      values_[index] = {.last_mask = first.value_mask};
       strides_[index++] = {first.bits, first.bits == 0 ? std::uint8_t{255} : first.advance};
       continue;
     }
-    // What follows the first code does not depend on its value, so one run is computed and then repeated.
     const int spare_bits = kIndexBits - first.bits;
     const unsigned run = 1U << spare_bits;
+    // What follows the first code does not depend on its value.
     for (unsigned rest = 0; rest < run; ++rest) {
       Entry second = entries_[rest << first.bits];
-      if (second.bits == 0 || static_cast<int>(code_length(second)) > spare_bits) second = {};
-      strides_[index + rest] = {static_cast<std::uint8_t>(first.bits + second.bits),
-                                static_cast<std::uint8_t>(first.advance + second.advance)};
-    }
-    for (unsigned value = 1; value <= first.value_mask; ++value) {
-      std::copy_n(&strides_[index], run, &strides_[index + value * run]);
+      const bool paired = second.bits != 0 && static_cast<int>(code_length(second)) <= spare_bits;
+      if (!paired) second = {.value_mask = first.value_mask};
+      const Stride stride{static_cast<std::uint8_t>(first.bits + second.bits),
+                          static_cast<std::uint8_t>(first.advance + second.advance)};
+      for (int raw = 0; raw <= first.value_mask; ++raw) {
+        const auto lead = static_cast<std::int8_t>(paired ? signed_value(raw, first.value_mask) : 0);
+        strides_[index + raw * run + rest] = stride;
+        values_[index + raw * run + rest] = {lead, first.advance, second.value_mask};
+      }
     }
     index += run * (first.value_mask + 1U);
   }

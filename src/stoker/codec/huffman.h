@@ -27,10 +27,17 @@ class HuffmanTable {
     std::uint8_t advance;  // In zigzag order.
     std::uint16_t value_mask;
   };
-  // As many whole AC codes as begin within the index, for blocks whose values are not wanted.
+  // One AC code, or two where the first's value and the second code fit the index too.
   struct Stride {
     std::uint8_t bits;
     std::uint8_t advance;  // 255 if there is no such code.
+  };
+  // What a stride holds. It is kept apart, since stepping over blocks does not need it, and the next look-up never does.
+  struct StrideValues {
+    // Of the first of two codes. With only one, they write a zero, which does no harm.
+    std::int8_t lead_value = 0;
+    std::uint8_t lead_advance = 1;
+    std::uint16_t last_mask = 0;
   };
 
   // Does nothing if the table is the one built last, as it is for most files of a dataset. False if it is invalid.
@@ -39,6 +46,10 @@ class HuffmanTable {
   // `window` holds the next bits of the stream, from its top.
   Entry look_up(std::uint64_t window) const { return entries_[window >> (64 - kIndexBits)]; }
   Stride look_up_stride(std::uint64_t window) const { return strides_[window >> (64 - kIndexBits)]; }
+  const StrideValues& look_up_values(std::uint64_t window) const { return values_[window >> (64 - kIndexBits)]; }
+
+  // The lower half of the range stands for the negative values.
+  static int signed_value(int raw, int mask) { return raw - (mask & ((2 * raw - mask) >> 31)); }
 
   // For where `look_up` gives zero bits. Gives zero bits itself for a code that is not in the table.
   Entry look_up_long(std::uint64_t window) const {
@@ -63,6 +74,7 @@ class HuffmanTable {
 
   std::array<Entry, 1 << kIndexBits> entries_{};
   std::array<Stride, 1 << kIndexBits> strides_{};
+  std::array<StrideValues, 1 << kIndexBits> values_{};
   std::array<std::uint32_t, 17> limit_{};  // Codes up to each length, padded to 16 bits, are below this.
   std::array<int, 17> first_symbol_{};     // Added to a code of each length, it gives the place of its symbol.
   HuffmanSpec spec_;
