@@ -10,6 +10,7 @@
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
 #include "stoker/base/keyed_random.h"
+#include "stoker/loader/buffer_pool.h"
 #include "stoker/loader/sample.h"
 #include "stoker/pipeline/steps/geometry.h"
 
@@ -42,14 +43,14 @@ pipeline::Pipeline training_recipe() {
 
 double time_round(const std::string& path, const std::vector<Image>& images, int round) {
   static const pipeline::Pipeline recipe = training_recipe();
-  static std::vector<std::uint8_t> out(kSamplesInMemory * kSampleBytes);
+  static const std::shared_ptr<std::uint8_t> out = loader::BufferPool(0).take(kSamplesInMemory * kSampleBytes);
   static loader::SampleMaker maker(nullptr);
   loader::Timings timings;
   const std::clock_t start = std::clock();
   for (std::size_t number = 0; number < images.size(); ++number) {
     const Image& image = images[number];
     loader::Sample sample{&recipe, dataset::Location{}, KeyedRandom::derive(round, number),
-                          &out[number % kSamplesInMemory * kSampleBytes], kOutput};
+                          out.get() + number % kSamplesInMemory * kSampleBytes, kOutput};
     loader::Fetched fetched{.file = image.bytes()};
     if (path == "seek") fetched.seek_table = image.seek_table;
     if (path == "cached") fetched.pixels = image.pixels;

@@ -31,6 +31,19 @@ HWY_INLINE I32 multiply_pairs(I16 a, I16 b) {
   return hn::RearrangeToOddPlusEven(even, odd);
 }
 
+// Clamped to bytes. Each 16-byte block has eight lanes of `a`, then eight of `b`.
+HWY_INLINE hn::Vec<hn::ScalableTag<std::uint8_t>> pack_bytes(I16 a, I16 b) {
+#if HWY_TARGET == HWY_AVX2
+  // One instruction, which Highway offers only from 1.0.4.
+  return {_mm256_packus_epi16(a.raw, b.raw)};
+#else
+  const auto clamped = [](I16 lanes) HWY_ATTR { return hn::Min(hn::Max(lanes, hn::Zero(kI16)), hn::Set(kI16, 255)); };
+  alignas(16) static constexpr std::uint8_t kEvenThenOdd[16] = {0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15};
+  const I16 mixed = hn::Or(clamped(a), hn::ShiftLeft<8>(clamped(b)));
+  return hn::TableLookupBytes(hn::BitCast(kU8, mixed), hn::LoadDup128(kU8, kEvenThenOdd));
+#endif
+}
+
 #endif
 
 }  // namespace stoker::kernels::HWY_NAMESPACE

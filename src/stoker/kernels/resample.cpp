@@ -19,11 +19,17 @@ namespace stoker::kernels::HWY_NAMESPACE {
 namespace {
 
 constexpr int kTile = 16;
-using TileRows = std::array<std::uint8_t*, kTile>;
+constexpr int kCacheLine = 64;
 
 #if HWY_TARGET == HWY_SCALAR
-
 constexpr int kLanes = kTile;
+#else
+constexpr int kLanes = hn::MaxLanes(kU8);
+#endif
+
+using StripRows = std::array<std::uint8_t*, kLanes>;
+
+#if HWY_TARGET == HWY_SCALAR
 
 void weigh_lanes(const std::uint8_t* in, std::ptrdiff_t stride, const Taps::Pair* pairs, int count, int shift,
                  std::uint8_t* out) {
@@ -36,16 +42,17 @@ void weigh_lanes(const std::uint8_t* in, std::ptrdiff_t stride, const Taps::Pair
   }
 }
 
-template <typename InRow, typename OutRow>
-void transpose_tile(InRow in_row, OutRow out_row) {
-  for (int y = 0; y < kTile; ++y) {
-    for (int x = 0; x < kTile; ++x) out_row(x)[y] = in_row(y)[x];
-  }
+void rows_to_columns(const StripRows& rows, std::ptrdiff_t x, std::uint8_t* columns) {
+  for (int at = 0; at < kTile * kLanes; ++at) columns[at] = rows[at % kLanes][x + at / kLanes];
+}
+
+void columns_to_rows(const std::uint8_t* columns, const StripRows& rows, std::ptrdiff_t x) {
+  for (int at = 0; at < kTile * kLanes; ++at) rows[at % kLanes][x + at / kLanes] = columns[at];
 }
 
 #else
 
-constexpr int kLanes = hn::MaxLanes(kU8);
+using U8 = hn::Vec<hn::ScalableTag<std::uint8_t>>;
 
 HWY_INLINE I16 broadcast_pair(const std::int16_t (&weights)[2]) {
   std::int32_t both = 0;
@@ -53,72 +60,112 @@ HWY_INLINE I16 broadcast_pair(const std::int16_t (&weights)[2]) {
   return hn::BitCast(kI16, hn::Set(kI32, both));
 }
 
+// Two rows, each pixel beside the one below it, in 16 bits.
+HWY_INLINE void load_pairs(const std::uint8_t* in, std::ptrdiff_t stride, I16 (&pixels)[4]) {
+  const U8 first = hn::LoadU(kU8, in);
+  const U8 second = hn::LoadU(kU8, in + stride);
+  const U8 halves[2] = {hn::InterleaveLower(kU8, first, second), hn::InterleaveUpper(kU8, first, second)};
+  for (int half = 0; half < 2; ++half) {
+    pixels[2 * half] = hn::BitCast(kI16, hn::InterleaveLower(kU8, halves[half], hn::Zero(kU8)));
+    pixels[2 * half + 1] = hn::BitCast(kI16, hn::InterleaveUpper(kU8, halves[half], hn::Zero(kU8)));
+  }
+}
+
 // One vector of output from `2 * count` rows of input.
 HWY_INLINE void weigh_lanes(const std::uint8_t* in, std::ptrdiff_t stride, const Taps::Pair* pairs, int count,
                             int shift, std::uint8_t* out) {
+  I16 pixels[4];
   I32 high[4];
   I32 low[4];
+  load_pairs(in, stride, pixels);
   for (int part = 0; part < 4; ++part) {
-    high[part] = hn::Zero(kI32);
-    low[part] = hn::Set(kI32, 1 << (shift - 1));
+    high[part] = multiply_pairs(pixels[part], broadcast_pair(pairs->high));
+    low[part] = multiply_pairs(pixels[part], broadcast_pair(pairs->low));
   }
-  for (const Taps::Pair* pair = pairs; pair != pairs + count; ++pair, in += 2 * stride) {
-    const auto first = hn::LoadU(kU8, in);
-    const auto second = hn::LoadU(kU8, in + stride);
-    const auto lower = hn::BitCast(kI16, hn::InterleaveLower(kU8, first, second));
-    const auto upper = hn::BitCast(kI16, hn::InterleaveUpper(kU8, first, second));
-    const auto zero = hn::Zero(kU8);
-    const I16 pixels[4] = {hn::BitCast(kI16, hn::InterleaveLower(kU8, hn::BitCast(kU8, lower), zero)),
-                           hn::BitCast(kI16, hn::InterleaveUpper(kU8, hn::BitCast(kU8, lower), zero)),
-                           hn::BitCast(kI16, hn::InterleaveLower(kU8, hn::BitCast(kU8, upper), zero)),
-                           hn::BitCast(kI16, hn::InterleaveUpper(kU8, hn::BitCast(kU8, upper), zero))};
-    const I16 high_weights = broadcast_pair(pair->high);
-    const I16 low_weights = broadcast_pair(pair->low);
+  for (const Taps::Pair* pair = pairs + 1; pair < pairs + count; ++pair) {
+    load_pairs(in += 2 * stride, stride, pixels);
     for (int part = 0; part < 4; ++part) {
-      high[part] = hn::Add(high[part], multiply_pairs(pixels[part], high_weights));
-      low[part] = hn::Add(low[part], multiply_pairs(pixels[part], low_weights));
+      high[part] = hn::Add(high[part], multiply_pairs(pixels[part], broadcast_pair(pair->high)));
+      low[part] = hn::Add(low[part], multiply_pairs(pixels[part], broadcast_pair(pair->low)));
     }
   }
-  const auto total = [&](int part) HWY_ATTR {
-    return hn::ShiftRightSame(hn::Add(hn::ShiftLeft<8>(high[part]), low[part]), shift);
+  // The last bit is rounded after narrowing, where there are half as many vectors.
+  const auto doubled = [&](int part) HWY_ATTR {
+    return hn::ShiftRightSame(hn::Add(hn::ShiftLeft<8>(high[part]), low[part]), shift - 1);
   };
-  const auto to_bytes = [](I32 a, I32 b) HWY_ATTR {
-    return hn::Min(hn::Max(hn::ReorderDemote2To(kI16, a, b), hn::Zero(kI16)), hn::Set(kI16, 255));
+  const auto rounded = [&](int part) HWY_ATTR {
+    return hn::ShiftRight<1>(hn::Add(hn::ReorderDemote2To(kI16, doubled(part), doubled(part + 1)), hn::Set(kI16, 1)));
   };
-  // Like the interleaves above, narrowing works within 16-byte blocks, so it undoes them.
-  alignas(16) static constexpr std::uint8_t kEvenThenOdd[16] = {0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15};
-  const I16 mixed = hn::Or(to_bytes(total(0), total(1)), hn::ShiftLeft<8>(to_bytes(total(2), total(3))));
-  hn::StoreU(hn::TableLookupBytes(hn::BitCast(kU8, mixed), hn::LoadDup128(kU8, kEvenThenOdd)), kU8, out);
+  // Like the interleaves, narrowing works within 16-byte blocks, so it undoes them.
+  hn::StoreU(pack_bytes(rounded(0), rounded(2)), kU8, out);
 }
 
-template <typename InRow, typename OutRow>
-HWY_INLINE void transpose_tile(InRow in_row, OutRow out_row) {
-  const hn::FixedTag<std::uint8_t, kTile> d;
-  hn::Vec<decltype(d)> rows[kTile];
-  hn::Vec<decltype(d)> mixed[kTile];
-  HWY_UNROLL(16)
-  for (int y = 0; y < kTile; ++y) rows[y] = hn::LoadU(d, in_row(y));
-  // Four perfect shuffles of 256 bytes swap the two halves of each byte's 8-bit address.
-  HWY_UNROLL(4)
-  for (int round = 0; round < 4; ++round) {
-    HWY_UNROLL(8)
-    for (int y = 0; y < kTile / 2; ++y) {
-      mixed[2 * y] = hn::InterleaveLower(d, rows[y], rows[y + kTile / 2]);
-      mixed[2 * y + 1] = hn::InterleaveUpper(d, rows[y], rows[y + kTile / 2]);
-    }
-    HWY_UNROLL(16)
-    for (int y = 0; y < kTile; ++y) rows[y] = mixed[y];
+// Each 16-byte block of a vector belongs to a row `kTile` further down.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> load_blocks(Tag d, std::uint8_t* const* rows, std::ptrdiff_t x) {
+  if constexpr (hn::MaxLanes(Tag()) == kTile) {
+    return hn::LoadU(d, rows[0] + x);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(d, load_blocks(half, rows + hn::MaxLanes(half), x), load_blocks(half, rows, x));
   }
-  HWY_UNROLL(16)
-  for (int y = 0; y < kTile; ++y) hn::StoreU(rows[y], d, out_row(y));
+}
+
+template <typename Tag>
+HWY_INLINE void store_blocks(hn::Vec<Tag> blocks, Tag d, std::uint8_t* const* rows, std::ptrdiff_t x) {
+  if constexpr (hn::MaxLanes(Tag()) == kTile) {
+    hn::StoreU(blocks, d, rows[0] + x);
+  } else {
+    const hn::Half<Tag> half;
+    store_blocks(hn::LowerHalf(half, blocks), half, rows, x);
+    store_blocks(hn::UpperHalf(half, blocks), half, rows + hn::MaxLanes(half), x);
+  }
+}
+
+// Transposes 16 x 16 bytes in each block of the vectors. Four perfect shuffles would swap the two halves of each byte's
+// 8-bit address; they are done eight vectors at a time, which fit the registers.
+template <typename Load, typename Store>
+HWY_INLINE void transpose_tiles(Load load, Store store) {
+  HWY_UNROLL(1)
+  for (int half = 0; half < 2; ++half) {
+    U8 rows[8];
+    HWY_UNROLL(8)
+    for (int y = 0; y < 8; ++y) {
+      rows[y] = half == 0 ? hn::InterleaveLower(kU8, load(y), load(y + 8)) : hn::InterleaveUpper(kU8, load(y), load(y + 8));
+    }
+    HWY_UNROLL(3)
+    for (int round = 0; round < 3; ++round) {
+      U8 mixed[8];
+      HWY_UNROLL(4)
+      for (int y = 0; y < 4; ++y) {
+        mixed[2 * y] = hn::InterleaveLower(kU8, rows[y], rows[y + 4]);
+        mixed[2 * y + 1] = hn::InterleaveUpper(kU8, rows[y], rows[y + 4]);
+      }
+      HWY_UNROLL(8)
+      for (int y = 0; y < 8; ++y) rows[y] = mixed[y];
+    }
+    HWY_UNROLL(8)
+    for (int y = 0; y < 8; ++y) store(8 * half + y, rows[y]);
+  }
+}
+
+// `kTile` columns from `x`, each as one vector.
+HWY_INLINE void rows_to_columns(const StripRows& rows, std::ptrdiff_t x, std::uint8_t* columns) {
+  transpose_tiles([&](int y) HWY_ATTR { return load_blocks(kU8, &rows[y], x); },
+                  [&](int column, U8 lanes) HWY_ATTR { hn::StoreU(lanes, kU8, columns + column * kLanes); });
+}
+
+HWY_INLINE void columns_to_rows(const std::uint8_t* columns, const StripRows& rows, std::ptrdiff_t x) {
+  transpose_tiles([&](int column) HWY_ATTR { return hn::LoadU(kU8, columns + column * kLanes); },
+                  [&](int y, U8 blocks) HWY_ATTR { store_blocks(blocks, kU8, &rows[y], x); });
 }
 
 #endif
 
-// Sixteen rows from `top`; those past the end of the image are `spare`.
-TileRows tile_rows(const ImageView& image, int top, std::uint8_t* spare) {
-  TileRows rows;
-  for (int y = 0; y < kTile; ++y) rows[y] = top + y < image.height ? image.row(top + y) : spare;
+// The rows from `top`; those past the end of the image are `spare`.
+StripRows strip_rows(const ImageView& image, int top, std::uint8_t* spare) {
+  StripRows rows;
+  for (int y = 0; y < kLanes; ++y) rows[y] = top + y < image.height ? image.row(top + y) : spare;
   return rows;
 }
 
@@ -150,27 +197,22 @@ void horizontal_pass(const ImageView& in, const Taps& taps, const ImageView& out
   const Taps::Pair* pairs = taps.pairs.data();
 
   for (int top = 0; top < in.height; top += kLanes) {
-    const int rows_here = std::min(kLanes, in.height - top);
-    for (int lane = 0; lane < rows_here; lane += kTile) {
-      const TileRows rows = tile_rows(in, top + lane, in.row(top));
-      for (std::ptrdiff_t x = 0; x < in_bytes; x += kTile) {
-        transpose_tile([&](int y) { return rows[y] + x; }, [=](int y) { return in_strip + (x + y) * kLanes + lane; });
-      }
-    }
+    const StripRows in_rows = strip_rows(in, top, in.row(top));
+    for (std::ptrdiff_t x = 0; x < in_bytes; x += kTile) rows_to_columns(in_rows, x, in_strip + x * kLanes);
+    // Cached pixels come from main memory, in more rows at once than the processor follows by itself.
+    const StripRows next_rows = strip_rows(in, top + kLanes, in.row(top));
+    std::size_t fetched = 0;
     for (int channel = 0; channel < in.channels; ++channel) {
       std::uint8_t* column = out_strip;
       for (const Taps::Window& window : taps.windows) {
+        const auto ahead = static_cast<std::ptrdiff_t>(fetched / kLanes * kCacheLine);
+        __builtin_prefetch(next_rows[fetched++ % kLanes] + std::min(ahead, in_bytes));
         const std::uint8_t* source = in_strip + window.first_input * stride + channel * kLanes;
         weigh_lanes(source, stride, pairs + window.first_pair, window.pair_count, shift, column);
         column += kLanes;
       }
-      for (int lane = 0; lane < rows_here; lane += kTile) {
-        const TileRows rows = tile_rows(out.channel(channel), top + lane, spare_row);
-        for (std::ptrdiff_t x = 0; x < out.width; x += kTile) {
-          transpose_tile([=](int y) { return out_strip + (x + y) * kLanes + lane; },
-                         [&](int y) { return rows[y] + x; });
-        }
-      }
+      const StripRows out_rows = strip_rows(out.channel(channel), top, spare_row);
+      for (std::ptrdiff_t x = 0; x < out.width; x += kTile) columns_to_rows(out_strip + x * kLanes, out_rows, x);
     }
   }
 }
