@@ -38,6 +38,7 @@ void construct(Pipeline* self, std::vector<pipeline::Step> steps, int input_chan
                       {span_of(table).begin(), span_of(table).end()},
                       element_bytes,
                       channels_last};
+  if (element_bytes == sizeof(float)) self->formulas = kernels::fit_formulas(self->table);
 }
 
 // `source` is the key of a stream, or an object that answers the draws.

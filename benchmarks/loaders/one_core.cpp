@@ -34,11 +34,16 @@ struct Image {
 
 pipeline::Pipeline training_recipe() {
   using namespace pipeline;
+  std::vector<float> levels(std::size_t{3} * 256);
+  for (std::size_t at = 0; at < levels.size(); ++at)
+    levels[at] = (static_cast<float>(at % 256) / 255 - 0.485F) / 0.229F;
+  const std::span table(reinterpret_cast<const std::uint8_t*>(levels.data()), levels.size() * sizeof(float));
   return {.steps = {steps::random_resized_crop(Origin::kV1, kOutput, {0.08, 1}, {0.75, 4.0 / 3}, {Filter::kBilinear},
                                                Arithmetic::kPillow),
                     steps::random_flip(true, 0.5)},
-          .table = std::vector<std::uint8_t>(sizeof(float) * 3 * 256, 1),
-          .element_bytes = sizeof(float)};
+          .table = {table.begin(), table.end()},
+          .element_bytes = sizeof(float),
+          .formulas = kernels::fit_formulas(table)};
 }
 
 double time_round(const std::string& path, const std::vector<Image>& images, int round) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <numeric>
 
@@ -104,6 +105,32 @@ RC_GTEST_PROP(Simd, CopyingAndConverting, (bool planar, bool mirrored)) {
     convert(in, table.data(), {reinterpret_cast<std::uint8_t*>(out.data()), 4, 1, in.width, in.size().pixels()});
     if (out != expected) RC_FAIL("wrong values on " + target);
   });
+}
+
+RC_GTEST_PROP(Simd, AFormulaGivesTheTablesBits, (bool divides, bool mirrored, bool bypasses_cache)) {
+  const float mean = static_cast<float>(any_of(0, 1000)) / 1000;
+  const float deviation = static_cast<float>(any_of(100, 1000)) / 1000;
+  std::vector<float> table(256);
+  for (float level = 0; float& value : table)
+    value = ((divides ? level++ / 255 : level++ * (1.0F / 255)) - mean) / deviation;
+  const std::span bytes(reinterpret_cast<const std::uint8_t*>(table.data()), 256 * sizeof(float));
+  const std::vector<Formula> formulas = fit_formulas(bytes);
+  RC_ASSERT(formulas.size() == 1U);
+
+  Scratch source;
+  Scratch memory;
+  const ImageView image = planar_image(source, {*rc::gen::element(256, 259), 2}, 1);
+  for (int x = 0; x < 2 * image.width; ++x) image.at(x / 2, x % 2, 0) = x / 2;
+  const ImageView in = mirrored ? image.mirrored() : image;
+  std::vector<float> expected;
+  for (const std::uint8_t level : pixels_of(in)) expected.push_back(table[level]);
+  for_each_simd_target([&](const std::string& target) {
+    auto* out = static_cast<std::uint8_t*>(std::memset(memory.reserve(4 * expected.size()), 1, 4 * expected.size()));
+    convert(in, table.data(), {out, 4, 1, in.width, in.size().pixels(), bypasses_cache}, formulas);
+    if (std::memcmp(out, expected.data(), 4 * expected.size()) != 0) RC_FAIL("wrong values on " + target);
+  });
+  table[any_of(1, 254)] += 1e-6F;
+  RC_ASSERT(fit_formulas(bytes).empty());
 }
 
 RC_GTEST_PROP(Simd, BlendingLumaAndSmoothing, ()) {

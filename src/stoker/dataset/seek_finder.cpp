@@ -36,7 +36,7 @@ std::string seek_store_path_for(const std::string& dataset_path) {
 }
 
 void SeekFinder::open_users_stores() {
-  const std::optional<std::string> cache = cache_folder();
+  const std::optional<std::string> cache = existing_cache_folder();
   if (!cache) return;
   std::vector<std::pair<fs::file_time_type, std::string>> found;
   std::error_code error;

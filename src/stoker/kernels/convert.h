@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "stoker/base/image.h"
+#include "stoker/kernels/formula.h"
 
 namespace stoker::kernels {
 
@@ -14,6 +15,7 @@ struct TensorView {
   std::ptrdiff_t pixel_stride = 0;
   std::ptrdiff_t row_stride = 0;
   std::ptrdiff_t channel_stride = 0;
+  bool bypasses_cache = false;  // For memory that nobody reads soon: the processor then need not fetch it first.
 
   std::uint8_t* at(int x, int y, int channel) const {
     return data + (x * pixel_stride + y * row_stride + channel * channel_stride) * element_bytes;
@@ -21,7 +23,8 @@ struct TensorView {
 };
 
 // Writes `table[channel][pixel]` for every pixel. A table of 256 elements a channel gives any chain of scaling,
-// normalising and casting to the bit, and a mirrored view gives the flip, in one pass.
-void convert(const ImageView& in, const void* table, const TensorView& out);
+// normalising and casting to the bit, and a mirrored view gives the flip, in one pass. `formulas`, if there are any,
+// were fitted to the table.
+void convert(const ImageView& in, const void* table, const TensorView& out, std::span<const Formula> formulas = {});
 
 }  // namespace stoker::kernels

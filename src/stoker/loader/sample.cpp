@@ -3,6 +3,12 @@
 #include "stoker/base/clock.h"
 
 namespace stoker::loader {
+namespace {
+
+// Batches of these, made ahead, have left the processor's caches by the time that they are used.
+constexpr std::size_t kLargeSampleBytes = 256 << 10;
+
+}  // namespace
 
 void SampleMaker::draw(const Sample& sample, Size input) {
   pipeline::KeyedDraws draws(sample.key);
@@ -41,7 +47,8 @@ bool SampleMaker::make(Sample& sample, const Fetched& fetched, Timings& timings)
       sample.own_memory = std::make_unique_for_overwrite<std::uint8_t[]>(sample.pipeline->output_bytes(draft_));
       sample.size = draft_.size();
     }
-    runner_.finish(*sample.pipeline, draft_, sample.own_memory ? sample.own_memory.get() : sample.destination);
+    runner_.finish(*sample.pipeline, draft_, sample.own_memory ? sample.own_memory.get() : sample.destination,
+                   sample.pipeline->output_bytes(draft_) >= kLargeSampleBytes);
     if (!sample.pipeline->paints_patches && !draft_.patches().empty()) {
       sample.unpainted = std::make_unique<pipeline::Draft>(draft_);
     }

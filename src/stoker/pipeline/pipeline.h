@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "stoker/kernels/formula.h"
 #include "stoker/pipeline/draft.h"
 #include "stoker/pipeline/draws.h"
 
@@ -35,6 +36,7 @@ struct Pipeline {
   int element_bytes = 1;
   bool channels_last = false;
   bool paints_patches = true;  // Otherwise erasing is left to the consumer, who may widen the elements first.
+  std::vector<kernels::Formula> formulas;  // A quicker way to the same elements, if there is one.
 
   // Throws Declined.
   void draw(Size input, Draws& draws, Draft& draft) const {

@@ -68,7 +68,7 @@ void Runner::take(const Pipeline& pipeline, const Draft& draft, const ImageView&
   image_ = kernels::copy_image(pixels.cropped(plan_regions(draft, pipeline.pass_order, regions_)), next_memory());
 }
 
-void Runner::finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* out) {
+void Runner::finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* out, bool bypass_cache) {
   for (std::size_t index = 0; index < draft.stages().size(); ++index) {
     std::visit([&](const auto& op) { apply(op, regions_[index]); }, draft.stages()[index].op);
   }
@@ -76,8 +76,8 @@ void Runner::finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* 
   const kernels::TensorView tensor =
       pipeline.channels_last
           ? kernels::TensorView{out, pipeline.element_bytes, image_.channels, width * image_.channels, 1}
-          : kernels::TensorView{out, pipeline.element_bytes, 1, width, width * image_.height};
-  kernels::convert(image_, pipeline.table.data(), tensor);
+          : kernels::TensorView{out, pipeline.element_bytes, 1, width, width * image_.height, bypass_cache};
+  kernels::convert(image_, pipeline.table.data(), tensor, pipeline.formulas);
   if (!pipeline.paints_patches) return;
   for (const Patch& patch : draft.patches()) paint(patch, draft, tensor);
 }

@@ -33,7 +33,7 @@ class Runner {
   void take(const Pipeline& pipeline, const Draft& draft, const ImageView& pixels);
 
   // Writes `pipeline.output_bytes(draft)` bytes.
-  void finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* out);
+  void finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* out, bool bypass_cache = false);
 
  private:
   // Each takes `image_` from the stage's input region to its output region.
