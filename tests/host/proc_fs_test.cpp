@@ -1,9 +1,14 @@
 #include "stoker/host/proc_fs.h"
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "stoker/host/fields.h"
+#include "stoker/host/process_files.h"
 #include "stoker/host/usable_cores.h"
 #include "support/temp_dir.h"
 
@@ -58,7 +63,7 @@ TEST(ProcFs, MissingProcessIsUnknownAndNotZero) {
   const test::TempDir root;
   const ProcFs proc(root.path());
   EXPECT_FALSE(proc.stat(1));
-  EXPECT_FALSE(proc.io(1));
+  EXPECT_FALSE(ProcessFiles(proc, 1).io());
   EXPECT_FALSE(proc.memory(1));
   EXPECT_FALSE(proc.open_file_count(1));
   EXPECT_FALSE(proc.has_gpu_open(1).has_value());
@@ -72,6 +77,33 @@ TEST(ProcFs, StolenTimeIsBusyAndIoWaitIsIdle) {
   EXPECT_EQ(times[0].cpu, 3);
   EXPECT_DOUBLE_EQ(times[0].busy_seconds, 2);
   EXPECT_DOUBLE_EQ(times[0].idle_seconds, 3);
+}
+
+TEST(ProcessFiles, KeptFilesFollowTheProcessToItsEnd) {
+  const int child = ::fork();
+  if (child == 0) ::_exit(::pause());
+  const ProcFs proc;
+  ProcessFiles files(proc, child);
+  EXPECT_EQ(files.stat()->parent, ::getpid());
+  EXPECT_EQ(files.open_file_count(), proc.open_file_count(child));
+  ::kill(child, SIGKILL);
+  siginfo_t ended{};
+  ::waitid(P_PID, child, &ended, WEXITED | WNOWAIT);
+  EXPECT_EQ(files.stat()->state, 'Z');
+  ::waitpid(child, nullptr, 0);
+  EXPECT_FALSE(files.stat());
+}
+
+TEST(ProcessFiles, ReadMoreProcessesThanThereAreDescriptors) {
+  rlimit before{};
+  ::getrlimit(RLIMIT_NOFILE, &before);
+  const rlimit few{64, before.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &few);
+  const ProcFs proc;
+  std::vector<ProcessFiles> many;
+  for (int count = 0; count < 200; ++count) EXPECT_TRUE(many.emplace_back(proc, ::getpid()).stat());
+  EXPECT_LE(many.back().open_file_count(), 34);
+  ::setrlimit(RLIMIT_NOFILE, &before);
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ foreach(driver 470 535 590)
   stoker_configure_target(nvml_double_${driver})
   target_compile_definitions(nvml_double_${driver} PRIVATE DRIVER_BRANCH=${driver})
   target_link_libraries(nvml_double_${driver} PRIVATE nvml_double_machine)
+  # The real library is C, and brings no C++ runtime into a monitor's memory.
+  stoker_link_statically(nvml_double_${driver})
   set_target_properties(nvml_double_${driver} PROPERTIES
                         OUTPUT_NAME nvidia-ml SOVERSION 1
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/nvml_double/${driver})

@@ -97,8 +97,9 @@ void add_context(Machine& machine, const std::filesystem::path& path) {
   Process process{.pid = static_cast<unsigned>(file.pid + machine.driver.number("pid_offset").value_or(0)),
                   .memory_bytes = file.memory_bytes,
                   .listed = ::flock(fd.get(), LOCK_SH | LOCK_NB) != 0};
+  const std::int64_t forgotten = last_complete_period() - kRememberedPeriods;
   for (const auto& bin : file.bins) {
-    if (bin.busy_seconds > 0) process.busy[bin.period] = bin.busy_seconds * kPeriodsPerSecond;
+    if (bin.busy_seconds > 0 && bin.period > forgotten) process.busy[bin.period] = bin.busy_seconds * kPeriodsPerSecond;
   }
   Card& card = machine.cards[file.card];
   if (process.listed && file.spinning_since > 0) {

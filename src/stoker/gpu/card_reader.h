@@ -12,6 +12,9 @@ namespace stoker::gpu {
 class CardReader {
  public:
   CardReader(std::shared_ptr<const NvmlApi> api, int index);
+  CardReader(CardReader&&) = default;
+  CardReader& operator=(CardReader&&) = delete;
+  ~CardReader();
 
   void start();
 

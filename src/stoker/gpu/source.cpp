@@ -78,7 +78,7 @@ class NvmlSource final : public Source {
 
 std::unique_ptr<Source> open_nvml(const NvmlOptions& options) {
 #ifdef M_ARENA_MAX
-  // Readings are made on short-lived threads. Over hours, glibc would give them up to eight heaps for each core.
+  // Each card is read on a thread of its own, and glibc would give each of those a heap.
   ::mallopt(M_ARENA_MAX, 1);
 #endif
   return std::make_unique<NvmlSource>(options);

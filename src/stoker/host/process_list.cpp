@@ -34,11 +34,15 @@ const std::vector<ProcessEntry>& ProcessList::update(const ProcFs& proc) {
 void ProcessList::look_up(const ProcFs& proc, int pid) {
   struct stat folder{};
   if (::stat(fmt::format("{}/proc/{}", proc.root(), pid).c_str(), &folder) != 0) return;
-  const auto known = std::ranges::find(entries_, pid, &ProcessEntry::pid);
-  if (known != entries_.end() && known->inode == folder.st_ino) return;
-  if (known != entries_.end()) entries_.erase(known);
+  auto place = std::ranges::lower_bound(entries_, pid, {}, &ProcessEntry::pid);
+  if (place != entries_.end() && place->pid == pid) {
+    if (place->inode == folder.st_ino) return;
+    place = entries_.erase(place);
+  }
   // Threads take their ids from the same numbers, and have folders that a listing leaves out.
-  if (find_integer(proc.read(pid, "status").value_or(""), "Tgid:") == pid) entries_.push_back({pid, folder.st_ino});
+  if (find_integer(proc.read(pid, "status").value_or(""), "Tgid:") == pid) {
+    entries_.insert(place, {pid, folder.st_ino});
+  }
 }
 
 }  // namespace stoker::host

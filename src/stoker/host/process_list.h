@@ -11,9 +11,9 @@ namespace stoker::host {
 // The kernel hands out pids in order and says which was the last, so mostly only those since then are looked up.
 class ProcessList {
  public:
-  static constexpr int kUpdatesPerListing = 20;
+  static constexpr int kUpdatesPerListing = 60;
 
-  // Has every process that is alive. One that has ended may stay for up to kUpdatesPerListing updates.
+  // Has every process that is alive, by pid. One that has ended may stay for up to kUpdatesPerListing updates.
   const std::vector<ProcessEntry>& update(const ProcFs& proc);
 
  private:

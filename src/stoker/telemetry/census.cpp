@@ -2,14 +2,23 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_set>
+#include <set>
 
 namespace stoker::telemetry {
 namespace {
 
-constexpr int kLongestPauseUpdates = 64;
+// An old interpreter may yet import a framework, as a notebook's kernel does. Any other program would have to call
+// exec. Either is seen at once when it takes a GPU or starts workers.
+constexpr int kLongestInterpreterPauseUpdates = 64;
+constexpr int kLongestPauseUpdates = 1024;
 // Importing any framework takes more than this.
 constexpr std::int64_t kFrameworkResidentBytes = std::int64_t{64} << 20;
+
+template <typename Entries>
+auto* find_entry(Entries& entries, int pid) {
+  const auto found = std::ranges::lower_bound(entries, pid, {}, [](const auto& entry) { return entry.pid; });
+  return found != entries.end() && found->pid == pid ? &*found : nullptr;
+}
 
 }  // namespace
 
@@ -28,68 +37,96 @@ std::vector<std::string> frameworks_among(const std::vector<std::string>& librar
 }
 
 void Census::update(bool find_trainers) {
-  ++updates_;
+  take_in(processes_.update(proc_), find_trainers);
+  is_first_update_ = false;
   training_.clear();
-  for (const auto& [pid, inode] : processes_.update(proc_)) {
-    Entry& entry = entries_[pid];
-    const bool is_new = entry.seen_update == 0 || entry.inode != inode;
-    if (is_new) entry = {.inode = inode};
-    if (is_new || (find_trainers && updates_ >= entry.next_update)) read(pid, entry, find_trainers);
-    entry.seen_update = updates_;
-    if (entry.trains) training_.push_back(pid);
+  for (Entry& entry : entries_) {
+    if (find_trainers && entry.updates_to_wait-- == 0) read(entry, find_trainers);
+    if (entry.trains) training_.push_back(entry.pid);
   }
-  std::erase_if(entries_, [&](const auto& pair) { return pair.second.seen_update != updates_; });
 }
 
-void Census::read(int pid, Entry& entry, bool find_trainers) {
-  const auto stat = proc_.stat(pid);
-  if (!stat) return;
+// Drops the processes that have ended, and reads the new ones.
+void Census::take_in(const std::vector<host::ProcessEntry>& listed, bool find_trainers) {
+  const auto same = [](const Entry& entry, const host::ProcessEntry& process) {
+    return entry.pid == process.pid && entry.inode == static_cast<std::uint32_t>(process.inode);
+  };
+  if (std::ranges::equal(entries_, listed, same)) return;
+  std::vector<Entry> present;
+  present.reserve(listed.size());
+  auto known = entries_.begin();
+  for (const host::ProcessEntry& process : listed) {
+    while (known != entries_.end() && known->pid < process.pid) ++known;
+    if (known != entries_.end() && same(*known, process)) {
+      present.push_back(*known);
+      continue;
+    }
+    Entry& entry = present.emplace_back(Entry{.pid = process.pid, .inode = static_cast<std::uint32_t>(process.inode)});
+    read(entry, find_trainers);
+    ++entry.updates_to_wait;  // This update counts too.
+  }
+  entries_ = std::move(present);
+}
+
+void Census::read(Entry& entry, bool find_trainers) const {
+  entry.updates_to_wait = kLongestPauseUpdates;
+  const auto stat = proc_.stat(entry.pid);
+  if (!stat) {
+    entry.trains = false;
+    return;
+  }
   entry.parent = stat->parent;
-  const double cpu_seconds = stat->user_seconds + stat->system_seconds;
+  const auto cpu_seconds = static_cast<float>(stat->user_seconds + stat->system_seconds);
   const bool large = stat->resident_bytes >= kFrameworkResidentBytes;
   const bool interpreter = stat->name.find("python") != std::string::npos || stat->name.starts_with("pt_");
   if (stat->name == kTorchWorkerName) {
     entry.trains = true;
   } else if (find_trainers && !entry.trains && large && interpreter && cpu_seconds != entry.cpu_seconds_when_mapped) {
     entry.cpu_seconds_when_mapped = cpu_seconds;
-    entry.trains = !frameworks_among(proc_.mapped_libraries(pid).value_or(std::vector<std::string>())).empty();
+    entry.trains = !frameworks_among(proc_.mapped_libraries(entry.pid).value_or(std::vector<std::string>())).empty();
   }
   // What was there before the first update is not new. The pid spreads those processes' turns evenly.
-  const bool settled = updates_ == 1 && !(interpreter && large);
-  entry.next_update = updates_ + (settled ? 1 + pid % kLongestPauseUpdates : entry.pause_updates);
-  entry.pause_updates = settled ? kLongestPauseUpdates : std::min(2 * entry.pause_updates, kLongestPauseUpdates);
+  const bool settled = is_first_update_ && !(interpreter && large);
+  const int longest = interpreter ? kLongestInterpreterPauseUpdates : kLongestPauseUpdates;
+  entry.updates_to_wait = static_cast<std::int16_t>(settled ? entry.pid % longest : entry.pause_updates - 1);
+  entry.pause_updates = static_cast<std::int16_t>(settled ? longest : std::min(2 * entry.pause_updates, longest));
 }
 
 void Census::note(int pid, const host::ProcessStat& stat) {
-  const auto found = entries_.find(pid);
-  if (found == entries_.end()) return;
-  found->second.parent = stat.parent;
-  found->second.trains = found->second.trains || stat.name == kTorchWorkerName;
+  Entry* const entry = find_entry(entries_, pid);
+  if (entry == nullptr) return;
+  entry->parent = stat.parent;
+  entry->trains = entry->trains || stat.name == kTorchWorkerName;
+}
+
+void Census::note_ended(int pid) {
+  if (Entry* const entry = find_entry(entries_, pid)) *entry = {.pid = pid, .inode = entry->inode};
 }
 
 int Census::parent(int pid) const {
-  const auto found = entries_.find(pid);
-  return found == entries_.end() ? 0 : found->second.parent;
+  const Entry* const entry = find_entry(entries_, pid);
+  return entry == nullptr ? 0 : entry->parent;
 }
 
 std::vector<int> Census::with_descendants(const std::vector<int>& roots) const {
-  std::vector<std::pair<int, int>> children;  // (parent, child)
-  children.reserve(entries_.size());
-  for (const auto& [pid, entry] : entries_) children.emplace_back(entry.parent, pid);
-  std::ranges::sort(children);
-
-  std::vector<int> found;
-  std::unordered_set<int> seen;
+  std::set<int> found;
   for (const int root : roots) {
-    if (entries_.contains(root) && seen.insert(root).second) found.push_back(root);
+    if (find_entry(entries_, root) != nullptr) found.insert(root);
   }
-  for (std::size_t next = 0; next < found.size(); ++next) {
-    for (const auto& [parent, child] :
-         std::ranges::equal_range(children, found[next], {}, &std::pair<int, int>::first)) {
-      if (seen.insert(child).second) found.push_back(child);
+  // A child mostly has a higher pid than its parent, so the first pass finds nearly all.
+  for (std::size_t known = 0; known < found.size();) {
+    known = found.size();
+    int outsider = 0;  // Siblings come in runs.
+    for (const Entry& entry : entries_) {
+      if (entry.parent == outsider) continue;
+      if (found.contains(entry.parent)) {
+        found.insert(entry.pid);
+      } else {
+        outsider = entry.parent;
+      }
     }
   }
-  return found;
+  return {found.begin(), found.end()};
 }
 
 }  // namespace stoker::telemetry

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "stoker/host/proc_fs.h"
@@ -26,6 +25,8 @@ class Census {
   void update(bool find_trainers);
   // Takes a newer reading of a known process.
   void note(int pid, const host::ProcessStat& stat);
+  // So that it is not looked for at each update until the next listing drops it.
+  void note_ended(int pid);
 
   // Loader workers, and Python processes that have a framework mapped.
   const std::vector<int>& training_processes() const { return training_; }
@@ -36,22 +37,23 @@ class Census {
 
  private:
   struct Entry {
-    std::uint64_t inode = 0;
+    int pid = 0;
     int parent = 0;
+    std::uint32_t inode = 0;
+    float cpu_seconds_when_mapped = -1;
+    std::int16_t updates_to_wait = 0;
+    std::int16_t pause_updates = 1;
     bool trains = false;
-    double cpu_seconds_when_mapped = -1;
-    std::int64_t seen_update = 0;
-    std::int64_t next_update = 0;
-    int pause_updates = 1;
   };
 
-  void read(int pid, Entry& entry, bool find_trainers);
+  void take_in(const std::vector<host::ProcessEntry>& listed, bool find_trainers);
+  void read(Entry& entry, bool find_trainers) const;
 
   host::ProcFs proc_;
   host::ProcessList processes_;
-  std::unordered_map<int, Entry> entries_;
+  std::vector<Entry> entries_;  // By pid. Every update passes over all, so they are small and side by side.
   std::vector<int> training_;
-  std::int64_t updates_ = 0;
+  bool is_first_update_ = true;
 };
 
 }  // namespace stoker::telemetry

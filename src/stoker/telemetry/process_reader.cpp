@@ -10,17 +10,18 @@ namespace stoker::telemetry {
 namespace {
 
 constexpr std::int64_t kLongestIdentityPauseUpdates = 64;
+// While its resident size stands, only the CPU mask can change in `status`, and that is mostly set at the start.
+constexpr std::int64_t kLongestStatusPauseUpdates = 16;
 // A thread that has stopped running is read only this often. Its counters are sums, so nothing is lost.
 constexpr std::int64_t kSleepingThreadUpdates = 8;
 
 }  // namespace
 
-bool ProcessReader::update(const host::ProcFs& proc, int pid, bool in_depth) {
-  const auto stat = proc.stat(pid);
+bool ProcessReader::update(bool in_depth) {
+  const auto stat = files_.stat();
   if (!stat) return false;
-  if (updates_ > 0 && stat->start_seconds != sample_.stat.start_seconds) *this = {};
+  if (updates_ > 0 && stat->start_seconds != sample_.stat.start_seconds) *this = {*proc_, sample_.pid};
   const host::ProcessStat before = std::exchange(sample_.stat, *stat);
-  sample_.pid = pid;
   sample_.loads_data = sample_.loads_data || stat->name == kTorchWorkerName;
   ++updates_;
   if (stat->state == 'Z' && updates_ > 1) {
@@ -30,21 +31,24 @@ bool ProcessReader::update(const host::ProcFs& proc, int pid, bool in_depth) {
     return true;
   }
   const bool ran = stat->user_seconds != before.user_seconds || stat->system_seconds != before.system_seconds;
-  if (updates_ == 1 || stat->name != before.name || (ran && updates_ >= next_identity_update_)) read_identity(proc);
+  if (updates_ == 1 || stat->name != before.name || (ran && updates_ >= next_identity_update_)) read_identity();
   if (!in_depth) return true;
 
   const bool is_first = sample_.cpus.empty();
-  const auto main_before = std::exchange(sample_.main_thread, proc.scheduler(pid, pid));
+  const auto main_before = std::exchange(sample_.main_thread, files_.main_thread());
   const bool woke = !main_before || !sample_.main_thread || main_before->wakeups != sample_.main_thread->wakeups;
   if (is_first || ran || woke || stat->state != before.state) {
-    sample_.wait_channel = stat->state == 'S' ? proc.wait_channel(pid) : "";
-    read_threads(proc);
-    read_resources(proc);
+    sample_.wait_channel = stat->state == 'S' ? files_.wait_channel() : "";
+    read_threads();
+    sample_.io = files_.io();
+    sample_.open_files = files_.open_file_count();
+    if (is_first || stat->resident_bytes != before.resident_bytes || updates_ >= next_status_update_) read_status();
   }
   return true;
 }
 
-void ProcessReader::read_identity(const host::ProcFs& proc) {
+void ProcessReader::read_identity() {
+  const host::ProcFs& proc = *proc_;
   const int pid = sample_.pid;
   next_identity_update_ = updates_ + std::min(3 * updates_, kLongestIdentityPauseUpdates);
   if (const auto status = proc.status(pid)) sample_.uid = status->uid;
@@ -59,8 +63,9 @@ void ProcessReader::read_identity(const host::ProcFs& proc) {
   }
 }
 
-void ProcessReader::read_threads(const host::ProcFs& proc) {
+void ProcessReader::read_threads() {
   if (!sample_.main_thread) return;
+  const host::ProcFs& proc = *proc_;
   const int pid = sample_.pid;
   ThreadTimes& all = sample_.all_threads ? *sample_.all_threads : sample_.all_threads.emplace();
   all.count = sample_.loader_threads.count = sample_.pin_threads.count = 0;
@@ -94,13 +99,17 @@ void ProcessReader::read_threads(const host::ProcFs& proc) {
   std::erase_if(threads_, [&](const auto& pair) { return pair.second.seen_update != updates_; });
 }
 
-void ProcessReader::read_resources(const host::ProcFs& proc) {
-  if (auto status = proc.status(sample_.pid)) {
+void ProcessReader::read_status() {
+  next_status_update_ = updates_ + std::min(updates_, kLongestStatusPauseUpdates);
+  if (auto status = proc_->status(sample_.pid)) {
     sample_.cpus = std::move(status->cpus);
     sample_.anonymous_bytes = status->anonymous_bytes;
   }
-  sample_.io = proc.io(sample_.pid);
-  sample_.open_files = proc.open_file_count(sample_.pid);
+}
+
+void ProcessReader::read_memory() {
+  sample_.memory = proc_->memory(sample_.pid);
+  read_memory_signs_ = memory_signs();
 }
 
 }  // namespace stoker::telemetry

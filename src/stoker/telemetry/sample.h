@@ -100,7 +100,7 @@ struct Sample {
   gpu::Snapshot gpu;
   std::vector<ProcessSample> processes;  // By pid.
   std::vector<CgroupSample> cgroups;
-  bool memory_is_fresh = false;    // Every ProcessSample::memory was read for this sample.
+  bool memory_is_fresh = false;    // Every ProcessSample::memory holds for this sample.
   std::vector<ProbeEvent> events;  // Since the previous sample.
   std::optional<Exit> exit;        // Of a launched command, in the last sample.
 

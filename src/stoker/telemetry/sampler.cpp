@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "stoker/host/names.h"
 #include "stoker/telemetry/jobs.h"
@@ -79,11 +80,12 @@ void Sampler::read_processes(Sample& sample) {
   const std::map<int, bool> chosen = choose_processes(sample);
   std::erase_if(readers_, [&](const auto& pair) { return !chosen.contains(pair.first); });
   for (const auto& [pid, in_depth] : chosen) {
-    ProcessReader& reader = readers_[pid];
-    if (reader.update(proc_, pid, in_depth)) {
+    ProcessReader& reader = readers_.try_emplace(pid, proc_, pid).first->second;
+    if (reader.update(in_depth)) {
       census_.note(pid, reader.sample().stat);
       reader.sample().user = user_name(reader.sample().uid);
     } else {
+      census_.note_ended(pid);
       readers_.erase(pid);
     }
   }
@@ -126,10 +128,19 @@ void Sampler::read_memory_if_due(Sample& sample, const std::map<int, bool>& chos
   const double pause = last_memory_round_->cost_seconds / (draining ? kDrainingMemoryBudgetShare : kMemoryBudgetShare);
   if (sample.time_seconds - last_memory_round_->time_seconds < std::max(pause, kShortestMemoryPauseSeconds)) return;
   const double start = clock_();
-  for (auto& [pid, reader] : readers_) {
-    if (chosen.at(pid)) reader.sample().memory = proc_.memory(pid);
+  // A change in one process shifts the shares of its parent, siblings and children. Other families keep their readings.
+  std::set<int> changed_parents;
+  for (const auto& [pid, reader] : readers_) {
+    if (chosen.at(pid) && reader.memory_has_changed()) changed_parents.insert({pid, reader.sample().stat.parent});
   }
-  last_memory_round_ = {sample.time_seconds, clock_() - start, room};
+  std::vector<int> pids;
+  for (const auto& [pid, reader] : readers_) pids.push_back(pid);
+  const bool some_have_ended = !std::ranges::includes(pids, last_memory_round_->pids);
+  for (auto& [pid, reader] : readers_) {
+    const bool is_stale = changed_parents.contains(pid) || changed_parents.contains(reader.sample().stat.parent);
+    if (chosen.at(pid) && (is_stale || some_have_ended)) reader.read_memory();
+  }
+  last_memory_round_ = {sample.time_seconds, clock_() - start, room, std::move(pids)};
   sample.memory_is_fresh = true;
 }
 

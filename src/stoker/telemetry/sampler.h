@@ -21,6 +21,8 @@ class Sampler {
   // `gpu` must outlive the sampler.
   Sampler(gpu::Source& gpu, Scope scope, host::ProcFs proc = host::ProcFs(),
           std::function<double()> clock = monotonic_seconds);
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
 
   // `events` are the probe's since the previous call.
   Sample take(std::vector<ProbeEvent> events = {});
@@ -52,6 +54,7 @@ class Sampler {
     double time_seconds = 0;
     double cost_seconds = 0;
     std::int64_t unexplained_room_bytes = 0;
+    std::vector<int> pids;
   };
   std::optional<MemoryRound> last_memory_round_;
 };
