@@ -13,6 +13,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import statistics
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -37,12 +38,19 @@ def name_of(finding: dict | None) -> str:
     return "(no job)" if finding is None else finding["cause"]
 
 
-def apply_fix(scene: Scene, folder: Path) -> dict:
+def apply_fix(scene: Scene, folder: Path, rounds: int) -> dict:
+    """With several rounds, the scene runs with and without the fix in turn, and the gain is the median ratio."""
     remedies = {remedy["id"]: remedy["code"] for remedy in replay(folder / f"{scene.name}.run")["remedies"]}
     if scene.fix not in remedies:
         return {"code": None}
     seconds = 12 if scene.cause.endswith(("exhausted", "growth")) else FIX_SECONDS
-    return {"code": remedies[scene.fix], **play(scene, folder, folder, Change.of(remedies[scene.fix], scene), seconds)}
+    ratios = []
+    for _ in range(rounds):
+        before = play(scene, folder, folder, Change(), seconds) if rounds > 1 and not scene.never_ends else {}
+        after = play(scene, folder, folder, Change.of(remedies[scene.fix], scene), seconds)
+        if before.get("samples_per_second") and after["samples_per_second"]:
+            ratios.append(after["samples_per_second"] / before["samples_per_second"])
+    return {"code": remedies[scene.fix], **after, "ratios": ratios}
 
 
 def print_matrix(scenes: list[Scene], under_run: dict, attached: dict) -> None:
@@ -99,7 +107,8 @@ def print_fixes(scenes: list[Scene], folder: Path) -> None:
             print(f"| {scene.name} | not printed | {outcome(before)} | | |")
             continue
         speeds = before["samples_per_second"], after["samples_per_second"]
-        gain = f"{speeds[1] / speeds[0]:.2f}×" if all(speeds) else ""
+        ratios = after["ratios"] or ([speeds[1] / speeds[0]] if all(speeds) else [])
+        gain = f"{statistics.median(ratios):.2f}×" if ratios else ""
         print(f"| {scene.name} | `{after['code'].split(' -- ')[0]}` | {outcome(before)} | {outcome(after)} | {gain} |")
 
 
@@ -118,6 +127,7 @@ def main() -> None:
     parser.add_argument("action", choices=["play", "fix", "judge"])
     parser.add_argument("names", nargs="*", metavar="SCENE", help="scenes or causes (default: all)")
     parser.add_argument("--folder", type=Path, default=HERE.parents[1] / "build" / "zoo")
+    parser.add_argument("--rounds", type=int, default=1, help="for fix: runs with and without it, in turn")
     options = parser.parse_args()
     folder = options.folder.resolve()
     scenes = [scene for scene in SCENES if not options.names or {scene.name, scene.cause} & set(options.names)]
@@ -130,7 +140,7 @@ def main() -> None:
         if options.action == "play":
             result, suffix = play(scene, folder, folder), ".json"
         elif scene.fix:
-            result, suffix = apply_fix(scene, folder), ".fixed.json"
+            result, suffix = apply_fix(scene, folder, options.rounds), ".fixed.json"
         else:
             continue
         (folder / (scene.name + suffix)).write_text(json.dumps(result))

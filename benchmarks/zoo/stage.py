@@ -41,6 +41,7 @@ NEIGHBOUR = """
 import sys, time
 from support.simulated_gpu import Context
 gpu = Context(0, 1500)
+print("on the card", flush=True)
 while sys.argv[1] == "busy_neighbour":
     gpu.launch(0.1)
     gpu.synchronize()
@@ -118,7 +119,11 @@ def set_stage(scene: Scene, stack: contextlib.ExitStack, env: dict[str, str]) ->
         for _ in range(3):
             stack.enter_context(started([sys.executable, "-c", "while True: pass"]))
     elif scene.setting.endswith("_neighbour"):
-        stack.enter_context(started([*python, "-c", NEIGHBOUR, scene.setting], env=env, cwd=HERE.parents[1] / "tests"))
+        command = [*python, "-c", NEIGHBOUR, scene.setting]
+        neighbour = stack.enter_context(
+            started(command, env=env, cwd=HERE.parents[1] / "tests", stdout=subprocess.PIPE)
+        )
+        neighbour.stdout.readline()  # It was there first.
     elif scene.setting == "bound_openmp":
         env["OMP_PROC_BIND"] = "true"
     elif scene.setting == "server":

@@ -117,5 +117,27 @@ TEST(OutOfMemory, NamesWhoElseHoldsTheCard) {
   EXPECT_THAT(worded.evidence, Contains(testing::Pair("also on the card", HasSubstr("77 (bob"))));
 }
 
+TEST(Verdict, AJobThatIsDyingOrOnlyStartingIsNotHostWork) {
+  Scene scene;
+  EXPECT_EQ(scene.gpu(0.3).verdict(), "host-work");
+  scene.busy[0] = [](double seconds) { return seconds < 3 ? 0.9 : 0; };
+  EXPECT_EQ(scene.verdict(), "unknown");
+  scene.busy[0] = [](double seconds) { return seconds > 16 ? 0.9 : 0; };
+  EXPECT_EQ(scene.verdict(), "unknown");
+  scene.gpu(0.3).job.processes.clear();
+  EXPECT_THAT(first_in_words(scene).summary, HasSubstr("ended"));
+}
+
+TEST(Verdict, WorkersThatNapBehindASaturatedOneAreNotWaitingForStorage) {
+  Scene scene;
+  scene.gpu(0.3).workers(4, 0.7).set(
+      {{kTrainerRunShare, 0.02}, {kTrainerRunnableShare, 0.02}, {kAllowedCores, 4}, {kIdleCores, 1}});
+  EXPECT_EQ(scene.verdict(), "slow-storage");
+  scene.job.processes.back().runnable_share.add(1.0, 20);
+  EXPECT_EQ(scene.verdict(), "slow-preprocessing");
+  scene.workers(4, 0.3);
+  EXPECT_EQ(scene.verdict(), "unknown");
+}
+
 }  // namespace
 }  // namespace stoker::test

@@ -52,6 +52,20 @@ TEST(Jobs, ASweepsRunsAreJobsOfTheirOwn) {
   add_process(sample, 12, 10, "python", "python train.py --lr 2");
   add_card(sample, {11, 12});
   EXPECT_THAT(group_into_jobs(sample).at(1).trainers, ElementsAre(11));
+  sample.scope.pids = {10, 11, 12};  // As `stoker doctor` watches all of a user's jobs.
+  EXPECT_THAT(group_into_jobs(sample), SizeIs(3));
+}
+
+TEST(Jobs, ForkedTrainersAreRanksOnlyIfTheyStartedTogether) {
+  Sample sample;
+  add_process(sample, 10, 5, "python").frameworks = {"torch"};
+  add_process(sample, 11, 10, "python").stat.start_seconds = 100;
+  add_process(sample, 12, 10, "python").stat.start_seconds = 104;
+  add_card(sample, {11});
+  add_card(sample, {12});
+  EXPECT_THAT(group_into_jobs(sample).at(0).trainers, ElementsAre(11, 12));
+  sample.processes.back().stat.start_seconds = 700;
+  EXPECT_THAT(group_into_jobs(sample).at(1).trainers, ElementsAre(11));
 }
 
 TEST(Jobs, UnnamedWorkersAreTheTrainersForks) {

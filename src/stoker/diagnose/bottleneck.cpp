@@ -132,6 +132,16 @@ bool hands_over_much(const Signs& signs) {
   return many_handshakes || signs.or_zero(kPinThreadShare) >= kSaturatedShare;
 }
 
+// Batches are delivered in order, so the slowest worker sets the pace, and the others nap while they wait for it.
+bool has_saturated_worker(const Signs& signs) {
+  // Over a shorter time, it may just be the one whose turn it is.
+  constexpr double kShortestSeconds = 5;
+  return std::ranges::any_of(signs.job.processes, [&](const telemetry::ProcessView& process) {
+    return process.named_worker && process.runnable_share.seconds() >= kShortestSeconds &&
+           process.runnable_share.value() >= kSaturatedShare;
+  });
+}
+
 Bottleneck bottleneck_of_workers(Signs& signs, double idle_share) {
   const double in_use = signs.or_zero(kWorkers) / signs.workers;
   const double blocked = signs.or_zero(kWorkerBlockedShare) * in_use;
@@ -140,6 +150,7 @@ Bottleneck bottleneck_of_workers(Signs& signs, double idle_share) {
   if (blocked >= kDominantShare) return Bottleneck::kStorage;
   if (hands_over_much(signs)) return Bottleneck::kCollate;
   if (runnable + blocked >= kSaturatedShare) return Bottleneck::kCpu;
+  if (has_saturated_worker(signs)) return runnable >= kDominantShare ? Bottleneck::kCpu : Bottleneck::kUnexplained;
   // The workers nap. If the trainer also sleeps while the GPU is idle, they may be waiting for a server.
   const double trainer_asleep =
       1 - signs.usage[kTrainerRunnableShare].value_or(1) - signs.or_zero(kTrainerBlockedShare);
@@ -188,8 +199,8 @@ void judge_from_outside(Signs& signs) {
 
   signs.bottleneck =
       has_workers ? bottleneck_of_workers(signs, idle_share) : bottleneck_of_lone_trainer(signs, idle_share);
-  // A doubtful sign is not enough against a GPU that is mostly busy.
-  if (!signs.bottleneck_is_certain && (idle_share <= 1 - kBusyGpuShare || !signs.gpu_share))
+  // A doubtful sign is not enough against a GPU that is mostly busy, or without steps that go on.
+  if (!signs.bottleneck_is_certain && (idle_share <= 1 - kBusyGpuShare || !signs.gpu_share || !signs.gpu_work_recurs))
     signs.bottleneck = Bottleneck::kNone;
   if (signs.bottleneck == Bottleneck::kNone) return;
   signs.lost_share = idle_share;
@@ -259,8 +270,9 @@ void find_bottleneck(Signs& signs) {
   signs.short_of_cpu = signs.bottleneck == Bottleneck::kCpu;
   // A loop that queues for a core is late with its launches, though its data is ready.
   const double queued_share = signs.or_zero(kTrainerRunnableShare) - signs.or_zero(kTrainerRunShare);
-  if (signs.long_enough && signs.bottleneck == Bottleneck::kNone && signs.gpu_stays_idle && signs.gpu_share > 0.0 &&
-      signs.gpu_share < kBusyGpuShare && queued_share >= kDominantShare * (1 - *signs.gpu_share)) {
+  if (signs.long_enough && signs.bottleneck == Bottleneck::kNone && signs.gpu_stays_idle && signs.gpu_work_recurs &&
+      signs.gpu_share > 0.0 && signs.gpu_share < kBusyGpuShare &&
+      queued_share >= kDominantShare * (1 - *signs.gpu_share)) {
     signs.lost_share = std::min(queued_share, 1 - *signs.gpu_share);
     const CpuSupply supply = find_cpu_supply(signs);
     signs.short_of_cpu = supply != CpuSupply::kUnused && supply != CpuSupply::kSpent;

@@ -71,7 +71,7 @@ std::optional<double> host_idle_share(const Signs& signs) {
   if (signs.short_of_cpu && signs.bottleneck == Bottleneck::kNone) return std::nullopt;
   // Only the probe measures the wait apart from the rest of the idle time, and knows that there are steps at all.
   const bool blamed_on_input = signs.bottleneck != Bottleneck::kNone || signs.restart_share > 0;
-  if (!signs.probed && (blamed_on_input || signs.gpu_share <= 0.0)) return std::nullopt;
+  if (!signs.probed && (blamed_on_input || signs.gpu_share <= 0.0 || !signs.gpu_work_recurs)) return std::nullopt;
   // A model that is split over several cards keeps one of them busy at a time.
   double busy_share = *signs.gpu_share;
   if (signs.ranks == 1) {

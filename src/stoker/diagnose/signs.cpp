@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "stoker/diagnose/bottleneck.h"
+#include "stoker/diagnose/evidence.h"
 
 namespace stoker::diagnose {
 namespace {
@@ -57,12 +58,19 @@ void skip_warm_up(Signs& signs) {
   signs.warmed_up = true;
 }
 
-// A launched job whose loop the probe cannot see is judged from its first work on a GPU to its last.
-void skip_start_up(Signs& signs) {
+// From the first work on a GPU to the last.
+std::span<const Usage> working_stretch(std::span<const Usage> intervals) {
   const auto works = [](const Usage& interval) { return interval[kGpuShare] > 0.0; };
-  const auto first = std::ranges::find_if(signs.intervals, works);
-  if (first == signs.intervals.end()) return;
-  signs.intervals = {first, std::find_if(signs.intervals.rbegin(), signs.intervals.rend(), works).base()};
+  const auto first = std::ranges::find_if(intervals, works);
+  if (first == intervals.end()) return {};
+  return {first, std::find_if(intervals.rbegin(), intervals.rend(), works).base()};
+}
+
+// For a launched job whose loop the probe cannot see.
+void skip_start_up(Signs& signs) {
+  const auto working = working_stretch(signs.intervals);
+  if (working.empty()) return;
+  signs.intervals = working;
   signs.usage = sum(signs.intervals);
 }
 
@@ -84,6 +92,17 @@ void count_workers(Signs& signs) {
   signs.workers = awake >= 2 || (awake >= 1 && 2 * awake >= all) ? awake : all;
 }
 
+// Starting up, dying and writing a last checkpoint all look like a loop that keeps its GPU waiting. From outside, a
+// loop shows itself by GPU work that is spread over most of the watch, in a job that is still there.
+bool gpu_work_recurs(const Signs& signs) {
+  constexpr double kMostOfTheWatch = 0.6;
+  if (signs.probed) return true;
+  if (has_vanished(signs)) return false;
+  const auto working = working_stretch(signs.intervals);
+  return working.empty() ||
+         working.back().end_seconds() - working.front().start_seconds >= kMostOfTheWatch * signs.usage.seconds;
+}
+
 void read_gpu(Signs& signs) {
   // A bare context takes a few hundred MiB.
   constexpr std::uint64_t kBareContextBytes = std::uint64_t{1} << 30;
@@ -96,6 +115,7 @@ void read_gpu(Signs& signs) {
     signs.gpu_share = std::max(signs.gpu_share, signs.card_share(card));
   }
   if (!signs.gpu_share || *signs.gpu_share > 1 - kNotableShare) return;
+  signs.gpu_work_recurs = gpu_work_recurs(signs);
 
   // Validation or a checkpoint takes up one or two fifths of a watch. A fault is there all along.
   constexpr double kShortestSlicedSeconds = 5;

@@ -51,6 +51,7 @@ struct Signs {
   std::vector<const telemetry::CardHold*> cards;  // Those that it works on, and not merely has a context on.
   std::optional<double> gpu_share;                // Of the busiest of them.
   bool gpu_stays_idle = false;                    // Notably idle all along, and not for one passing phase.
+  bool gpu_work_recurs = true;                    // It did not just begin late in the watch, or stop early.
 
   std::optional<double> input_wait_share;
   double restart_share = 0;  // The part of it that is lost at the start of epochs.

@@ -48,6 +48,12 @@ bool is_dormant(const ProcessSample& before, const ProcessSample& after, double 
   return after.main_thread->run_seconds - before.main_thread->run_seconds < kDormantShare * seconds;
 }
 
+std::optional<double> runnable_share(const ProcessSample& before, const ProcessSample& after, double seconds) {
+  if (!before.all_threads || !after.all_threads) return std::nullopt;
+  const auto runnable_seconds = [](const ThreadTimes& times) { return times.run_seconds + times.delay_seconds; };
+  return std::clamp((runnable_seconds(*after.all_threads) - runnable_seconds(*before.all_threads)) / seconds, 0.0, 1.0);
+}
+
 bool ran_nothing(const Usage& interval) {
   return !interval.cards.empty() && std::ranges::all_of(interval.cards, [](const auto& card) {
     return card.second.own_share.value() == 0.0 && card.second.others_share.value() > 0.0;
@@ -106,6 +112,9 @@ void JobHistory::describe(const Job& job, const Sample* before, const Sample& sa
                        process.main_thread->run_seconds == earlier->main_thread->run_seconds;
     const auto previous = std::ranges::find(state_.processes, pid, &ProcessView::pid);
     if (previous == state_.processes.end()) continue;
+    view.runnable_share = previous->runnable_share;
+    view.runnable_share.fade_to(sample.scope.window_seconds);
+    view.runnable_share.add(runnable_share(*earlier, process, seconds), seconds);
     if (still) view.still_seconds = previous->still_seconds + seconds;
     if (is_dormant(*earlier, process, seconds)) view.dormant_seconds = previous->dormant_seconds + seconds;
   }

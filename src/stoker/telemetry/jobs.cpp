@@ -1,6 +1,7 @@
 #include "stoker/telemetry/jobs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -54,6 +55,7 @@ class Grouper {
     for (const ProcessSample& process : sample.processes) {
       if (process.loads_data) parents_of_named_workers_.insert(process.stat.parent);
     }
+    find_sweeps();
   }
 
   std::vector<Job> group(const std::vector<std::string>& probed_cards) const {
@@ -80,6 +82,18 @@ class Grouper {
   }
 
  private:
+  // Ranks start together. A parent that trains nothing, and has started its trainers minutes apart, runs a sweep.
+  void find_sweeps() {
+    constexpr double kLongestLaunchSeconds = 120;
+    std::map<int, double> first_start_seconds;
+    for (const ProcessSample& process : sample_.processes) {
+      const ProcessSample* parent = is_trainer(process) ? parent_of(process) : nullptr;
+      if (parent == nullptr || is_trainer(*parent) || is_launcher(*parent)) continue;
+      const double first = first_start_seconds.try_emplace(parent->pid, process.stat.start_seconds).first->second;
+      if (std::abs(process.stat.start_seconds - first) > kLongestLaunchSeconds) sweeps_.insert(parent->pid);
+    }
+  }
+
   const ProcessSample* parent_of(const ProcessSample& process) const {
     const ProcessSample* parent = sample_.find(process.stat.parent);
     return parent != nullptr && parent->stat.start_seconds <= process.stat.start_seconds ? parent : nullptr;
@@ -117,12 +131,15 @@ class Grouper {
   const ProcessSample* step_up(const ProcessSample& process) const {
     const ProcessSample* parent = parent_of(process);
     if (parent == nullptr || is_orphan(process)) return nullptr;
+    // A parent that was asked for brings its trainers along, unless they are in scope by themselves.
+    const bool is_brought = is_asked_for(*parent) && !is_asked_for(process);
+    if (is_trainer(process) && sweeps_.contains(parent->pid) && !is_brought) return nullptr;
     if (process.loads_data || is_multiprocessing_child(process, *parent)) return parent;
     if (is_launcher(*parent) || (is_named(*parent, {"slurmstepd"}) && is_trainer(process))) return parent;
     if (starts_job(*parent)) {
       // Lightning's first rank starts the others. What a notebook or a sweep starts is a job of its own.
-      const bool is_rank = (is_trainer(*parent) || is_asked_for(*parent)) && !is_notebook(*parent) &&
-                           process.stat.session == parent->stat.session;
+      const bool is_rank =
+          (is_trainer(*parent) || is_brought) && !is_notebook(*parent) && process.stat.session == parent->stat.session;
       return is_trainer(process) && !is_rank ? nullptr : parent;
     }
     const ProcessSample* above = is_shell(*parent) ? parent_of(*parent) : nullptr;
@@ -203,6 +220,7 @@ class Grouper {
 
   const Sample& sample_;
   std::set<int> gpu_holders_;
+  std::set<int> sweeps_;
   std::set<int> parents_of_named_workers_;
   std::vector<const gpu::Card*> unattributed_cards_;
 };

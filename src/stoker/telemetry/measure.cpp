@@ -156,6 +156,8 @@ class Interval {
     const double thread_delay = in_trainers([](auto& process) { return process.loader_threads.delay_seconds; });
     usage_.set(kTrainerCores, rate(in_trainers(cpu_seconds) - thread_run));
     usage_.set(kTrainerSystemCores, rate(in_trainers(system_seconds)));
+    usage_.set(kTrainerDelayCores,
+               rate(in_trainers(field(&ProcessSample::all_threads, &ThreadTimes::delay_seconds)) - thread_delay));
     usage_.set(kTrainerRunShare, rate(growth(trainers_, main_run_seconds), ranks));
     usage_.set(kTrainerRunnableShare, rate(growth(trainers_, main_runnable_seconds), ranks));
     usage_.set(kTrainerBlockedShare, ratio(total(trainers_, waits_for_io), ranks));

@@ -25,6 +25,13 @@ class Mean {
     seconds_ += other.seconds_;
     return *this;
   }
+  // Lets what has been added so far count for no more than `seconds`.
+  void fade_to(double seconds) {
+    if (seconds_ <= seconds) return;
+    sum_ *= seconds / seconds_;
+    seconds_ = seconds;
+  }
+  double seconds() const { return seconds_; }
   std::optional<double> value() const { return seconds_ > 0 ? std::optional(sum_ / seconds_) : std::nullopt; }
 
  private:
@@ -42,6 +49,7 @@ enum class Reading : std::uint8_t {
   kThreads,
   kTrainerCores,
   kTrainerSystemCores,
+  kTrainerDelayCores,
   kTrainerRunShare,  // Of the main thread, the mean over ranks.
   kTrainerRunnableShare,
   kTrainerBlockedShare,  // On a disk, a mount or a socket.

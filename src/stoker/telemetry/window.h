@@ -21,6 +21,7 @@ struct ProcessView {
   bool named_worker = false;   // Known to be a loader's worker, and not only taken for one.
   double still_seconds = 0;    // For how long its main thread has been seen not to run at all.
   double dormant_seconds = 0;  // For how long it has done no more than wake now and then.
+  Mean runnable_share;         // In which some thread of it ran or queued for a core, lately.
   int exit_signal = 0;         // That ended a zombie.
   std::optional<bool> has_gpu_open;
 };
