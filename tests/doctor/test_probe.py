@@ -191,7 +191,11 @@ def test_a_signal_that_the_job_has_blocked_stays_blocked(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "speed_up", "expected"),
-    [(["--fix"], "module.LISTING = 'fast'", "fast"), (["--fix"], "1 / 0", "stock"), ([], "module.LISTING = 0", "stock")],
+    [
+        (["--fix"], "module.LISTING = 'fast'", "fast"),
+        (["--fix"], "1 / 0", "stock"),
+        ([], "module.LISTING = 0", "stock"),
+    ],
 )
 def test_fix_hands_torchvisions_folder_module_to_stoker_as_it_is_imported(tmp_path, options, speed_up, expected):
     files = {
@@ -205,3 +209,20 @@ def test_fix_hands_torchvisions_folder_module_to_stoker_as_it_is_imported(tmp_pa
     (tmp_path / "torchvision" / "__init__.py").touch()
     source = "from torchvision.datasets.folder import LISTING; print(LISTING)"
     assert run_script(tmp_path, source, *options).stdout == expected + "\n"
+
+
+def test_what_a_signal_handler_raises_while_fix_loads_reaches_the_job(tmp_path):
+    (tmp_path / "stoker").mkdir()
+    (tmp_path / "stoker" / "__init__.py").write_text("import os, signal; os.kill(os.getpid(), signal.SIGUSR1)")
+    source = """
+        import signal
+        from torch.utils.data import DataLoader
+        def on_time_limit(*_):
+            raise TimeoutError
+        signal.signal(signal.SIGUSR1, on_time_limit)
+        try:
+            list(DataLoader(Rows(3)))
+        except TimeoutError:
+            print("checkpoint written")
+    """
+    assert run_miniature(tmp_path, source, "--fix").stdout == "checkpoint written\n"

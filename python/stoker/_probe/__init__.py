@@ -78,6 +78,7 @@ class Installation:
                 self._session = Session(*self._settings)
             import_module("." + ADAPTERS[module.__name__], __name__).patch(self._session, module)
         except Exception as error:
+            _raise_if_from_handler(error)
             if self._session is not None:
                 self._session.fail(error)
 
@@ -87,8 +88,16 @@ def _speed_up_listing(module: "ModuleType") -> None:
         from importlib import import_module
 
         import_module("stoker._datasets.listing").speed_up(module)
-    except Exception:
-        pass  # The job's Python may have no Stoker, or an older one. Its datasets then list their files as ever.
+    except Exception as error:  # The job's Python may have no Stoker. Its datasets then list their files as ever.
+        _raise_if_from_handler(error)
+
+
+def _raise_if_from_handler(error: Exception) -> None:
+    try:
+        from .signals import raise_if_from_handler
+    except ImportError:
+        return  # Stoker has ended, and its folder is gone.
+    raise_if_from_handler(error)
 
 
 def _after_execution(spec: "ModuleSpec", then: "Callable[[ModuleType], None]") -> None:

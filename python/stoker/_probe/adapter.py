@@ -5,9 +5,7 @@ Methods are patched on their classes, so the job gets the very iterators and bat
 
 import _thread
 import functools
-import signal
 import time
-import traceback
 import weakref
 from typing import Any, Callable
 
@@ -15,27 +13,18 @@ from . import stacks
 from .loop import Loader
 from .process import Process, monotonic
 from .session import Session, describe_crash
+from .signals import raise_if_from_handler
 
 
 def _thread_cpu_seconds() -> float:
     return time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
 
 
-def _is_from_signal_handler(error: Exception) -> bool:
-    """A handler can run in the middle of the probe's own work, and what it raises is meant for the job."""
-    codes = []
-    for number in range(1, signal.NSIG):
-        handler: Any = signal.getsignal(number)
-        if callable(handler):
-            function = getattr(handler, "func", handler)
-            codes.append(getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None))
-    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
-
-
 def length_of(sized: Any) -> "int | None":
     try:
         return len(sized)
-    except Exception:
+    except Exception as error:
+        raise_if_from_handler(error)
         return None
 
 
@@ -154,9 +143,8 @@ class Adapter:
         try:
             return function(*arguments)
         except Exception as error:
-            if _is_from_signal_handler(error):
-                self.session.process().loop.in_call = False
-                raise
+            self.session.process().loop.in_call = False
+            raise_if_from_handler(error)
             self.session.fail(error)
             return None
 

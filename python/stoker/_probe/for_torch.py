@@ -9,6 +9,7 @@ from .adapter import Adapter, Epoch, length_of
 from .cuda_clock import CudaClock
 from .process import Process
 from .session import Session
+from .signals import raise_if_from_handler
 
 _MAX_BATCH_PARTS = 20000
 # Any of these may be the one that uses the GPU, with PyTorch only loading.
@@ -49,6 +50,7 @@ class TorchAdapter(Adapter):
             try:
                 from stoker.fix import apply
             except Exception as error:
+                raise_if_from_handler(error)
                 self._changes[source] = {"fix_reason": f"{type(error).__name__}: {error}"}
             else:
                 outcome = apply(source, threads=self.session.threads)
@@ -112,8 +114,8 @@ class TorchAdapter(Adapter):
             if tensors and self._clock is not None and self._clock.device is not None:
                 largest = tensors[sizes.index(max(sizes))]
                 facts["pinned"] = bool(largest.is_pinned()) if largest.device.type == "cpu" else None
-        except Exception:
-            pass  # Tensor subclasses may refuse any of that.
+        except Exception as error:  # Tensor subclasses may refuse any of that.
+            raise_if_from_handler(error)
         times = epoch.loader.times.totals
         waits = times.get("wait_seconds", 0) + times.get("first_wait_seconds", 0) > times.get("step_seconds", 0) / 10
         if waits and epoch.loader.batches >= 4 and "fix_reason" not in facts and epoch.source() is not None:
@@ -124,7 +126,8 @@ class TorchAdapter(Adapter):
         facts["fix_reason"] = ""
         try:
             from stoker.fix import would_help
-        except Exception:
+        except Exception as error:
+            raise_if_from_handler(error)
             return
         facts["fixable"], facts["fix_reason"] = would_help(source)
 

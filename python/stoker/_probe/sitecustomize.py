@@ -14,7 +14,18 @@ try:
         _probe.install_from_environment()
 except Exception:
     pass
-sys.path[:] = [_entry for _entry in sys.path if os.path.abspath(_entry) != _folder]
+
+# A shell's PYTHONPATH=$PYTHONPATH:src would have left an empty entry where our folder now is, and so have put the
+# working folder on the path. It is put back for this Python, and spelled out for those that it starts.
+_entries = os.environ.get("PYTHONPATH", "").split(":")
+_stands_for = []
+if os.environ.pop("STOKER_PATH_WAS_EMPTY", "") and len(_entries) > 1 and _folder in _entries:
+    _entries.insert(_entries.index(_folder) + 1, "")
+    os.environ["PYTHONPATH"] = ":".join(_entries)
+    _stands_for = [os.path.abspath("")]
+sys.path[:] = [
+    _kept for _entry in sys.path for _kept in ([_entry] if os.path.abspath(_entry) != _folder else _stands_for)
+]
 
 _self = sys.modules.pop("sitecustomize")
 try:

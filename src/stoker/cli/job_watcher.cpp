@@ -49,12 +49,13 @@ JobWatcher::JobWatcher(int pid, launch::ProbeFolder* probe, std::unique_ptr<tele
       start_seconds_(monotonic_seconds()),
       next_refresh_seconds_(start_seconds_ + kRefreshSeconds) {}
 
-void JobWatcher::watch_until_readable(int fd) {
-  while (true) {
+void JobWatcher::watch_until_readable(int fd, double longest_seconds) {
+  const double end_seconds = monotonic_seconds() + longest_seconds;
+  while (monotonic_seconds() < end_seconds) {
     if (monotonic_seconds() >= next_sample_seconds_) sample();
     if (monotonic_seconds() >= next_refresh_seconds_) refresh_reports();
     std::array<pollfd, 2> sources{{{fd, POLLIN, 0}, {probe_ != nullptr ? probe_->fd() : -1, POLLIN, 0}}};
-    const double wait_seconds = std::max(0.0, next_sample_seconds_ - monotonic_seconds());
+    const double wait_seconds = std::max(0.0, std::min(next_sample_seconds_, end_seconds) - monotonic_seconds());
     ::poll(sources.data(), sources.size(), static_cast<int>(std::ceil(wait_seconds * 1000)));
     if (sources[1].revents != 0) receive_events();
     if (sources[0].revents != 0) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <set>
@@ -33,8 +34,8 @@ class JobWatcher {
   JobWatcher(int pid, launch::ProbeFolder* probe, std::unique_ptr<telemetry::Recorder> recorder, ReportOptions options,
              bool announces_fix);
 
-  // Works until `fd` is readable.
-  void watch_until_readable(int fd);
+  // Works until `fd` is readable, or for `longest_seconds`.
+  void watch_until_readable(int fd, double longest_seconds = INFINITY);
 
   // Takes the last sample and writes the files. Returns the report as text.
   std::string finish(const telemetry::Exit& exit, const report::TextStyle& style);

@@ -5,12 +5,14 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdio>
 #include <map>
 #include <thread>
 
+#include "stoker/launch/own_title.h"
 #include "stoker/launch/spawn.h"
 
 namespace stoker::launch {
@@ -19,6 +21,8 @@ namespace {
 constexpr std::array kPassedOn{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 // A sender that signals each process of the job in turn needs a moment to reach the witness.
 constexpr std::chrono::milliseconds kWitnessDelay{100};
+
+bool includes(std::uint64_t signals, int signal) { return (signals >> (signal - 1) & 1) != 0; }
 
 }  // namespace
 
@@ -34,7 +38,9 @@ HeldSignals::HeldSignals() {
 Child::Child(const std::vector<std::string>& command, const std::vector<std::string>& variables,
              const HeldSignals& masks)
     : signals_(::signalfd(-1, &masks.held, SFD_CLOEXEC | SFD_NONBLOCK)),
-      pid_(spawn(command, {.variables = variables, .signal_mask = masks.inherited_mask})) {}
+      pid_(spawn(command, {.variables = variables, .signal_mask = masks.inherited_mask})) {
+  drop_from_own_title(command);
+}
 
 void Child::pass_on_signals() {
   std::map<int, bool> from_terminal;  // By signal. Repeats merge, as they would while pending in the job.
@@ -47,13 +53,15 @@ void Child::pass_on_signals() {
     }
   };
   read_pending();
-  if (from_terminal.empty()) return;
+  // One that went to the witness and not to Stoker is cleared, or it would vouch for a later one that the job missed.
+  const auto is_witnessed = [seen = witness_.signals()](int signal) { return includes(seen, signal); };
+  if (from_terminal.empty() && std::ranges::none_of(kPassedOn, is_witnessed)) return;
   std::this_thread::sleep_for(kWitnessDelay);
   const std::uint64_t witnessed = witness_.take_signals();
   read_pending();
   const bool shares_group = ::getpgid(pid_) == ::getpgrp();
   for (const auto& [signal, typed] : from_terminal) {
-    const bool has_arrived = shares_group && (typed || (witnessed >> (signal - 1) & 1) != 0);
+    const bool has_arrived = shares_group && (typed || includes(witnessed, signal));
     if (!has_arrived) ::kill(pid_, signal);
   }
 }
@@ -70,10 +78,9 @@ std::optional<telemetry::Exit> Child::poll() {
 }
 
 telemetry::Exit Child::wait() {
-  constexpr int kTimeoutMilliseconds = 1000;
   while (!poll()) {
     pollfd readable{fd(), POLLIN, 0};
-    ::poll(&readable, 1, kTimeoutMilliseconds);
+    ::poll(&readable, 1, static_cast<int>(kPollSeconds * 1000));
   }
   return *exit_;
 }

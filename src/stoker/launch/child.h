@@ -21,6 +21,9 @@ struct HeldSignals {
 // The job's process, which gets each held signal once.
 class Child {
  public:
+  // poll() is due this often even if fd() stays silent.
+  static constexpr double kPollSeconds = 0.25;
+
   // Throws SpawnError.
   Child(const std::vector<std::string>& command, const std::vector<std::string>& variables, const HeldSignals& masks);
 

@@ -3,9 +3,11 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <random>
 
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
@@ -45,8 +47,12 @@ ProbeFolder::ProbeFolder() : buffer_(kMaxEventBytes) {
 void ProbeFolder::create_in(const std::string& parent) {
   std::string path = parent + "/stoker-XXXXXX";
   if (::mkdtemp(path.data()) == nullptr) throw FileError("make a folder in", parent, errno);
-  path_ = path;
-  std::filesystem::create_directory(path_ + "/_stoker_probe");
+  outer_path_ = path;
+  // Processes that outlive Stoker still have the folder in PYTHONPATH, and anyone may make it anew once it is removed.
+  // So all lies in an inner folder, whose name no other user can learn.
+  std::random_device random;
+  path_ = fmt::format("{}/{:08x}{:08x}", outer_path_, random(), random());
+  std::filesystem::create_directories(path_ + "/_stoker_probe");
   for (const auto& [name, source] : kProbeFiles) {
     write_file_atomically(fmt::format("{}/{}{}", path_, name == "sitecustomize.py" ? "" : "_stoker_probe/", name),
                           source);
@@ -54,10 +60,12 @@ void ProbeFolder::create_in(const std::string& parent) {
 
   sockaddr_un endpoint{.sun_family = AF_UNIX};
   if (address().size() >= sizeof endpoint.sun_path) throw FileError("make a socket in", parent, ENAMETOOLONG);
-  address().copy(endpoint.sun_path, sizeof endpoint.sun_path - 1);
+  // /proc/net/unix shows everyone the name under which a socket was bound.
+  (outer_path_ + "/events").copy(endpoint.sun_path, sizeof endpoint.sun_path - 1);
   socket_.reset(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const int on = 1;
   if (!socket_ || ::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&endpoint), sizeof endpoint) != 0 ||
+      std::rename(endpoint.sun_path, address().c_str()) != 0 ||
       ::setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0) {
     throw FileError("make a socket in", parent, errno);
   }
@@ -65,13 +73,14 @@ void ProbeFolder::create_in(const std::string& parent) {
 
 void ProbeFolder::remove() {
   std::error_code ignored;
-  if (!path_.empty()) std::filesystem::remove_all(std::exchange(path_, ""), ignored);
+  if (!outer_path_.empty()) std::filesystem::remove_all(std::exchange(outer_path_, ""), ignored);
 }
 
-std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings) const {
+std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings, PythonPathUse path_use) const {
   const char* inherited = std::getenv("PYTHONPATH");
   const bool inherits = inherited != nullptr && *inherited != '\0';
   return {fmt::format("PYTHONPATH={}{}{}", path_, inherits ? ":" : "", inherits ? inherited : ""),
+          fmt::format("STOKER_PATH_WAS_EMPTY={}", path_use == PythonPathUse::kMayLeaveEmptyEntry ? "1" : ""),
           "STOKER_PROBE=" + address(), fmt::format("STOKER_FIX={}", settings.fix ? "1" : ""),
           "STOKER_FIX_THREADS=" + (settings.threads ? std::to_string(*settings.threads) : "")};
 }

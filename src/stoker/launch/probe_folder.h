@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "stoker/base/unique_fd.h"
+#include "stoker/launch/python_path.h"
 #include "stoker/telemetry/probe_event.h"
 
 namespace stoker::launch {
@@ -25,7 +26,7 @@ class ProbeFolder {
 
   std::string address() const { return path_ + "/events"; }
   // "NAME=value" for each variable that a job needs in order to start the probe.
-  std::vector<std::string> variables(const ProbeSettings& settings) const;
+  std::vector<std::string> variables(const ProbeSettings& settings, PythonPathUse path_use) const;
 
   // Readable when an event has come.
   int fd() const { return socket_.get(); }
@@ -36,6 +37,7 @@ class ProbeFolder {
   void create_in(const std::string& parent);
   void remove();
 
+  std::string outer_path_;
   std::string path_;
   UniqueFd socket_;
   std::vector<char> buffer_;

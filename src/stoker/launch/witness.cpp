@@ -17,6 +17,11 @@ void end(int pid) {
   ::waitpid(pid, nullptr, 0);
 }
 
+std::uint64_t pending_in(int pid) {
+  const auto status = pid == 0 ? std::nullopt : host::ProcFs().status(pid);
+  return status ? status->pending_signals : 0;
+}
+
 }  // namespace
 
 Witness::~Witness() { end(pid_); }
@@ -42,9 +47,11 @@ std::uint64_t Witness::take_signals() {
   const int previous = pid_;
   const UniqueFd previous_lifeline = std::move(lifeline_);
   start();
-  const auto status = previous == 0 ? std::nullopt : host::ProcFs().status(previous);
+  const std::uint64_t seen = pending_in(previous);
   end(previous);
-  return status ? status->pending_signals : 0;
+  return seen;
 }
+
+std::uint64_t Witness::signals() const { return pending_in(pid_); }
 
 }  // namespace stoker::launch

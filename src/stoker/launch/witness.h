@@ -18,6 +18,8 @@ class Witness {
 
   // The signals seen since the last call; bit n - 1 is signal n. None if no witness could be started.
   std::uint64_t take_signals();
+  // The same, but they stay.
+  std::uint64_t signals() const;
 
  private:
   void start();
