@@ -6,6 +6,7 @@
 #include <random>
 
 #include "support/fat_binary_builder.h"
+#include "support/memory_source.h"
 #include "support/temp_dir.h"
 
 namespace stoker::binaries {
@@ -19,19 +20,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-class Memory final : public ByteSource {
- public:
-  explicit Memory(std::string bytes) : bytes_(std::move(bytes)) {}
-  std::uint64_t size() const override { return bytes_.size(); }
-
- private:
-  void fill(std::uint64_t offset, std::string& bytes) override { bytes_.copy(bytes.data(), bytes.size(), offset); }
-
-  std::string bytes_;
-};
-
 Library read_bytes(const std::string& bytes) {
-  return read_library("lib.so", [&] { return std::make_unique<Memory>(bytes); });
+  return read_library("lib.so", [&] { return std::make_unique<test::MemorySource>(bytes); });
 }
 
 TEST(Library, ListsItsArchitectures) {

@@ -49,6 +49,17 @@ std::optional<int> read_version(gzFile file) {
   return host::parse_integer<int>(std::string_view(*header).substr(kHeaderStart.size()));
 }
 
+// In a shared folder, another user may have got to the name first, with a file, a link or a pipe to read from.
+Gzip create_private(const std::string& path) {
+  struct stat entry{};
+  const bool exists = ::lstat(path.c_str(), &entry) == 0;
+  if (!exists || (S_ISREG(entry.st_mode) && ::unlink(path.c_str()) == 0)) {
+    return open_gzip(path, O_WRONLY | O_CREAT | O_EXCL, "wb", "write");
+  }
+  if (entry.st_uid != ::geteuid() && entry.st_uid != 0) throw FileError("write", path, EACCES);
+  return open_gzip(path, O_WRONLY | O_CREAT | O_TRUNC, "wb", "write");
+}
+
 }  // namespace
 
 struct Recorder::File {
@@ -68,7 +79,7 @@ Recorder::Recorder(const std::string& path) {
   if (has_contents && !read_version(open_gzip(path, O_RDONLY, "rb", "read").get())) {
     throw Error("{} exists and is not a Stoker recording; record to another name", path);
   }
-  file_ = std::make_unique<File>(File{path, open_gzip(path, O_WRONLY | O_CREAT | O_TRUNC, "wb", "write")});
+  file_ = std::make_unique<File>(File{path, create_private(path)});
   file_->write_line(fmt::format("{}{}}}", kHeaderStart, kRecordingVersion));
 }
 
@@ -98,9 +109,18 @@ std::optional<Sample> Replayer::next() {
   const auto line = read_line(file_->gzip.get(), kMaxLineBytes);
   if (!line && ::gzeof(file_->gzip.get()) != 0) return std::nullopt;
   ++file_->samples;
+  int gzip_error = Z_OK;
+  ::gzerror(file_->gzip.get(), &gzip_error);
+  if (!line && gzip_error == Z_OK) {
+    throw Error("{} is damaged at sample {}, which is not a line of up to {} MiB", file_->path, file_->samples,
+                kMaxLineBytes >> 20);
+  }
   auto sample = line ? sample_from_json(*line) : std::nullopt;
-  if (!sample)
-    throw Error("{} is damaged at sample {}; copy it again from where it was made", file_->path, file_->samples);
+  if (!sample) {
+    throw Error(
+        "{} is damaged at sample {}, or that is larger than any machine's; copy it again from where it was made",
+        file_->path, file_->samples);
+  }
   return sample;
 }
 

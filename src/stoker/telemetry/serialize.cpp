@@ -138,14 +138,48 @@ Number decode_number(const json& encoded) {
   return encoded.get<Number>();
 }
 
+// A sample nests 7 deep, and one of 10,000 processes that may each use 256 cores has 3 million values.
+constexpr int kDeepestNesting = 32;
+constexpr std::size_t kMostValues = 4'000'000;
+constexpr std::size_t kMostListItems = 32'768;
+constexpr std::size_t kMostCards = 256;
+// An empty object takes three bytes of text, and can stand for a struct of a thousand.
+constexpr std::size_t kMostDecodedBytes = std::size_t{64} << 20;
+
+// Asked before parsing, which takes up to a hundred bytes of memory for each value.
+bool is_within_limits(std::string_view text) {
+  int depth = 0;
+  std::size_t values = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') in_string = !in_string;
+    if (in_string) {
+      if (c == '\\') ++at;
+      continue;
+    }
+    const bool opens = c == '[' || c == '{';
+    if (c == ']' || c == '}') --depth;
+    if ((opens && ++depth > kDeepestNesting) || ((opens || c == ',') && ++values > kMostValues)) return false;
+  }
+  return true;
+}
+
 template <typename T>
-void decode(const json& encoded, T& value) {
+void decode(const json& encoded, T& value, std::size_t& decoded_bytes) {
   if constexpr (kIsA<T, std::optional>) {
-    if (!encoded.is_null()) decode(encoded, value.emplace());
+    if (!encoded.is_null()) decode(encoded, value.emplace(), decoded_bytes);
   } else if constexpr (kIsA<T, std::vector>) {
-    for (const json& item : encoded.get_ref<const json::array_t&>()) decode(item, value.emplace_back());
+    const auto& items = encoded.get_ref<const json::array_t&>();
+    decoded_bytes += items.size() * sizeof(typename T::value_type);
+    const std::size_t most_items = std::is_same_v<typename T::value_type, gpu::Card> ? kMostCards : kMostListItems;
+    if (items.size() > most_items || decoded_bytes > kMostDecodedBytes) throw Error("list too long");
+    value.reserve(items.size());
+    for (const json& item : items) decode(item, value.emplace_back(), decoded_bytes);
   } else if constexpr (std::is_same_v<T, SecondsByName>) {
-    for (const auto& [name, seconds] : encoded.get_ref<const json::object_t&>()) decode(seconds, value[name]);
+    for (const auto& [name, seconds] : encoded.get_ref<const json::object_t&>()) {
+      decode(seconds, value[name], decoded_bytes);
+    }
   } else if constexpr (std::is_same_v<T, char>) {
     value = encoded.get_ref<const std::string&>()[0];
   } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::string>) {
@@ -157,16 +191,19 @@ void decode(const json& encoded, T& value) {
   } else {
     const auto& object = encoded.get_ref<const json::object_t&>();
     for_each_member<T>([&](const char* name, auto member) {
-      if (const auto found = object.find(name); found != object.end()) decode(found->second, value.*member);
+      if (const auto found = object.find(name); found != object.end())
+        decode(found->second, value.*member, decoded_bytes);
     });
   }
 }
 
 template <typename T>
 std::optional<T> parse(std::string_view text) {
+  if (!is_within_limits(text)) return std::nullopt;
   try {
     T value;
-    decode(json::parse(text), value);
+    std::size_t decoded_bytes = 0;
+    decode(json::parse(text), value, decoded_bytes);
     return value;
   } catch (const json::exception&) {
     return std::nullopt;

@@ -13,7 +13,7 @@ namespace stoker::telemetry {
 // One line, without the members that have their default value.
 std::string sample_to_json(const Sample& sample);
 
-// Both give nothing for text that is not of the right shape.
+// Both give nothing for text that is not of the right shape, or is larger than any machine or job makes it.
 std::optional<Sample> sample_from_json(std::string_view text);
 std::optional<ProbeEvent> probe_event_from_json(std::string_view text);
 
