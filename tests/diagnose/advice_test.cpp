@@ -139,5 +139,23 @@ TEST(Verdict, WorkersThatNapBehindASaturatedOneAreNotWaitingForStorage) {
   EXPECT_EQ(scene.verdict(), "unknown");
 }
 
+TEST(RunningOut, TheSoonerComesFirstAndAFinishedJobIsJudgedBeforeItLetGo) {
+  Scene scene;
+  scene.probed(0).set({{kOpenFileLimit, 300}, {kSharedMemoryTotalBytes, 1e9}}).job.exit.emplace();
+  scene.readings[kOpenFiles] = [](double seconds) { return seconds < 19 ? 12 * seconds : 5; };
+  scene.readings[kSharedMemoryUsedBytes] = [](double seconds) { return seconds < 19 ? 6e8 + 1e6 * seconds : 0; };
+  EXPECT_THAT(first_in_words(scene).summary, HasSubstr("216 of 300"));
+  EXPECT_EQ(scene.set({{kOpenFileLimit, 20000}}).verdict(), "shm-exhausted");
+}
+
+TEST(MemoryGrowth, IsNotTheHeapsOfNewWorkersSettling) {
+  Scene scene;
+  scene.seconds = 7;
+  scene.probed(0).readings[kWorkerMemoryBytes] = [](double seconds) { return 1e9 + 4 * 15e6 * seconds; };
+  EXPECT_EQ(scene.verdict(), "healthy");
+  scene.seconds = 20;
+  EXPECT_EQ(scene.verdict(), "memory-growth");
+}
+
 }  // namespace
 }  // namespace stoker::test

@@ -9,15 +9,15 @@ inline constexpr std::uint64_t kGiB = std::uint64_t{1} << 30;
 // Add processes in the order of their pids. The reference lasts until the next is added.
 inline telemetry::ProcessSample& add_process(telemetry::Sample& sample, int pid, int parent, const std::string& name,
                                              const std::string& command = "python train.py") {
-  return sample.processes.emplace_back(telemetry::ProcessSample{
-      .pid = pid,
-      .stat = {.name = name, .state = 'S', .parent = parent, .session = pid == 1 ? 1 : 5, .threads = 1},
-      .user = "alice",
-      .command = command,
-      .loads_data = name == "pt_data_worker",
-      .cpus = {0, 1},
-      .cgroup = 0,
-  });
+  telemetry::ProcessSample& process = sample.processes.emplace_back();
+  process.pid = pid;
+  process.stat = {.name = name, .state = 'S', .parent = parent, .session = pid == 1 ? 1 : 5, .threads = 1};
+  process.user = "alice";
+  process.command = command;
+  process.loads_data = name == "pt_data_worker";
+  process.cpus = {0, 1};
+  process.cgroup = 0;
+  return process;
 }
 
 // Each of `pids` holds 1 GiB.

@@ -51,4 +51,15 @@ std::optional<Growth> overall_growth(std::span<const telemetry::Usage> intervals
   return seconds > 0 && rise > 0 ? std::optional(Growth{rise / seconds, rise}) : std::nullopt;
 }
 
+telemetry::Usage latest_levels(const Signs& signs, double seconds) {
+  const auto intervals = signs.whole_intervals();
+  if (!signs.job.exit || !signs.probed || intervals.empty()) return last_seconds(signs.job, seconds);
+  return intervals.back();
+}
+
+Finding& note_time_left(Finding& finding, double seconds) {
+  finding.lost_share = 1 - seconds / kRunningOutSeconds;
+  return finding.note("left_seconds", seconds);
+}
+
 }  // namespace stoker::diagnose

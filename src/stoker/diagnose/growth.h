@@ -3,7 +3,8 @@
 #include <optional>
 #include <span>
 
-#include "stoker/telemetry/usage.h"
+#include "stoker/diagnose/finding.h"
+#include "stoker/diagnose/signs.h"
 
 namespace stoker::diagnose {
 
@@ -19,5 +20,11 @@ std::optional<Growth> steady_growth(std::span<const telemetry::Usage> intervals,
 
 // The rise from a reading's first value to its last, for one that is read too seldom to tell its course.
 std::optional<Growth> overall_growth(std::span<const telemetry::Usage> intervals, telemetry::Reading reading);
+
+// Levels such as open files over the last `seconds`; for a job that has ended, as they were before it let go.
+telemetry::Usage latest_levels(const Signs& signs, double seconds);
+
+// Notes the time left. The finding costs the rest of the coming hour, so that what runs out first comes first.
+Finding& note_time_left(Finding& finding, double seconds);
 
 }  // namespace stoker::diagnose

@@ -12,6 +12,7 @@ namespace {
 constexpr std::int64_t kLongestIdentityPauseUpdates = 64;
 // While its resident size stands, only the CPU mask can change in `status`, and that is mostly set at the start.
 constexpr std::int64_t kLongestStatusPauseUpdates = 16;
+constexpr int kFilesPerLimitReading = 16;
 // A thread that has stopped running is read only this often. Its counters are sums, so nothing is lost.
 constexpr std::int64_t kSleepingThreadUpdates = 8;
 
@@ -41,7 +42,12 @@ bool ProcessReader::update(bool in_depth) {
     sample_.wait_channel = stat->state == 'S' ? files_.wait_channel() : "";
     read_threads();
     sample_.io = files_.io();
-    sample_.open_files = files_.open_file_count();
+    const auto files_before = std::exchange(sample_.open_files, files_.open_file_count());
+    // Scripts often change the limit after their imports, and it matters only while files are being opened.
+    if (!is_first &&
+        sample_.open_files.value_or(0) / kFilesPerLimitReading > files_before.value_or(0) / kFilesPerLimitReading) {
+      sample_.open_file_limit = proc_->open_file_limit(sample_.pid);
+    }
     if (is_first || stat->resident_bytes != before.resident_bytes || updates_ >= next_status_update_) read_status();
   }
   return true;

@@ -16,7 +16,10 @@ constexpr double kNotableBytes = 64 << 20;
 std::optional<Growth> notable_growth(const Signs& signs, telemetry::Reading reading) {
   const auto growth = steady_growth(signs.whole_intervals(), reading);
   const double processes = reading == kTrainerMemoryBytes ? signs.ranks : std::max(1.0, signs.or_zero(kWorkers));
-  return growth && growth->total >= kNotableBytes * processes ? growth : std::nullopt;
+  // New workers' heaps fragment up to their working size first. Under `run` that is watched too, so the later half of
+  // the growth has to be notable alone.
+  const double counted_share = reading == kWorkerMemoryBytes && signs.window.scope.launched ? 0.5 : 1;
+  return growth && growth->total * counted_share >= kNotableBytes * processes ? growth : std::nullopt;
 }
 
 // Copying a shared page adds to a worker's private memory, and not to its resident memory.
@@ -44,7 +47,7 @@ bool may_level_off(const Signs& signs, double seconds_left) {
 }  // namespace
 
 std::optional<Finding> memory_growth(const Signs& signs) {
-  const telemetry::Usage now = last_seconds(signs.job, 1);
+  const telemetry::Usage now = latest_levels(signs, 1);
   const auto available = now[kAvailableMemoryBytes];
   const auto trainer = notable_growth(signs, kTrainerMemoryBytes);
   const auto workers = notable_growth(signs, kWorkerMemoryBytes);
@@ -74,7 +77,7 @@ std::optional<Finding> memory_growth(const Signs& signs) {
   if (!growth || !available) return std::nullopt;
   const double seconds_left = *available / growth->per_second;
   if (seconds_left > kRunningOutSeconds || may_level_off(signs, seconds_left)) return std::nullopt;
-  return finding.note("available_bytes", available).note("left_seconds", seconds_left);
+  return note_time_left(finding.note("available_bytes", available), seconds_left);
 }
 
 }  // namespace stoker::diagnose::rules

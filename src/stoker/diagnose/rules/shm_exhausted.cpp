@@ -8,16 +8,17 @@ using enum telemetry::Reading;
 
 std::optional<Finding> shm_exhausted(const Signs& signs) {
   constexpr double kAlmostFullShare = 0.95;
-  Finding finding{
-      .cause = Cause::kShmExhausted, .urgency = Urgency::kRunningOut, .remedies = {"more_shm", "less_prefetch"}};
-  const telemetry::Usage now = last_seconds(signs.job, 2);
+  Finding finding{.cause = Cause::kShmExhausted,
+                  .urgency = Urgency::kRunningOut,
+                  .lost_share = 1,
+                  .remedies = {"more_shm", "less_prefetch"}};
+  const telemetry::Usage now = latest_levels(signs, 2);
   finding.note("shm_total_bytes", now[kSharedMemoryTotalBytes]);
   if (signs.loader != nullptr) finding.note("batch_bytes", signs.loader->batch_bytes);
   const bool no_space = crash_mentioning(signs, {"No space left on device"}) && crash_mentioning(signs, {"</torch_"});
   if (no_space || crash_mentioning(signs, {"Bus error", "out of shared memory", "allocate shared memory",
                                            "insufficient shared memory"})) {
     finding.form = signs.job.probe->crash->lost_batch ? "lost_batch" : "died";
-    finding.lost_share = 1;
     finding.urgency = Urgency::kStopped;
     return finding;
   }
@@ -31,7 +32,7 @@ std::optional<Finding> shm_exhausted(const Signs& signs) {
   const auto growth = steady_growth(signs.whole_intervals(), kSharedMemoryUsedBytes);
   if (!growth || *used < *total / 2 || (*total - *used) / growth->per_second > kRunningOutSeconds) return std::nullopt;
   finding.remedies.insert(finding.remedies.begin(), "clone_kept");
-  return finding.note("left_seconds", (*total - *used) / growth->per_second);
+  return note_time_left(finding, (*total - *used) / growth->per_second);
 }
 
 }  // namespace stoker::diagnose::rules
