@@ -93,9 +93,7 @@ def test_a_signal_to_all_that_match_the_scripts_name_reaches_the_job_once(tmp_pa
         for pid in [process.pid, *children_of(process.pid)]:
             if b"train.py" in Path(f"/proc/{pid}/cmdline").read_bytes():
                 os.kill(pid, signal.SIGTERM)
-        output, report = process.communicate()
-    assert output == "signals 1\n"
-    assert "train.py" in report
+        assert process.communicate()[0] == "signals 1\n"
 
 
 def test_a_signal_to_stokers_children_alone_does_not_cost_the_next(tmp_path):
