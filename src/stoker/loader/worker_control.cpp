@@ -1,0 +1,210 @@
+#include "stoker/loader/worker_control.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "stoker/base/error.h"
+
+namespace stoker::loader {
+namespace {
+
+constexpr double kWindowSeconds = 0.25;
+constexpr int kWindowBatches = 4;
+constexpr double kSettleSeconds = 0.1;
+constexpr double kSettleLatencies = 3;
+constexpr double kPauseSeconds = 0.5;
+constexpr double kPauseSteps = 10;
+
+constexpr double kFedLateShare = 0.015;
+// A change in the rate that is smaller than this is no reason for more workers.
+constexpr double kWorthwhileGain = 1.03;
+constexpr double kHarmlessLoss = 0.985;
+// Work or steps that change by this factor make another workload, for which earlier trials say nothing.
+constexpr double kOtherWorkload = 1.5;
+
+constexpr double kGreatestGrowth = 4;
+constexpr int kSafeLeap = 16;  // Up to this many, free cores are taken in one step.
+constexpr double kNegligibleBlockedShare = 0.1;
+// Workers that wait do not take turns neatly, so it takes more of them to fill the cores than the mean suggests.
+constexpr double kWaitersMargin = 1.5;
+constexpr double kWastefulCost = 1.3;
+constexpr double kWastefulUtilisation = 0.6;
+
+constexpr double kFirstBackoffSeconds = 0.5;
+constexpr double kLongestBackoffSeconds = 60;
+constexpr double kTooFewSeconds = 30;
+
+int whole(double count) { return static_cast<int>(std::clamp(count, 1.0, 1e6)); }
+
+bool differs(double one, double other) { return one > other * kOtherWorkload || other > one * kOtherWorkload; }
+
+}  // namespace
+
+void WorkerControl::Window::add(const Delivery& delivery) {
+  seconds += delivery.seconds;
+  late_seconds += delivery.late_seconds;
+  busy_seconds += delivery.busy_seconds;
+  blocked_seconds += delivery.blocked_seconds;
+  samples += std::max<std::int64_t>(delivery.samples, 1);
+  ++batches;
+}
+
+bool WorkerControl::Window::is_fed() const { return late_share() < kFedLateShare; }
+
+void WorkerControl::Backoff::fail(double now) {
+  until = now + std::min(std::ldexp(kFirstBackoffSeconds, failures), kLongestBackoffSeconds);
+  failures = std::min(failures + 1, 16);
+}
+
+WorkerControl::WorkerControl(WorkerKind kind, int workers, int cores, int most)
+    : kind_(kind), workers_(std::min(workers, most)), cores_(cores), most_(most) {
+  if (workers_ < 1 || cores < 1) {
+    throw Error("expected at least one worker and one core, found {} and {}", workers_, cores);
+  }
+  begin_epoch();
+}
+
+void WorkerControl::begin_epoch() {
+  settling_.emplace();
+  batches_to_settle_ = kind_ == WorkerKind::kProcess ? workers_ : 1;
+  starts_epoch_ = true;
+}
+
+void WorkerControl::set_most(int most) {
+  most_ = std::max(most, 1);
+  if (workers_ <= most_) return;
+  if (trial_ && trial_->workers_before >= most_) trial_.reset();
+  change_to(most_);
+}
+
+int WorkerControl::observe(const Delivery& delivery) {
+  const double usual_seconds = std::exchange(last_seconds_, delivery.seconds);
+  // One long step is a checkpoint or a validation, after which the loop wants its workers as before.
+  if (delivery.seconds - delivery.late_seconds > std::max(kPauseSeconds, kPauseSteps * usual_seconds)) return workers_;
+  now_ += delivery.seconds;
+  if (settling_) {
+    if (!starts_epoch_ && settling_->batches == 0) {
+      batches_to_settle_ = std::max(batches_to_settle_, delivery.batches_ahead);
+    }
+    settling_->add(delivery);
+    if (is_settled()) settling_.reset();
+    return workers_;
+  }
+  window_.add(delivery);
+  if (is_complete()) {
+    batches_to_settle_ = delivery.batches_ahead;
+    decide(std::exchange(window_, {}));
+  }
+  return workers_;
+}
+
+double WorkerControl::batch_latency(const Window& window) const {
+  return window.busy_seconds / window.batches / (kind_ == WorkerKind::kProcess ? 1 : workers_);
+}
+
+// Behind a slow model, the workers have caught up long before the batches that were made ahead are used.
+bool WorkerControl::is_settled() const {
+  if (!settling_ || settling_->batches >= batches_to_settle_) return true;
+  return settling_->seconds - settling_->late_seconds >=
+         std::max(kSettleSeconds, kSettleLatencies * batch_latency(*settling_));
+}
+
+bool WorkerControl::is_complete() const {
+  if (window_.seconds < kWindowSeconds || window_.batches < kWindowBatches) return false;
+  if (kind_ == WorkerKind::kThread) return true;
+  if (window_.is_fed() && window_.seconds >= 2 * batch_latency(window_)) return true;
+  // Only whole rounds give the true rate.
+  return window_.batches % workers_ == 0 && window_.batches >= 2 * workers_;
+}
+
+void WorkerControl::decide(const Window& window) {
+  if (const std::optional<Trial> trial = std::exchange(trial_, std::nullopt); trial && !trial_holds(*trial, window)) {
+    change_to(std::min(trial->workers_before, most_));
+    usual_ = trial->before;
+    return;
+  }
+  notice_change(window);
+  least_cost_ = std::min(least_cost_.value_or(window.cost()), window.cost());
+  if (window.is_fed()) {
+    change_to(std::min(workers_, fewest_that_feed(window)));
+  } else {
+    try_another_count(window);
+  }
+}
+
+bool WorkerControl::trial_holds(const Trial& trial, const Window& window) {
+  const double gain = window.rate() / trial.before.rate();
+  if (workers_ < trial.workers_before) {
+    if (window.is_fed() || gain >= kHarmlessLoss) return true;
+    fewer_.fail(now_);
+    least_cost_ = window.cost();
+    return false;
+  }
+  if (window.is_fed()) too_few_ = {trial.workers_before, window.busy_workers(), now_ + kTooFewSeconds};
+  // A small step cannot gain much, so half of what it might have is enough.
+  const double enough = std::min(kWorthwhileGain, std::sqrt(static_cast<double>(workers_) / trial.workers_before));
+  if (window.is_fed() || gain >= enough) {
+    more_ = {};
+    return true;
+  }
+  // The best count may lie between the two.
+  const bool may_have_overshot = !no_gain_at_ && workers_ > trial.workers_before + 1;
+  no_gain_at_ = workers_;
+  if (!may_have_overshot) more_.fail(now_);
+  return false;
+}
+
+void WorkerControl::notice_change(const Window& window) {
+  if (usual_ && !differs(usual_->cost(), window.cost()) && !differs(usual_->rate(), window.rate())) return;
+  if (usual_) {
+    more_ = fewer_ = {};
+    no_gain_at_.reset();
+  }
+  usual_ = window;
+}
+
+int WorkerControl::fewest_that_feed(const Window& window) const {
+  const double busy = window.busy_workers();
+  const int enough = whole(std::ceil(busy + std::min(0.1 + 0.1 * busy, 1.0)));
+  const bool still_too_few = too_few_ && now_ < too_few_->until && busy * kOtherWorkload > too_few_->busy_workers;
+  return still_too_few ? std::max(enough, too_few_->workers + 1) : enough;
+}
+
+int WorkerControl::most_that_cores_serve(const Window& window) const {
+  const double blocked = window.busy_seconds > 0 ? std::min(window.blocked_seconds / window.busy_seconds, 0.999) : 0;
+  if (blocked < kNegligibleBlockedShare) return cores_;
+  return whole(std::round(cores_ * (1 + kWaitersMargin * blocked / (1 - blocked))));
+}
+
+void WorkerControl::try_another_count(const Window& window) {
+  const int served = most_that_cores_serve(window);
+  int count = workers_;
+  if (workers_ < std::min(served, most_) && now_ >= more_.until) {
+    const double wanted = std::ceil(workers_ / std::max(1 - window.late_share(), 1e-3));
+    const int leap = std::max(whole(kGreatestGrowth * workers_), std::min(cores_, kSafeLeap));
+    count = std::min({whole(wanted), leap, served, most_});
+    // Every other retry is bold, since a small gain can hide in the noise.
+    if (no_gain_at_ && *no_gain_at_ > workers_ && more_.failures % 2 == 0) {
+      count = std::min(count, whole(std::ceil(std::sqrt(workers_ * *no_gain_at_))));
+    }
+  } else if (now_ >= fewer_.until) {
+    const bool crowded = window.cost() > kWastefulCost * least_cost_.value_or(window.cost());
+    const bool idle = window.busy_workers() < kWastefulUtilisation * workers_;
+    if (workers_ > served || crowded || idle) count = whole(workers_ * 0.75);
+    if (workers_ > served) count = fewer_.failures == 0 ? served : std::max(count, served);
+  }
+  if (count == workers_) return;
+  trial_ = {workers_, window};
+  change_to(count);
+}
+
+void WorkerControl::change_to(int workers) {
+  if (workers == std::exchange(workers_, workers)) return;
+  window_ = {};
+  usual_.reset();
+  settling_.emplace();
+  starts_epoch_ = false;
+}
+
+}  // namespace stoker::loader
