@@ -28,7 +28,7 @@ def _wrap_constructor() -> None:
         if _installed and type(self) is _Stock:
             adopt(self)
             if len(arguments) <= _NUM_WORKERS_PLACE and "num_workers" not in options and self.timeout == 0:
-                self._chooses_workers = True
+                self.num_workers = None  # type: ignore[assignment]
                 self._plan_epoch()  # type: ignore[attr-defined]
 
     _Stock.__init__ = init  # type: ignore[method-assign]

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch.utils.data.dataloader
 
-_OWN_OPTIONS = ("on_error", "cache", "_chooses_workers")
+_OWN_OPTIONS = ("on_error", "cache", "device", "dtype", "channels_last", "_has_own_arguments", "_workers_at_start")
 
 
 def survive_prepare() -> None:
@@ -25,6 +25,7 @@ def survive_prepare() -> None:
         rebuilt: Any = getattr(prepared, "base_dataloader", None)
         if isinstance(loader, DataLoader) and type(rebuilt) in (torch.utils.data.dataloader.DataLoader, DataLoader):
             adopt(rebuilt)
+            rebuilt.num_workers = loader._workers_asked
             vars(rebuilt).update({name: getattr(loader, name) for name in _OWN_OPTIONS})
         return prepared
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 import warnings
 from collections.abc import Iterable
@@ -11,7 +12,11 @@ import torch
 import torch.utils.data.dataloader
 
 import stoker._core as core
+from stoker._loader import link
 from stoker._loader.accelerate import survive_prepare
+from stoker._loader.auto_workers import MOST_WORKERS, AutoWorkers
+from stoker._loader.batch_format import BatchFormat
+from stoker._loader.courier import Courier
 from stoker._loader.epoch import is_torchs_own_order
 from stoker._loader.plan import Plan, make_plan
 from stoker._loader.progress import Progress
@@ -38,8 +43,14 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
     # Defaults here, not in `__init__`, so that a stock loader can become one of these in place.
     on_error = "raise"
     cache: int | str | None = None
-    _chooses_workers = False
-    _threads: int | None = None  # `stoker run --fix` sets these three.
+    device: torch.device | str | int | None = None
+    dtype: torch.dtype | None = None
+    channels_last = False
+    _has_own_arguments = False  # A script may have given its stock loader a `device` that means something else.
+    _workers_at_start = 0
+    _auto: AutoWorkers | None = None
+    _threads: int | None = None  # `stoker run --fix` sets these four.
+    _adapts_threads = False
     _stays_stock: str | None = None
     _speeds_up_python = False
     _pool: Any = None
@@ -54,7 +65,7 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         shuffle: bool | None = None,
         sampler: Iterable[Any] | None = None,
         batch_sampler: Iterable[list[Any]] | None = None,
-        num_workers: int | None = None,
+        num_workers: int | Literal["auto"] | None = None,
         collate_fn: Callable[[Any], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
@@ -69,6 +80,9 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         in_order: bool = True,
         on_error: Literal["raise", "skip"] = "raise",
         cache: int | str | None = None,
+        device: torch.device | str | int | None = None,
+        dtype: torch.dtype | None = None,
+        channels_last: bool = False,
     ) -> None:
         if on_error not in ("raise", "skip"):
             raise ValueError(f"on_error should be 'raise' or 'skip', but got {on_error!r}")
@@ -76,6 +90,9 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             raise ValueError(
                 "on_error='skip' needs a map-style dataset: an IterableDataset cannot go on after an error"
             )
+        if isinstance(num_workers, str) and num_workers != "auto":
+            raise ValueError(f"num_workers should be a number or 'auto', but got {num_workers!r}")
+        BatchFormat.checked(device, dtype, channels_last)
         if cache is not None:
             from stoker._pixel_cache import check_size
 
@@ -90,7 +107,7 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             shuffle,
             sampler,
             batch_sampler,
-            0 if num_workers is None else num_workers,
+            0 if num_workers is None else 1 if num_workers == "auto" else num_workers,
             collate_fn,
             pin_memory,
             drop_last,
@@ -104,25 +121,44 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             **newer_options,
         )
         self.on_error, self.cache = on_error, cache
+        self.device, self.dtype, self.channels_last = device, dtype, channels_last
+        self._has_own_arguments = True
         self._meter, self._progress = Meter(), Progress()
-        self._chooses_workers = num_workers is None
-        if self._chooses_workers:
+        if num_workers in (None, "auto"):
+            self.num_workers = num_workers
             self._plan_epoch()
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name == "num_workers":
-            self._chooses_workers = False
+    # Trainers compare the attribute with numbers, while Lightning makes the loader again from its `vars()`.
+    @property
+    def num_workers(self) -> int:
+        """The count that was asked for, or else the one to start with. `stats().workers` is the count in use."""
+        asked = self._workers_asked
+        return self._workers_at_start if asked is None or asked == "auto" else asked
+
+    @num_workers.setter
+    def num_workers(self, count: int | Literal["auto"] | None) -> None:
+        if count == "auto" and isinstance(self.dataset, torch.utils.data.IterableDataset):
+            raise ValueError(
+                "num_workers='auto' needs a map-style dataset: each worker runs its own copy of an IterableDataset, so "
+                "the count decides the samples. Give a number; stoker.tune(loader) compares them"
+            )
+        vars(self).update(num_workers=count, _workers_at_start=int(count == "auto"), _auto=None)
+
+    @property
+    def _workers_asked(self) -> int | Literal["auto"] | None:
+        asked: int | Literal["auto"] | None = vars(self)["num_workers"]
+        return asked
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pool": None, "_pixel_cache": None, "_progress": Progress(), "_iterator": None}
+        return {**vars(self), "_pool": None, "_pixel_cache": None, "_auto": None, "_progress": Progress(), "_iterator": None}
 
     @property
     def plan(self) -> Plan:
         """What the next epoch will run where, and why."""
         if self._stays_stock is not None:
             return Plan(False, self._stays_stock, self.num_workers)
-        return make_plan(self, None if self._chooses_workers else self.num_workers, self._threads)
+        plan = make_plan(self, self._workers_asked, self._threads)
+        return dataclasses.replace(plan, adapts=True) if self._adapts_threads and plan.details else plan
 
     @property
     def _is_accelerate_prepared(self) -> bool:
@@ -132,7 +168,8 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
 
     def stats(self) -> Stats:
         """The wait share, the rate, and where the time went, since the loader was made."""
-        workers = self.plan.workers if self._workers_in_use is None else self._workers_in_use
+        workers = self._workers_in_use if self._auto is None else self._auto.workers
+        workers = self.plan.workers if workers is None else workers
         return self._meter.stats(workers, None if self._pixel_cache is None else self._pixel_cache.hit_rate)
 
     def check_worker_number_rationality(self) -> None:
@@ -144,22 +181,44 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         if plan.native:
             from stoker._loader.native_iterator import NativeIterator
 
-            if self.timeout != 0 and (self._chooses_workers or self.num_workers == 0):
+            if self.timeout != 0 and not self._workers_asked:
                 raise AssertionError("timeout needs num_workers > 0")
             if self.prefetch_factor == 0:
                 raise AssertionError("prefetch_factor must be greater than 0")
             return NativeIterator(self, plan)
         if self.num_workers == 0:
             return InProcessIterator(self)
+        auto = self._auto_workers(plan)
+        if auto is not None:
+            from stoker._loader.elastic_iterator import ElasticIterator
+
+            return ElasticIterator(self, auto)
         super().check_worker_number_rationality()
         return WorkersIterator(self)
 
     def _plan_epoch(self) -> Plan:
         plan = self.plan
         self._workers_in_use = plan.workers
-        if self._chooses_workers:
-            vars(self)["num_workers"] = plan.workers if plan.details else 0
+        self._workers_at_start = plan.workers if plan.details or self._workers_asked == "auto" else 0
+        if self._auto is not None and not (plan.adapts and plan.native == self._auto.native):
+            self._auto = None
         return plan
+
+    def _auto_workers(self, plan: Plan) -> AutoWorkers | None:
+        if plan.adapts and self._auto is None:
+            self._auto = AutoWorkers(plan.native, min(plan.workers, MOST_WORKERS))
+        return self._auto
+
+    def _batch_format(self) -> BatchFormat:
+        if not self._has_own_arguments:
+            return BatchFormat()
+        return BatchFormat.checked(self.device, self.dtype, self.channels_last)
+
+    def _courier(self) -> Courier | None:
+        """None where batches stay on the host."""
+        batch_format = self._batch_format()
+        way = link.open_link(batch_format.device)
+        return None if way is None else Courier(way, batch_format)
 
     def _lookahead(self, plan: Plan) -> int:
         """How many batches of indices to take ahead. A sampler that shares a generator makes stock's count matter."""
@@ -202,8 +261,10 @@ class DataLoader(BaseLoader[T_co]):
 
     Every argument is torch's, and means the same, except:
 
-    num_workers: on the native path, the number of threads. Left out, a native plan takes this rank's share of the
-        usable cores, up to 16, and any other plan runs in the training process.
+    num_workers: threads on the native path, processes otherwise. "auto" finds, while training runs, the fewest that
+        keep the loop fed. Left out, it is "auto" for a native plan, and any other plan runs in the training process.
+    device: "cuda" gives batches that are on the GPU already, each copied while the step before it runs.
+    dtype, channels_last: the type and memory format of the images.
     on_error: "skip" replaces a file that cannot be decoded by another sample, and lists it in `stats().skipped`.
     cache: how much memory may hold decoded images, so that later epochs need not decode them again.
     """

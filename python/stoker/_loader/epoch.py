@@ -42,6 +42,20 @@ def is_torchs_own_order(loader: Any) -> bool:
     )
 
 
+def batches_settled_at_start(loader: Any) -> int:
+    """How many of an epoch's batches can be taken at any time after the first, with no effect on any generator."""
+    if not is_torchs_own_order(loader):
+        return 0
+    try:
+        for sampler in _order_makers(loader):
+            shares_generator = isinstance(sampler, torch.utils.data.RandomSampler) and sampler.generator is not None
+            if shares_generator and (sampler.replacement or sampler.num_samples > len(sampler.data_source)):
+                return 0
+        return len(loader._index_sampler) - 1  # The last may exhaust the sampler, which then draws once more.
+    except TypeError:
+        return 0
+
+
 class OrderState:
     """Saves and restores all that decides the order of samples."""
 

@@ -14,8 +14,12 @@ from torch.utils.data import default_collate
 
 import stoker._core as core
 from stoker import _generators, _memory, _pillow
+from stoker._loader.link import Link
+from stoker._loader.packed_images import PackedImages
+from stoker._loader.packing import Packing
 from stoker._loader.skipping import SkipLimit
 from stoker._loader.sources import Images, Leaf
+from stoker._translate import Recipe
 
 # Python's own draws for a batch come from another stream than its first sample's.
 _COLLATE_STREAM = 1
@@ -27,7 +31,7 @@ Located = tuple[Leaf, Any, Any, Any]
 class Workshop:
     """What the batches of one epoch share."""
 
-    def __init__(self, loader: Any, images: Images, threads: int, key: int, pin: bool) -> None:
+    def __init__(self, loader: Any, images: Images, threads: int, key: int, pin: bool, link: Link | None) -> None:
         self.images = images
         self.key = key
         self.collate: Callable[[Any], Any] = loader.collate_fn
@@ -35,7 +39,10 @@ class Workshop:
         self.meter = loader._meter
         self.skip_limit = SkipLimit(self.meter, loader.dataset) if loader.on_error == "skip" else None
         self.last_good: Located | None = None
-        self._threads = threads
+        self.threads = threads
+        self._pillow_thread_count = max(threads, loader._workers_in_use)
+        self._link = link if self.collates_in_place else None
+        self.packing = Packing.of(images, loader._batch_format(), link is not None) if self.collates_in_place else None
         self._pool = loader._buffer_pool()
         self._pixel_cache = loader._cache_for(images)
         self._pin = pin and self.collates_in_place
@@ -43,7 +50,7 @@ class Workshop:
 
     def start_threads(self) -> None:
         cache = () if self._pixel_cache is None else (self._pixel_cache,)
-        self.engine = core.Engine(self._threads, *cache)
+        self.engine = core.Engine(self.threads, *cache)
         self._pillow_threads: ThreadPoolExecutor | None = None
 
     @property
@@ -51,6 +58,8 @@ class Workshop:
         return self.batched and self.collate is default_collate
 
     def allocate(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+        if self._link is not None:
+            return self._link.allocate(shape, dtype)
         if self._pin:
             # Only torch's allocator knows when a copy from pinned memory is still in flight.
             return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=True)
@@ -58,7 +67,7 @@ class Workshop:
 
     def in_background(self, work: Callable[..., torch.Tensor], *arguments: Any) -> Future[torch.Tensor]:
         if self._pillow_threads is None:
-            self._pillow_threads = ThreadPoolExecutor(self._threads, "stoker-pillow")
+            self._pillow_threads = ThreadPoolExecutor(self._pillow_thread_count, "stoker-pillow")
         return self._pillow_threads.submit(work, *arguments)
 
     def close(self) -> None:
@@ -67,9 +76,9 @@ class Workshop:
             self._pillow_threads.shutdown(cancel_futures=True)
 
 
-def _make_from_pixels(leaf: Leaf, item: Any, key: int, out: torch.Tensor | None) -> torch.Tensor:
+def _make_from_pixels(leaf: Leaf, recipe: Recipe, item: Any, key: int, out: torch.Tensor | None) -> torch.Tensor:
     """Decodes with Pillow, and transforms natively with the draws that the engine would have made."""
-    pixels, recipe = leaf.pixels(item), leaf.recipe
+    pixels = leaf.pixels(item)
     draft = recipe.pipeline.draw((pixels.shape[1], pixels.shape[0]), key)
     if out is None:
         out = torch.empty((recipe.channels, *draft.height_width), dtype=recipe.dtype, device="cpu")
@@ -93,6 +102,7 @@ class NativeBatch:
         self._targets: list[Any] = []
         self._fallbacks: dict[int, Future[torch.Tensor]] = {}
         self._error: Exception | None = None
+        self._packed: PackedImages | None = None
         try:
             for leaf, rows in shop.images.locate(list(indices) if shop.batched else [indices]):
                 items, targets = leaf.look_up(rows)
@@ -104,9 +114,10 @@ class NativeBatch:
             self._error = error  # Raised in this batch's turn.
             self._leaves, self._items = [], []
         self._tensor = self._allocate()
-        height, width = (0, 0) if self._tensor is None else self._tensor.shape[2:]
+        height, width = (0, 0) if self._tensor is None else self._leaves[0].recipe.size or (0, 0)
+        sources = None if shop.packing is None else shop.packing.sources
         self._work = shop.engine.submit(
-            tuple([leaf.source for leaf in self._leaves]),
+            tuple([leaf.source if sources is None else sources[leaf] for leaf in self._leaves]),
             self._items,
             shop.key,
             position,
@@ -122,21 +133,44 @@ class NativeBatch:
         kinds = {(leaf.recipe.channels, leaf.recipe.size, leaf.recipe.dtype) for leaf in set(self._leaves)}
         if len(kinds) != 1:
             return None
+        packing = self._shop.packing
+        if packing is not None:
+            return self._shop.allocate((len(self), *packing.sample_shape), packing.written_dtype)
         channels, size, dtype = kinds.pop()
         return None if size is None else self._shop.allocate((len(self), channels, *size), dtype)
 
     def _key(self, place: int) -> int:
         return int(core.derive_key(self._shop.key, self.position + place))
 
-    def _slot(self, place: int) -> torch.Tensor | None:
-        return None if self._tensor is None else self._tensor[place]
+    def _fallback_arguments(self, place: int) -> tuple[Leaf, Recipe, Any, int, torch.Tensor | None]:
+        leaf, packing = self._leaves[place], self._shop.packing
+        if self._tensor is None or (packing is not None and packing.leaves_erasing):
+            return leaf, leaf.recipe, self._items[place], self._key(place), None
+        recipe = leaf.recipe if packing is None else packing.recipes[leaf]
+        return leaf, recipe, self._items[place], self._key(place), self._tensor[place]
+
+    @property
+    def read_decode_transform_seconds(self) -> tuple[float, float, float]:
+        seconds: tuple[float, float, float] = self._work.read_decode_transform_seconds()
+        return seconds
+
+    def images_if_made(self) -> Any:
+        """The very object that `collect` will put in the batch, if the engine has finished it alone. Else None."""
+        if self._tensor is None or not self._shop.collates_in_place or not self.wait(0) or self._fallbacks:
+            return None
+        return self._images({})
+
+    def _images(self, whole_samples: dict[int, torch.Tensor]) -> Any:
+        if self._shop.packing is None or self._tensor is None:
+            return self._tensor
+        if self._packed is None:
+            self._packed = self._shop.packing.pack(self._tensor, self._work, whole_samples)
+        return self._packed
 
     def start_fallbacks(self) -> None:
         """Hands the samples that the engine has declined so far to Pillow, which then also works ahead of the loop."""
         for place in self._work.take_declined():
-            self._fallbacks[place] = self._shop.in_background(
-                _make_from_pixels, self._leaves[place], self._items[place], self._key(place), self._slot(place)
-            )
+            self._fallbacks[place] = self._shop.in_background(_make_from_pixels, *self._fallback_arguments(place))
 
     def wait(self, seconds: float) -> bool:
         finished = self._work.wait(seconds)
@@ -160,7 +194,7 @@ class NativeBatch:
         if self._shop.skip_limit is not None and self._leaves:
             self._shop.last_good = self._description(0)
         batch = self._collate(own, finished_targets)
-        self._shop.meter.count_stages(*self._work.read_decode_transform_seconds(), time.perf_counter() - start)
+        self._shop.meter.count_stages(*self.read_decode_transform_seconds, time.perf_counter() - start)
         return batch
 
     def _own_samples(self) -> dict[int, torch.Tensor]:
@@ -193,7 +227,7 @@ class NativeBatch:
             elif isinstance(error, core.Declined) or leaf.recovers_itself:
                 with _generators.seeded(self._key(place)):
                     own[place], finished_targets[place] = leaf.dataset[self._rows[place]]
-                if self._tensor is not None:
+                if self._tensor is not None and self._shop.packing is None:
                     self._tensor[place] = own[place]
             elif self._shop.skip_limit is not None and isinstance(error, Exception) and _pillow.is_undecodable(error):
                 self._shop.skip_limit.note(os.fsdecode(self._items[place]), error)
@@ -203,7 +237,7 @@ class NativeBatch:
                 if spare is None:
                     raise error
                 self._leaves[place], self._rows[place], self._items[place], self._targets[place] = spare
-                own[place] = _make_from_pixels(spare[0], spare[2], self._key(place), self._slot(place))
+                own[place] = _make_from_pixels(*self._fallback_arguments(place))
             else:
                 raise error
         return finished_targets
@@ -214,8 +248,10 @@ class NativeBatch:
         plain_targets = not finished_targets and all(
             leaf.dataset.target_transform is None and not leaf.recovers_itself for leaf in set(leaves)
         )
+        all_whole = shop.packing is not None and shop.packing.leaves_erasing
+        whole_samples = {place: own[place] for place in (own if all_whole else finished_targets)}
         if in_place and plain_targets:
-            return [self._tensor, _collate_targets(self._targets)]
+            return [self._images(whole_samples), _collate_targets(self._targets)]
         # The user's code draws as it would in a worker: apart from the training loop, and the same on resuming.
         with _generators.seeded(core.derive_key(self._key(0), _COLLATE_STREAM)):
             targets = [
@@ -223,7 +259,7 @@ class NativeBatch:
                 for place, (leaf, target) in enumerate(zip(leaves, self._targets))
             ]
             if in_place:
-                return [self._tensor, _collate_targets(targets)]
+                return [self._images(whole_samples), _collate_targets(targets)]
             images = [own[place] for place in range(len(self))] if self._tensor is None else self._tensor.unbind()
             samples = [(leaf.recipe.dress(image), target) for leaf, image, target in zip(leaves, images, targets)]
             return shop.collate(samples if shop.batched else samples[0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import os
 import time
 import warnings
@@ -14,18 +15,24 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils.pin_memory import pin_memory
 
 import stoker._core as core
+from stoker import _memory
+from stoker._loader.auto_workers import Footprint, Reading
+from stoker._loader.epoch import batches_settled_at_start
 from stoker._loader.native_batch import NativeBatch, Workshop
+from stoker._loader.packed_images import PackedImages
 from stoker._loader.plan import Plan, rank
 from stoker._loader.sources import Images, Tensors
 from stoker._loader.stats import STAGES
 
 if TYPE_CHECKING:
+    from stoker._loader.courier import Courier
     from stoker._loader.dataloader import BaseLoader
 
 # Python runs signal handlers, Ctrl-C's among them, between waits.
 _WAIT_SLICE_SECONDS = 0.05
 # With small batches, this many samples for each thread are kept in hand.
 _SAMPLES_AHEAD_PER_THREAD = 8
+_SCRATCH_BYTES_PER_THREAD = 16 << 20
 
 
 def _can_pin(loader: Any) -> bool:
@@ -43,6 +50,7 @@ class NativeIterator:
     def __init__(self, loader: BaseLoader[Any], plan: Plan) -> None:
         self._pending: collections.deque[NativeBatch] = collections.deque()
         self._shop: Workshop | None = None
+        self._courier: Courier | None = None
         self._start(loader, plan, first=True)
 
     def _reset(self, loader: BaseLoader[Any], first_iter: bool = False) -> None:
@@ -58,13 +66,18 @@ class NativeIterator:
         began = time.perf_counter()
         assert plan.source is not None
         self._source = plan.source
-        self._threads = plan.workers
+        self._auto = loader._auto_workers(plan)
+        self._threads = plan.workers if self._auto is None else self._auto.workers
         self._meter = loader._meter
         self._timeout = loader.timeout
         self._collate = loader.collate_fn
-        self._pin = _can_pin(loader)
+        self._format = loader._batch_format()
+        self._courier = loader._courier()
+        self._pin = self._courier is None and _can_pin(loader)
         self._lookahead = loader._lookahead(plan)
-        self._prefetch = loader.prefetch_factor or 2
+        # The count may outgrow the lookahead, which must not follow it unless that cannot show in the order.
+        self._settled = batches_settled_at_start(loader) if self._auto is not None and self._lookahead else 0
+        self._prefetch = (loader.prefetch_factor or 2) + (self._courier is not None)  # One more is on the bus.
         self._upcoming: collections.deque[Any] = collections.deque()
         self._epoch = loader._progress.new_epoch(loader, same_workers=not first)
         # The calls that torch's iterators make, in their order, so that the generators give the same samples.
@@ -77,7 +90,10 @@ class NativeIterator:
         self._pid = os.getpid()
         if isinstance(self._source, Images):
             key = core.derive_key(core.derive_key(self._epoch.seed, rank()), self._epoch.number)
-            self._shop = Workshop(loader, self._source, plan.workers, key, self._pin)
+            link = None if self._courier is None else self._courier.link
+            self._shop = Workshop(loader, self._source, self._threads, key, self._pin, link)
+        if self._auto is not None:
+            self._auto.begin_epoch()
         if loader.num_workers > 0:
             self._fill(self._lookahead)
         self._meter.start_epoch(began)
@@ -94,6 +110,7 @@ class NativeIterator:
     def close(self) -> None:
         """Ends the threads, and lets go of the batches that were made ahead."""
         self._pending.clear()
+        self._courier = None
         shop, self._shop = self._shop, None
         if shop is not None and self._pid == os.getpid():
             shop.close()
@@ -108,9 +125,22 @@ class NativeIterator:
         began = time.perf_counter()
         try:
             batch = self._next_tensors(self._source) if isinstance(self._source, Tensors) else self._next_images()
-            return pin_memory(batch) if self._pin else batch
+            return self._finished(batch)
         finally:
             self._meter.count_wait(began)
+
+    def _finished(self, batch: Any) -> Any:
+        """The batch in the loader's format, and where it belongs."""
+        if self._courier is not None:
+            batch = self._courier.deliver(batch)
+            if self._pending:
+                self._courier.send(self._pending[0].images_if_made())
+            return batch
+        if type(batch) is list and batch and type(batch[0]) is PackedImages:
+            batch[0] = batch[0].unpack(batch[0].tensors)
+        else:
+            batch = self._format.apply(batch)
+        return pin_memory(batch) if self._pin else batch
 
     def _fill(self, lookahead: int) -> None:
         while len(self._pending) + len(self._upcoming) < lookahead:
@@ -119,8 +149,11 @@ class NativeIterator:
             except StopIteration:
                 break
         enough = _SAMPLES_AHEAD_PER_THREAD * self._threads
-        while self._shop is not None and self._upcoming:
+        while self._shop is not None and (self._upcoming or self._epoch.batches + len(self._pending) < self._settled):
             if len(self._pending) >= self._prefetch and sum(map(len, self._pending)) >= enough:
+                break
+            self._upcoming.extend(itertools.islice(self._indices, not self._upcoming))
+            if not self._upcoming:
                 break
             indices = self._upcoming[0]
             self._pending.append(NativeBatch(self._shop, indices, self._position))
@@ -151,8 +184,9 @@ class NativeIterator:
         self._fill(max(self._lookahead, 1))
         if not self._pending:
             raise self._finish()
-        self._wait_for(self._pending[0])
+        late_seconds = self._wait_for(self._pending[0])
         current, size = self._pending.popleft(), self._epoch.advance()
+        self._adapt(current, late_seconds)
         self._fill(self._lookahead)
         batch = current.collect(self._find_spare)
         self._meter.count_batch(size)
@@ -160,11 +194,32 @@ class NativeIterator:
             later.start_fallbacks()
         return batch
 
-    def _wait_for(self, batch: NativeBatch) -> None:
-        deadline = time.monotonic() + self._timeout
+    def _adapt(self, batch: NativeBatch, late_seconds: float) -> None:
+        if self._auto is None or self._shop is None:
+            return
+        read, decode, transform = batch.read_decode_transform_seconds
+        reading = Reading(late_seconds, read + decode + transform, read, len(batch), len(self._pending) + 1)
+        wanted = self._auto.observe(reading, self._footprint)
+        if wanted != self._threads:
+            self._threads = self._shop.threads = self._shop.engine.set_threads(wanted)
+            if self._threads < wanted:
+                self._auto.never_exceed(self._threads)
+
+    def _footprint(self) -> Footprint:
+        assert isinstance(self._source, Images)
+        recipes = [leaf.recipe for leaf in self._source.leaves]
+        sample = max(_memory.byte_count((each.channels, *(each.size or ())), each.dtype) for each in recipes)
+        return Footprint(_SCRATCH_BYTES_PER_THREAD + _SAMPLES_AHEAD_PER_THREAD * sample)
+
+    def _wait_for(self, batch: NativeBatch) -> float:
+        """Returns the seconds that it took."""
+        if batch.wait(0):
+            return 0
+        began = time.monotonic()
         while not batch.wait(min(_WAIT_SLICE_SECONDS, self._timeout or 1)):
-            if self._timeout and time.monotonic() > deadline:
+            if self._timeout and time.monotonic() > began + self._timeout:
                 raise RuntimeError(f"DataLoader timed out after {self._timeout} seconds")
+        return time.monotonic() - began
 
     def _find_spare(self) -> Any:
         """A good sample from the coming batches, for an epoch that starts with a batch of nothing but bad files."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 
@@ -12,6 +12,9 @@ from stoker._cores import number_in_environment, share_of_cores
 
 if TYPE_CHECKING:
     from stoker._loader.sources import Images, Tensors
+
+# Few, until the first batches have shown how much memory a worker takes.
+_FIRST_PROCESSES = 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,6 +26,7 @@ class Plan:
     workers: int
     details: tuple[str, ...] = ()
     source: Images | Tensors | None = field(default=None, compare=False)
+    adapts: bool = False  # Whether `workers` is only the count to start with.
 
     def __repr__(self) -> str:
         if self.native:
@@ -31,7 +35,8 @@ class Plan:
             headline = f"stock, in {self.workers} worker process{'es' * (self.workers != 1)}"
         else:
             headline = "stock, in the training process"
-        return "\n  ".join([f"{headline}: {self.reason}", *self.details])
+        auto = ["workers    auto: as many as keep the loop fed"] * self.adapts
+        return "\n  ".join([f"{headline}: {self.reason}", *self.details, *auto])
 
 
 def _is_distributed() -> bool:
@@ -44,10 +49,14 @@ def rank() -> int:
     return number_in_environment("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK") or 0
 
 
-def default_threads() -> int:
-    # Ranks that were spawned by hand: at most one for each of this host's GPUs.
+def spawned_ranks() -> int:
+    """The ranks on this host, if they were spawned by hand: at most one for each GPU."""
     world = torch.distributed.get_world_size() if _is_distributed() else 1
-    return share_of_cores(1 if world == 1 else min(world, torch.cuda.device_count() or world))
+    return 1 if world == 1 else min(world, torch.cuda.device_count() or world)
+
+
+def default_threads() -> int:
+    return share_of_cores(spawned_ranks())
 
 
 def has_default_collate(loader: Any) -> bool:
@@ -89,13 +98,16 @@ def _describe(loader: Any, images: Images) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def make_plan(loader: Any, workers: int | None, threads: int | None = None) -> Plan:
+def make_plan(loader: Any, workers: int | Literal["auto"] | None, threads: int | None = None) -> Plan:
     """`workers` is what the user asked for; `threads` overrides it on the native path."""
     source = _find_source(loader)
     if isinstance(source, str):
+        if workers == "auto":
+            return Plan(False, source, min(default_threads(), _FIRST_PROCESSES), adapts=True)
         return Plan(False, source, workers or 0)
     if not hasattr(source, "leaves"):
         return Plan(True, "each batch of the TensorDataset is gathered in one call", 1, source=source)
-    threads = threads or (default_threads() if workers is None else max(workers, 1))
+    adapts = threads is None and workers in (None, "auto")
+    threads = threads or (default_threads() if workers is None or workers == "auto" else max(workers, 1))
     details = tuple(_describe(loader, source))  # type: ignore[arg-type]
-    return Plan(True, "the engine knows the dataset and every transform", threads, details, source)
+    return Plan(True, "the engine knows the dataset and every transform", threads, details, source, adapts)

@@ -49,6 +49,12 @@ class Mappings:
         self.blocks: dict[tuple[int, int], mmap.mmap] = {}
         _mappings_by_token[self.token] = self
 
+    def forget(self, worker_pid: int) -> None:
+        """A batch that the loop still holds keeps its own block."""
+        for name in list(self.blocks):
+            if name[0] == worker_pid:
+                self.blocks.pop(name, None)
+
 
 def _give_back(block: mmap.mmap, pid: int, forks: int) -> None:
     # A process that was forked meanwhile shares the block, and may still be reading its copy of the tensor.
@@ -96,11 +102,12 @@ class _Block:
         return _memory.tensor_on(memory, shape, dtype)
 
 
-class _Reference:
+class Reference:
     """Unpickles as the tensor in a block."""
 
     def __init__(self, lender: SharingCollate, block: _Block, tensor: torch.Tensor) -> None:
         self._lender, self._block, self._shape, self._dtype = lender, block, tuple(tensor.shape), tensor.dtype
+        self.nbytes = _memory.byte_count(self._shape, self._dtype)
         block.memory[0] = _LENT
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -199,4 +206,4 @@ class SharingCollate:
             if copy is None:
                 return value
             block = self._block_at.pop(copy.copy_(value).data_ptr())
-        return _Reference(self, block, value)
+        return Reference(self, block, value)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import importlib.util
+import queue
 import time
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -11,14 +13,16 @@ import torch.multiprocessing
 from torch.utils.data import IterableDataset
 from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter, _SingleProcessDataLoaderIter
 
+from stoker._loader.batch_format import FormattingCollate
 from stoker._loader.epoch import Epoch, OrderState
 from stoker._loader.skipping import SkipLimit, SkippingCollate, SkippingDataset
 
 if TYPE_CHECKING:
     from stoker._loader.dataloader import BaseLoader
+    from stoker._loader.shared_batches import Mappings
 
 
-class _Settings:
+class Settings:
     """The loader as torch's iterator reads it, with a few attributes replaced."""
 
     def __init__(self, loader: Any, **replaced: Any) -> None:
@@ -46,14 +50,20 @@ class _Additions:
     """Mixed into both of torch's iterators."""
 
     _index_sampler: Any
+    _mappings: Mappings | None = None
 
     def __init__(self, loader: BaseLoader[Any]) -> None:
         began = time.perf_counter()
         self._meter = loader._meter
         self._iterable_batch_size = (loader.batch_size or 1) if isinstance(loader.dataset, IterableDataset) else None
         self._speedups = loader._python_speedups()
+        self._courier = courier = loader._courier()
         epoch = self._begin(loader, same_workers=False)
-        settings = _Settings(loader, _index_sampler=epoch, collate_fn=loader.collate_fn)
+        settings = Settings(loader, _index_sampler=epoch, collate_fn=loader.collate_fn)
+        batch_format = loader._batch_format()
+        # A GPU converts faster than the training thread, but what a worker narrows has less far to go.
+        if batch_format.changes_tensors and (courier is None or loader.num_workers > 0):
+            vars(settings)["collate_fn"] = FormattingCollate(settings.collate_fn, batch_format)
         if loader.num_workers > 0:
             self._prepare_workers(settings)
         if self._skip_limit is not None:
@@ -64,7 +74,8 @@ class _Additions:
         replayed = epoch.batches if self._iterable_batch_size else 0
         self._before_seed = None if epoch.seed is None or replayed else (order := OrderState(loader), order.save())
         with epoch.replaying("at_iter") if replayed else contextlib.nullcontext():
-            super().__init__(settings)  # type: ignore[call-arg]
+            with contextlib.nullcontext() if courier is None else courier.link.selected():
+                super().__init__(settings)  # type: ignore[call-arg]
             with contextlib.suppress(StopIteration):
                 for _ in range(replayed):
                     super()._next_data()  # type: ignore[misc]
@@ -88,7 +99,7 @@ class _Additions:
         self._skip_limit = SkipLimit(self._meter, loader.dataset) if loader.on_error == "skip" else None
         return self._epoch
 
-    def _prepare_workers(self, settings: _Settings) -> None:
+    def _prepare_workers(self, settings: Settings) -> None:
         # The file_system strategy is chosen to save descriptors, and each shared block holds one.
         if importlib.util.find_spec("numpy") and torch.multiprocessing.get_sharing_strategy() == "file_descriptor":
             from stoker._loader.shared_batches import Mappings, SharingCollate
@@ -96,6 +107,8 @@ class _Additions:
             self._mappings = Mappings()
             in_flight = settings.prefetch_factor or 0
             vars(settings)["collate_fn"] = SharingCollate(settings.collate_fn, self._mappings.token, in_flight)
+        if self._courier is not None and self._courier.link.device.type == "cuda":
+            vars(settings)["pin_memory"] = True  # On torch's thread for it, rather than on the loop's.
         if self._speedups is not None:
             vars(settings)["worker_init_fn"] = _AcceleratingInit(settings.worker_init_fn, self._speedups)
             self._speedups = None
@@ -115,11 +128,20 @@ class _Additions:
             self._meter.count_wait(began)
         size = self._epoch.advance()
         self._meter.count_batch(self._iterable_batch_size or size)
-        if self._skip_limit is None:
-            return batch
-        for path, error in batch.skipped:
-            self._skip_limit.note(path, error)
-        return batch.batch
+        if self._skip_limit is not None:
+            for path, error in batch.skipped:
+                self._skip_limit.note(path, error)
+            batch = batch.batch
+        if self._courier is not None:
+            began = time.perf_counter()
+            batch = self._courier.deliver(batch)
+            self._courier.send(self._next_if_made())
+            self._meter.count_wait(began)
+        return batch
+
+    def _next_if_made(self) -> Any:
+        """The batch that the loop will get next, if that takes no waiting. It stays where it is."""
+        return None
 
 
 class InProcessIterator(_Additions, _SingleProcessDataLoaderIter):
@@ -127,11 +149,38 @@ class InProcessIterator(_Additions, _SingleProcessDataLoaderIter):
 
 
 class WorkersIterator(_Additions, _MultiProcessingDataLoaderIter):
+    def _next_if_made(self) -> Any:
+        try:
+            while self._early_error is None and len(self._early) < self._tasks_outstanding:
+                self._early.append(self._data_queue.get_nowait())
+        except queue.Empty:
+            pass
+        except Exception as error:
+            self._early_error = error
+        _, *kept = self._task_info.get(self._rcvd_idx, (None,))
+        in_order = getattr(self, "_in_order", True)
+        return kept or next((batch for number, batch in self._early if number == self._rcvd_idx or not in_order), None)
+
+    def _get_data(self) -> Any:
+        if self._early:
+            return self._early.popleft()
+        error, self._early_error = self._early_error, None
+        if error is None:
+            return super()._get_data()
+        if not all(worker.is_alive() for worker in self._workers):
+            self._try_get_data(0)  # torch's own words for a worker that has died.
+        raise error
+
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
+        # What `_next_if_made` took from the queue before torch asked for it.
+        self._early: collections.deque[tuple[int, Any]] = collections.deque()
+        self._early_error: Exception | None = None
         if first_iter:
             super()._reset(loader, first_iter)
             return
         began = time.perf_counter()
+        if self._courier is not None:
+            self._courier.close()
         self._index_sampler = self._begin(loader, same_workers=True)
         super()._reset(loader, first_iter)
         self._meter.start_epoch(began)

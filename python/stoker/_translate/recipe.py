@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import enum
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, field, replace
 from typing import Any, Callable
 
 import torch
@@ -60,6 +61,10 @@ def as_tv_image(tensor: torch.Tensor) -> Any:
     return tv_tensors.Image(tensor)
 
 
+def _table_arguments(table: torch.Tensor) -> dict[str, Any]:
+    return {"table": _memory.packed(table), "element_bytes": table.element_size()}
+
+
 @dataclass(frozen=True)
 class Recipe:
     """A pipeline, and what it makes."""
@@ -70,6 +75,16 @@ class Recipe:
     dtype: torch.dtype
     channels: int
     size: tuple[int, int] | None  # Height and width, if they are the same for every image.
+    table: torch.Tensor = field(compare=False)  # Each channel's value for each of the 256 levels.
+    erases: bool
+    make_pipeline: Callable[..., Any] = field(compare=False)
+
+    def writing(self, table: torch.Tensor, channels_last: bool) -> Recipe:
+        """The same draws and pixels through another table. If its type differs, erasing is left to the caller."""
+        pipeline = self.make_pipeline(**_table_arguments(table), channels_last=channels_last)
+        if self.erases and table.dtype != self.dtype:
+            pipeline.paints_patches = False
+        return replace(self, pipeline=pipeline, dtype=table.dtype, table=table)
 
     def dress(self, tensor: torch.Tensor) -> Any:
         """One sample, as the type that the original returns."""
@@ -154,16 +169,17 @@ class Builder:
 
     def finish(self) -> Recipe:
         table = self.levels()
-        pipeline = core.Pipeline(
+        make_pipeline = functools.partial(
+            core.Pipeline,
             steps=self.steps + [make_step(table) for make_step in self.erasers],
             input_channels=self._input_channels,
             pass_order=_pillow.pass_order() or core.PassOrder.WIDTH_FIRST,
             max_file_pixels=_pillow.max_pixels(),
-            table=_memory.packed(table[..., :256]),
-            element_bytes=table.element_size(),
-            channels_last=self.form is Form.PIL,
         )
-        return Recipe(pipeline, tuple(self.names), self.form, table.dtype, self.channels, self.size)
+        table = table[..., :256].reshape(-1, 256).contiguous()
+        pipeline = make_pipeline(**_table_arguments(table), channels_last=self.form is Form.PIL)
+        names, erases = tuple(self.names), bool(self.erasers)
+        return Recipe(pipeline, names, self.form, table.dtype, self.channels, self.size, table, erases, make_pipeline)
 
 
 Rule = Callable[[Builder, Any], None]

@@ -1,0 +1,100 @@
+"""torch's worker loop, between queues that seed each batch, time it, and can end this worker alone."""
+
+from __future__ import annotations
+
+import random
+import time
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+import torch
+
+from stoker._loader.batch_parts import parts_of
+from stoker._loader.shared_batches import Reference
+
+RETIRE = "retire"
+
+
+class Task(NamedTuple):
+    number: int
+    indices: Any
+    key: int
+
+
+class Made(NamedTuple):
+    """A batch, or torch's wrapper of its error, and what it took."""
+
+    batch: Any
+    samples: int
+    finished_at: float
+    busy_seconds: float
+    blocked_seconds: float
+    memory_bytes: int
+    shared_memory_bytes: int
+
+
+def _seconds_wanting_a_core() -> float:
+    """Time on a core, and in the queue for one where the kernel tells."""
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
+            queued_ns = int(file.read(128).split()[1])
+    except (OSError, IndexError, ValueError):
+        queued_ns = 0
+    return time.process_time() + queued_ns / 1e9
+
+
+def bytes_in(batch: Any) -> tuple[int, int]:
+    """All that a batch holds, and the part of it that travels through /dev/shm."""
+    parts = parts_of(batch)
+    parts += [inner for part in parts for inner in parts_of(getattr(part, "__dict__", None))]
+    tensors = [part for part in parts if isinstance(part, torch.Tensor) and part.layout is torch.strided]
+    shared = sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+    return shared + sum(part.nbytes for part in parts if isinstance(part, (Reference, np.ndarray))), shared
+
+
+class _Ends:
+    """Stands in for the loop's queue of indices, its queue of batches, and the event that ends it."""
+
+    def __init__(self, tasks: Any, results: Any, done: Any, ready: Any) -> None:
+        self._tasks, self._results, self._done, self._ready = tasks, results, done, ready
+        self._retired = False
+        self._started: tuple[int, float, float] | None = None
+
+    def get(self, timeout: float) -> Any:
+        if self._ready is not None:
+            self._ready.set()
+            self._ready = None
+        task = self._tasks.get(timeout=timeout)
+        if not isinstance(task, Task):
+            self._retired = task == RETIRE
+            return None if self._retired else task
+        torch.default_generator.manual_seed(task.key)
+        random.seed(task.key)
+        np.random.seed([task.key >> 32, task.key & 0xFFFFFFFF, 1])  # All three are the same generator: seed them apart.
+        samples = len(task.indices) if isinstance(task.indices, list) else 1
+        self._started = samples, time.monotonic(), _seconds_wanting_a_core()
+        return task.number, task.indices
+
+    def put(self, result: tuple[Any, Any]) -> None:
+        if self._started is not None:
+            (samples, began, wanted_before), self._started = self._started, None
+            wanted, now = _seconds_wanting_a_core() - wanted_before, time.monotonic()
+            number, batch = result
+            result = number, Made(batch, samples, now, now - began, max(now - began - wanted, 0), *bytes_in(batch))
+        self._results.put(result)
+
+    def is_set(self) -> bool:
+        return self._retired or bool(self._done.is_set())
+
+    def cancel_join_thread(self) -> None:
+        # The other workers go on, so this one must not exit while its thread holds the queue's lock.
+        if not self._retired:
+            self._results.cancel_join_thread()
+
+    def close(self) -> None:
+        self._results.close()
+
+
+def work(loop: Callable[..., None], arguments: dict[str, Any], ready: Any) -> None:
+    ends = _Ends(arguments["index_queue"], arguments["data_queue"], arguments["done_event"], ready)
+    loop(**{**arguments, "index_queue": ends, "data_queue": ends, "done_event": ends})

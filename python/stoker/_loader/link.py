@@ -1,0 +1,69 @@
+"""The way to a device. Every stream and event of the loader is in this file."""
+
+from __future__ import annotations
+
+import functools
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+import torch
+
+
+class Event(Protocol):
+    def query(self) -> bool: ...
+
+    def synchronize(self) -> None: ...
+
+
+class Link(Protocol):
+    device: torch.device
+
+    def selected(self) -> AbstractContextManager[Any]:
+        """Makes the device this thread's current one, so that pinning puts no context on another."""
+
+    def allocate(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+        """Host memory that can be copied from as it is."""
+
+    def start_copies(self, tensors: list[torch.Tensor]) -> tuple[list[torch.Tensor], Event]:
+        """Returns at once. Until the event, the tensors are being read and their copies hold anything."""
+
+    def hand_over(self, copy: torch.Tensor, event: Event) -> None:
+        """Makes whatever the caller queues on the device from now on see the finished copy. It does not block."""
+
+
+class CudaLink:
+    def __init__(self, index: int) -> None:
+        self.device = torch.device("cuda", index)
+        with self.selected():
+            self._side = torch.cuda.Stream(self.device)
+
+    def selected(self) -> AbstractContextManager[Any]:
+        return torch.cuda.device(self.device)
+
+    def allocate(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+        with self.selected():
+            return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=True)
+
+    def start_copies(self, tensors: list[torch.Tensor]) -> tuple[list[torch.Tensor], Event]:
+        # The copies are allocated on the side stream. Memory of the loop's stream might still be in use by its kernels.
+        with self.selected(), torch.cuda.stream(self._side):
+            # An expanded tensor cannot be pinned as it is. torch's allocator keeps what is pinned here until it is read.
+            pinned = [(each.contiguous() if 0 in each.stride() else each).pin_memory() for each in tensors]
+            return [each.to(self.device, non_blocking=True) for each in pinned], self._side.record_event()
+
+    def hand_over(self, copy: torch.Tensor, event: Any) -> None:
+        consumer = torch.cuda.current_stream(self.device)
+        consumer.wait_event(event)
+        # Or the allocator would give this memory to a later copy as soon as Python drops it, with kernels yet to run.
+        copy.record_stream(consumer)
+
+
+# One for the whole process: torch caches device memory for each stream apart.
+_cuda_link = functools.cache(CudaLink)
+
+
+def open_link(device: torch.device | None) -> Link | None:
+    """None where batches stay on the host. Plain "cuda" is the device that is current now."""
+    if device is None or device.type == "cpu":
+        return None
+    return _cuda_link(torch.cuda.current_device() if device.index is None else device.index)
