@@ -1,0 +1,220 @@
+"""Times stand-ins for a user's loader, with other settings, and leaves no trace on it."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import copy
+import itertools
+import random
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Callable, Literal
+
+import numpy as np
+import torch
+import torch.utils.data.dataloader
+
+from stoker import _generators
+from stoker._loader.dataloader import DataLoader
+from stoker._loader.elastic_worker import bytes_in
+from stoker._loader.epoch import OrderState
+
+_Stock = torch.utils.data.dataloader.DataLoader
+FED_WAIT_SHARE = 0.02
+
+_STATE_ACCESS: dict[type, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
+    random.Random: (random.Random.getstate, random.Random.setstate),
+    torch.Generator: (torch.Generator.get_state, torch.Generator.set_state),
+    np.random.RandomState: (np.random.RandomState.get_state, np.random.RandomState.set_state),
+    np.random.Generator: (
+        lambda generator: generator.bit_generator.state,
+        lambda generator, state: setattr(generator.bit_generator, "state", state),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    num_workers: int | Literal["auto"] | None
+    prefetch_factor: int | None
+    pin_memory: bool
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One setting, as measured. `error` is set, and the rate is 0, if the loader failed with it."""
+
+    setting: Setting
+    workers: int
+    samples_per_second: float
+    input_wait_share: float
+    first_batch_seconds: float
+    error: str | None = None
+
+
+class _Onward:
+    """Epochs that go on where the last trial stopped, so that none reads the files that another has just cached."""
+
+    def __init__(self, sampler: Any, batched: bool) -> None:
+        self._sampler, self._batched = sampler, batched
+        self._indices: Iterator[Any] = iter(())
+        self.sizes: collections.deque[int] = collections.deque()
+        self.length: int | None = None
+        with contextlib.suppress(TypeError):
+            self.length = len(sampler)
+
+    def __iter__(self) -> Iterator[Any]:
+        self.sizes.clear()
+        for _ in itertools.islice(itertools.count(), self.length):
+            taken = list(itertools.islice(self._indices, 1))
+            if not taken:
+                self._indices = iter(self._sampler)
+                taken = list(itertools.islice(self._indices, 1))
+            if not taken:
+                return
+            indices = list(taken[0]) if self._batched else taken[0]
+            self.sizes.append(len(indices) if self._batched else 1)
+            yield indices
+
+
+def _held_by(thing: Any) -> list[Any]:
+    try:
+        from stoker._speedups import _reachable
+    except ImportError:
+        return [thing, *getattr(thing, "__dict__", {}).values()]
+    return list(_reachable(thing))
+
+
+def _copy_of_sampler(loader: Any) -> Any:
+    sampler = loader._index_sampler
+    try:
+        return copy.deepcopy(sampler, {id(each): each for each in _held_by(loader.dataset)})
+    except Exception:
+        if any(isinstance(each, Iterator) for each in (sampler, loader.sampler)):
+            raise ValueError(
+                "the loader's sampler is an iterator, which tuning would use up: tune a loader with shuffle=True instead"
+            ) from None
+        return sampler  # `seeds_kept` puts back what it can.
+
+
+@contextlib.contextmanager
+def seeds_kept(loader: Any) -> Iterator[None]:
+    """Puts back the global generators, the GPUs', the loader's, its samplers' and those that its dataset holds."""
+    order = OrderState(loader)
+    saved = order.save()
+    own = [
+        (each, set_state, get_state(each))
+        for each in _held_by(loader.dataset)
+        if type(each) in _STATE_ACCESS
+        for get_state, set_state in [_STATE_ACCESS[type(each)]]
+    ]
+    # Only the current card's: asking another for its state could put a context there.
+    cards = [torch.cuda.current_device()] if torch.cuda.is_available() else []
+    try:
+        with torch.random.fork_rng(cards), _generators.preserved():
+            yield
+    finally:
+        for generator, set_state, state in own:
+            set_state(generator, state)
+        order.restore_samplers(saved)
+        order.restore_generators(saved)
+
+
+def _finish_gpu_work() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+class LoaderFailedError(Exception):
+    """Tells the loader's errors from the step's."""
+
+
+class Rehearsal:
+    def __init__(self, loader: Any, step: Callable[[Any], object]) -> None:
+        self._loader, self._step = loader, step
+        self.is_iterable = isinstance(loader.dataset, torch.utils.data.IterableDataset)
+        if isinstance(loader.dataset, Iterator) and self.is_iterable and loader.num_workers == 0:
+            raise ValueError("the dataset is its own iterator, which tuning would use up: tune a loader of another one")
+        self.order = None if self.is_iterable else _Onward(_copy_of_sampler(loader), loader._auto_collation)
+        self.batch_bytes = 0
+
+    def _stand_in(self, setting: Setting) -> Any:
+        loader = self._loader
+        names = ["collate_fn", "worker_init_fn"]
+        if setting.num_workers:
+            names += ["timeout", "multiprocessing_context", "persistent_workers"]
+        if isinstance(loader, DataLoader):
+            names += ["on_error", "device", "dtype", "channels_last"] * loader._has_own_arguments
+        options = {**{name: getattr(loader, name) for name in names}, **vars(setting)}
+        if not getattr(loader, "in_order", True):
+            options["in_order"] = False
+        if self.order is None:
+            options.update(batch_size=loader.batch_size, drop_last=loader.drop_last)
+        elif loader._auto_collation:
+            options["batch_sampler"] = self.order
+        else:
+            options.update(batch_size=None, sampler=self.order)
+        if isinstance(loader, DataLoader):
+            return DataLoader(loader.dataset, **options)
+        stand_in = _Stock(loader.dataset, **options)
+        stand_in.__class__ = _Stock  # Whether or not `stoker.install()` is in force.
+        return stand_in
+
+    def _batches(self, stand_in: Any) -> Iterator[tuple[Any, int]]:
+        """Epoch after epoch: a short one's start is part of what a setting costs."""
+        while True:
+            empty = True
+            try:
+                for batch in stand_in:
+                    empty = False
+                    yield batch, (self._loader.batch_size or 1) if self.order is None else self.order.sizes.popleft()
+            except Exception as error:
+                raise LoaderFailedError from error
+            if empty:
+                raise LoaderFailedError from ValueError("the loader gives no batch, so there is nothing to measure")
+
+    def run(self, setting: Setting, seconds: float, deadline: float, tick: Callable[[], None]) -> Trial:
+        """Measures for about `seconds`, and at least one batch after the first."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "This DataLoader will create|.*pin_memory")
+            stand_in = self._stand_in(setting)
+            batches: Any = self._batches(stand_in)
+            with contextlib.closing(batches):
+                return self._measure(stand_in, setting, batches, seconds, deadline, tick)
+
+    def _measure(
+        self, stand_in: Any, setting: Setting, batches: Any, seconds: float, deadline: float, tick: Callable[[], None]
+    ) -> Trial:
+        clock = time.perf_counter
+        # Processes deliver in rounds, a batch each, so only whole rounds give the true rate.
+        native = isinstance(stand_in, DataLoader) and stand_in.plan.native
+        round_size = 1 if native else max(stand_in.num_workers, 1)
+        began = clock()
+        batch, _ = next(batches)
+        first_batch_seconds = clock() - began
+        self.batch_bytes = max(self.batch_bytes, bytes_in(batch)[0])
+        self._step(batch)
+        warm_until = min(clock() + seconds / 2, deadline)
+        for count in itertools.count(1):
+            if clock() > warm_until or (count >= round_size and setting.num_workers not in (None, "auto")):
+                break
+            self._step(next(batches)[0])
+        _finish_gpu_work()
+        began, waited, samples = clock(), 0.0, 0
+        for count in itertools.count(1):
+            asked = clock()
+            batch, size = next(batches)
+            waited, samples = waited + clock() - asked, samples + size
+            self._step(batch)
+            tick()
+            elapsed = clock() - began
+            is_whole = count % round_size == 0 or waited < FED_WAIT_SHARE * elapsed
+            if clock() > deadline or (elapsed >= seconds and is_whole):
+                break
+        _finish_gpu_work()
+        elapsed = clock() - began
+        workers = stand_in.num_workers if isinstance(setting.num_workers, int) else stand_in.stats().workers
+        return Trial(setting, workers, samples / elapsed, waited / elapsed, first_batch_seconds)

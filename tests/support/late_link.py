@@ -1,0 +1,65 @@
+"""A double of the way to a GPU, on the CPU. Its copies read their sources as late as the real ones might."""
+
+import contextlib
+
+import torch
+
+import stoker._core as core
+from stoker import _memory
+
+
+class LateEvent:
+    def __init__(self, link, pairs):
+        self.link, self.pairs, self.done = link, pairs, False
+
+    def query(self):
+        return self.done
+
+    def synchronize(self):
+        """One stream: everything before this event finishes first."""
+        while not self.done:
+            event = self.link.queued.pop(0)
+            for source, copy in event.pairs:
+                copy.copy_(source())
+            event.done, event.pairs = True, []
+
+
+def without_owning(tensor):
+    """Reads the tensor's memory, whatever is there by then, as a DMA engine would."""
+    storage = tensor.untyped_storage()
+    raw = torch._C._construct_storage_from_data_pointer(storage.data_ptr(), tensor.device, storage.nbytes())
+    layout = tensor.storage_offset(), tensor.shape, tensor.stride()
+    empty = torch.empty(0, dtype=tensor.dtype)
+    return lambda: empty.set_(raw, *layout)
+
+
+class LateLink:
+    """With `hand_over_finishes`, a copy is made when the loop's stream waits for it; else only when the host waits."""
+
+    device = torch.device("cpu")
+
+    def __init__(self, hand_over_finishes=True):
+        self.hand_over_finishes = hand_over_finishes
+        self.pool = core.BufferPool(100)
+        self.queued = []
+        self.log = []
+        self.addresses = []
+
+    def selected(self):
+        return contextlib.nullcontext()
+
+    def allocate(self, shape, dtype):
+        tensor = _memory.tensor_on(self.pool.take(_memory.byte_count(shape, dtype)), shape, dtype)
+        self.addresses.append(tensor.data_ptr())
+        return tensor
+
+    def start_copies(self, tensors):
+        copies = [torch.full_like(tensor, 77) for tensor in tensors]
+        self.queued.append(LateEvent(self, [(without_owning(each), copy) for each, copy in zip(tensors, copies)]))
+        self.log += [("copy", tensor.dtype, tuple(tensor.shape)) for tensor in tensors]
+        return copies, self.queued[-1]
+
+    def hand_over(self, copy, event):
+        self.log.append(("hand over", copy.dtype, tuple(copy.shape)))
+        if self.hand_over_finishes:
+            event.synchronize()
