@@ -1,5 +1,4 @@
 #include <nanobind/stl/optional.h>
-#include <unistd.h>
 
 #include "bindings.h"
 #include "stoker/loader/worker_control.h"
@@ -19,8 +18,7 @@ int observe(WorkerControl& control, double seconds, double late_seconds, double 
 
 int most_workers(int workers, int ranks, std::int64_t memory_bytes, std::int64_t shared_memory_bytes,
                  std::int64_t descriptors) {
-  return loader::most_workers(loader::read_room(host::ProcFs(), ::getpid()),
-                              {memory_bytes, shared_memory_bytes, descriptors}, workers, ranks);
+  return loader::most_workers(loader::read_room(), {memory_bytes, shared_memory_bytes, descriptors}, workers, ranks);
 }
 
 std::optional<std::int64_t> private_bytes(int pid) {

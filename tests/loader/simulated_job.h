@@ -39,6 +39,11 @@ class SimulatedJob {
     return batches / (now_ - start);
   }
 
+  // The rate in the long run of a fixed count, as `run` would find it.
+  double steady_rate() const {
+    return std::min(workers_ / cost(workers_).busy_seconds, 1 / (workload.step_seconds + kHandOverSeconds));
+  }
+
   Workload workload;
   int most_used = 0;
 
@@ -54,11 +59,13 @@ class SimulatedJob {
   // How long one worker takes over a batch, and its wait for storage, if `active` of them work at once.
   Made cost(double active) const {
     const Workload& load = workload;
-    const double excess = std::max(0.0, active * load.cpu_seconds / (load.cpu_seconds + load.storage_seconds) - load.cores) +
-                          (load.storage_seconds > 0 ? std::max(0.0, active - load.storage_lanes) : 0);
+    const double excess =
+        std::max(0.0, active * load.cpu_seconds / (load.cpu_seconds + load.storage_seconds) - load.cores) +
+        (load.storage_seconds > 0 ? std::max(0.0, active - load.storage_lanes) : 0);
     const double on_cores = active * load.cpu_seconds / load.cores;
     const double on_storage = active * load.storage_seconds / load.storage_lanes;
-    const double busy = std::max({load.cpu_seconds + load.storage_seconds, on_cores, on_storage}) * (1 + load.crowding * excess);
+    const double busy =
+        std::max({load.cpu_seconds + load.storage_seconds, on_cores, on_storage}) * (1 + load.crowding * excess);
     return {0, busy, on_storage > on_cores ? busy - load.cpu_seconds : load.storage_seconds};
   }
 
@@ -71,7 +78,7 @@ class SimulatedJob {
     made.blocked_seconds *= factor;
     const int lanes = kind_ == WorkerKind::kProcess ? workers_ : 1;
     free_at_.resize(lanes, now_ + (lanes > 1 ? kForkSeconds : 0));
-    double& free_at = *std::ranges::min_element(free_at_);
+    double& free_at = *std::min_element(free_at_.data(), free_at_.data() + lanes);
     made.at = free_at = std::max(free_at, now_) + made.busy_seconds * lanes / workers_;
     ahead_.push_back(made);
   }

@@ -21,10 +21,8 @@ struct Fixed {
 Fixed try_fixed_counts(WorkerKind kind, const Workload& workload) {
   std::vector<std::pair<int, double>> rates;
   Fixed fixed;
-  for (int workers = 1; workers <= kMost; workers += 1 + workers / 64) {
-    SimulatedJob job(kind, workload, workers);
-    job.run(0.3);
-    rates.emplace_back(workers, job.run(1));
+  for (int workers = 1; workers <= kMost; ++workers) {
+    rates.emplace_back(workers, SimulatedJob(kind, workload, workers).steady_rate());
     fixed.best_rate = std::max(fixed.best_rate, rates.back().second);
   }
   fixed.needed = std::ranges::find_if(rates, [&](auto each) { return each.second >= 0.99 * fixed.best_rate; })->first;
@@ -52,6 +50,11 @@ class Simulated : public testing::TestWithParam<std::tuple<WorkerKind, int>> {
   int workers = 0;
 };
 
+TEST_P(Simulated, AFixedCountRunsAtItsSteadyRate) {
+  job.workload = {.cores = cores, .cpu_seconds = 0.02, .storage_seconds = 0.05};
+  EXPECT_NEAR(job.run(10) / job.steady_rate(), 1, 0.02);
+}
+
 TEST_P(Simulated, WorkThatComputesTakesTheCoresAndNoMore) {
   EXPECT_GE(share_of_best({.cpu_seconds = 0.1}), 0.95);
   EXPECT_EQ(job.most_used, cores);
@@ -71,7 +74,8 @@ TEST_P(Simulated, StorageThatIsSaturatedGetsNoCrowd) {
 TEST_P(Simulated, ASlowModelKeepsAtMostOneSpareWorker) {
   for (const double busy_cores : {0.8, 0.45, 0.1}) {
     const double step_seconds = 0.02;
-    EXPECT_GE(share_of_best({.cpu_seconds = step_seconds * cores * busy_cores / 4, .step_seconds = step_seconds}), 0.95);
+    EXPECT_GE(share_of_best({.cpu_seconds = step_seconds * cores * busy_cores / 4, .step_seconds = step_seconds}),
+              0.95);
     EXPECT_LE(workers, fixed.needed + 1) << busy_cores;
   }
 }

@@ -1,7 +1,6 @@
 #include "stoker/loader/worker_room.h"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 namespace stoker::loader {
 namespace {
@@ -32,7 +31,7 @@ TEST(WorkerRoom, DescriptorsAreEachRanksOwn) {
 }
 
 TEST(WorkerRoom, ReadsThisProcess) {
-  const Room room = read_room(host::ProcFs(), ::getpid());
+  const Room room = read_room();
   EXPECT_GT(room.memory.value_or(host::Capacity{}).available_bytes, 0);
   EXPECT_EQ(most_workers(room, {std::int64_t{1} << 60}, 3, 1), 3);
 }

@@ -84,7 +84,9 @@ def test_datasets_that_differ_in_their_tables_or_sizes(folder, gpu):
     for options in FORMATS:
         check_images(batches(joined, device="cpu", **options), batches(joined), **options)
         any_size = images(transforms.Resize(30), transforms.ToTensor())
-        check_images(batches(any_size, batch_size=1, device="cpu", **options), batches(any_size, batch_size=1), **options)
+        check_images(
+            batches(any_size, batch_size=1, device="cpu", **options), batches(any_size, batch_size=1), **options
+        )
 
 
 def test_bad_files_are_raised_or_replaced_in_their_turn(mixed_folder, tmp_path, gpu):

@@ -36,6 +36,7 @@ class Counting(data.Sampler):
         return iter(self.order)
 
 
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
 def test_finds_that_waiting_wants_workers_and_prints_the_line_to_paste(capsys):
     dataset = Waiting(0.05, 4000)
     tuning = stoker.tune(data.DataLoader(dataset), lambda batch: time.sleep(0.02), seconds=4)

@@ -62,7 +62,9 @@ class Courier:
             self._in_flight[0][0].synchronize()
             self._in_flight.popleft()
         found = [each for part in parts_of(batch) for each in (part.tensors if type(part) is PackedImages else [part])]
-        new = list({id(each): each for each in found if _is_plain_host_tensor(each) and id(each) not in self._sent}.values())
+        new = list(
+            {id(each): each for each in found if _is_plain_host_tensor(each) and id(each) not in self._sent}.values()
+        )
         if new:
             copies, event = self.link.start_copies(new)
             self._in_flight.append((event, new))

@@ -150,7 +150,14 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         return asked
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pool": None, "_pixel_cache": None, "_auto": None, "_progress": Progress(), "_iterator": None}
+        return {
+            **vars(self),
+            "_pool": None,
+            "_pixel_cache": None,
+            "_auto": None,
+            "_progress": Progress(),
+            "_iterator": None,
+        }
 
     @property
     def plan(self) -> Plan:

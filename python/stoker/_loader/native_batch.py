@@ -19,6 +19,7 @@ from stoker._loader.packed_images import PackedImages
 from stoker._loader.packing import Packing
 from stoker._loader.skipping import SkipLimit
 from stoker._loader.sources import Images, Leaf
+from stoker._pixel_cache import pixels_through
 from stoker._translate import Recipe
 
 # Python's own draws for a batch come from another stream than its first sample's.
@@ -44,13 +45,12 @@ class Workshop:
         self._link = link if self.collates_in_place else None
         self.packing = Packing.of(images, loader._batch_format(), link is not None) if self.collates_in_place else None
         self._pool = loader._buffer_pool()
-        self._pixel_cache = loader._cache_for(images)
+        self.pixel_cache = loader._cache_for(images)
         self._pin = pin and self.collates_in_place
         self.start_threads()
 
     def start_threads(self) -> None:
-        cache = () if self._pixel_cache is None else (self._pixel_cache,)
-        self.engine = core.Engine(self.threads, *cache)
+        self.engine = core.Engine(self.threads, self.pixel_cache)
         self._pillow_threads: ThreadPoolExecutor | None = None
 
     @property
@@ -76,9 +76,11 @@ class Workshop:
             self._pillow_threads.shutdown(cancel_futures=True)
 
 
-def _make_from_pixels(leaf: Leaf, recipe: Recipe, item: Any, key: int, out: torch.Tensor | None) -> torch.Tensor:
+def _make_from_pixels(
+    cache: Any, leaf: Leaf, recipe: Recipe, item: Any, key: int, out: torch.Tensor | None
+) -> torch.Tensor:
     """Decodes with Pillow, and transforms natively with the draws that the engine would have made."""
-    pixels = leaf.pixels(item)
+    pixels = leaf.pixels(item) if cache is None else pixels_through(cache, leaf, item)
     draft = recipe.pipeline.draw((pixels.shape[1], pixels.shape[0]), key)
     if out is None:
         out = torch.empty((recipe.channels, *draft.height_width), dtype=recipe.dtype, device="cpu")
@@ -142,12 +144,12 @@ class NativeBatch:
     def _key(self, place: int) -> int:
         return int(core.derive_key(self._shop.key, self.position + place))
 
-    def _fallback_arguments(self, place: int) -> tuple[Leaf, Recipe, Any, int, torch.Tensor | None]:
+    def _fallback_arguments(self, place: int) -> tuple[Any, Leaf, Recipe, Any, int, torch.Tensor | None]:
         leaf, packing = self._leaves[place], self._shop.packing
         if self._tensor is None or (packing is not None and packing.leaves_erasing):
-            return leaf, leaf.recipe, self._items[place], self._key(place), None
+            return self._shop.pixel_cache, leaf, leaf.recipe, self._items[place], self._key(place), None
         recipe = leaf.recipe if packing is None else packing.recipes[leaf]
-        return leaf, recipe, self._items[place], self._key(place), self._tensor[place]
+        return self._shop.pixel_cache, leaf, recipe, self._items[place], self._key(place), self._tensor[place]
 
     @property
     def read_decode_transform_seconds(self) -> tuple[float, float, float]:
@@ -195,6 +197,7 @@ class NativeBatch:
             self._shop.last_good = self._description(0)
         batch = self._collate(own, finished_targets)
         self._shop.meter.count_stages(*self.read_decode_transform_seconds, time.perf_counter() - start)
+        self._shop.meter.seek_tables_used += self._work.seek_tables_used()
         return batch
 
     def _own_samples(self) -> dict[int, torch.Tensor]:

@@ -24,7 +24,11 @@ class Packing:
         self._channels_last = batch_format.channels_last
         tables = {leaf: leaf.recipe.table.to(self._dtype) for leaf in images.leaves}
         self._table: torch.Tensor | None = None
-        if crosses_bus and _memory.byte_count((), self._dtype) > 1 and len(set(map(_memory.packed, tables.values()))) == 1:
+        if (
+            crosses_bus
+            and _memory.byte_count((), self._dtype) > 1
+            and len(set(map(_memory.packed, tables.values()))) == 1
+        ):
             self._table = tables[images.leaves[0]]
             levels = torch.arange(256, dtype=torch.uint8, device="cpu").expand(self._table.shape)
             tables = dict.fromkeys(tables, levels)

@@ -165,16 +165,20 @@ class Rehearsal:
 
     def _batches(self, stand_in: Any) -> Iterator[tuple[Any, int]]:
         """Epoch after epoch: a short one's start is part of what a setting costs."""
-        while True:
-            empty = True
-            try:
-                for batch in stand_in:
+        epoch = None
+        try:
+            while True:
+                epoch, empty = iter(stand_in), True
+                for batch in epoch:
                     empty = False
                     yield batch, (self._loader.batch_size or 1) if self.order is None else self.order.sizes.popleft()
-            except Exception as error:
-                raise LoaderFailedError from error
-            if empty:
-                raise LoaderFailedError from ValueError("the loader gives no batch, so there is nothing to measure")
+                if empty:
+                    raise ValueError("the loader gives no batch, so there is nothing to measure")
+        except Exception as error:
+            raise LoaderFailedError from error
+        finally:
+            # At once, or these workers would take cores from the next trial's.
+            getattr(epoch, "_shutdown_workers", lambda: None)()
 
     def run(self, setting: Setting, seconds: float, deadline: float, tick: Callable[[], None]) -> Trial:
         """Measures for about `seconds`, and at least one batch after the first."""

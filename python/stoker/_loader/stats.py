@@ -36,6 +36,7 @@ class Stats:
     transform_seconds: float | None
     collate_seconds: float | None
     cache_hit_rate: float | None = None
+    seek_table_share: float | None = None
 
     def __repr__(self) -> str:
         if not self.samples:
@@ -51,6 +52,8 @@ class Stats:
                 lines.append(f"  {name:<13}{seconds / self.samples * 1e3:7.3f} ms a sample  {seconds / total:4.0%}")
         if self.cache_hit_rate is not None:
             lines.append(f"The cache held {self.cache_hit_rate:.0%} of the images that were asked for.")
+        if self.seek_table_share:
+            lines.append(f"{self.seek_table_share:.0%} of the images were decoded with a seek table.")
         if self.skipped:
             lines.append(f"Skipped {len(self.skipped)} undecodable file{'s' * (len(self.skipped) != 1)}:")
             lines += [f"  {str(path)!r}" for path in self.skipped[:10]] + ["  ..."] * (len(self.skipped) > 10)
@@ -63,6 +66,7 @@ class Meter:
     def __init__(self) -> None:
         self.stages: dict[str, float] = {}
         self.skipped: dict[str, SkippedFile] = {}
+        self.seek_tables_used = 0
         self._waited = self._elapsed = 0.0
         self._samples = self._batches = 0
         self._last_return: float | None = None
@@ -101,4 +105,5 @@ class Meter:
             self.stages.get("transform_seconds"),
             self.stages.get("collate_seconds"),
             cache_hit_rate,
+            self.seek_tables_used / self._samples if self.stages and self._samples else None,
         )

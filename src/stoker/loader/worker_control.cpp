@@ -29,9 +29,12 @@ constexpr double kNegligibleBlockedShare = 0.1;
 // Workers that wait do not take turns neatly, so it takes more of them to fill the cores than the mean suggests.
 constexpr double kWaitersMargin = 1.5;
 constexpr double kWastefulCost = 1.3;
+constexpr double kKneeMargin = 1.1;
+constexpr double kStepDown = 0.8;
 constexpr double kWastefulUtilisation = 0.6;
 
-constexpr double kFirstBackoffSeconds = 0.5;
+constexpr double kFirstBackoffSeconds = 1;
+constexpr double kBackoffGrowth = 4;
 constexpr double kLongestBackoffSeconds = 60;
 constexpr double kTooFewSeconds = 30;
 
@@ -53,7 +56,7 @@ void WorkerControl::Window::add(const Delivery& delivery) {
 bool WorkerControl::Window::is_fed() const { return late_share() < kFedLateShare; }
 
 void WorkerControl::Backoff::fail(double now) {
-  until = now + std::min(std::ldexp(kFirstBackoffSeconds, failures), kLongestBackoffSeconds);
+  until = now + std::min(kFirstBackoffSeconds * std::pow(kBackoffGrowth, failures), kLongestBackoffSeconds);
   failures = std::min(failures + 1, 16);
 }
 
@@ -94,6 +97,7 @@ int WorkerControl::observe(const Delivery& delivery) {
   window_.add(delivery);
   if (is_complete()) {
     batches_to_settle_ = delivery.batches_ahead;
+    window_.workers = workers_;
     decide(std::exchange(window_, {}));
   }
   return workers_;
@@ -136,22 +140,26 @@ void WorkerControl::decide(const Window& window) {
 bool WorkerControl::trial_holds(const Trial& trial, const Window& window) {
   const double gain = window.rate() / trial.before.rate();
   if (workers_ < trial.workers_before) {
-    if (window.is_fed() || gain >= kHarmlessLoss) return true;
+    if (window.is_fed() || gain >= kHarmlessLoss) {
+      no_gain_at_ = trial.workers_before;
+      return true;
+    }
     fewer_.fail(now_);
-    least_cost_ = window.cost();
+    least_cost_ = trial.before.cost();
     return false;
   }
-  if (window.is_fed()) too_few_ = {trial.workers_before, window.busy_workers(), now_ + kTooFewSeconds};
+  const bool same_workload = gain > 1 && !differs(window.cost(), trial.before.cost());
+  if (window.is_fed() && same_workload) too_few_ = {trial.workers_before, window.busy_workers(), now_ + kTooFewSeconds};
   // A small step cannot gain much, so half of what it might have is enough.
   const double enough = std::min(kWorthwhileGain, std::sqrt(static_cast<double>(workers_) / trial.workers_before));
   if (window.is_fed() || gain >= enough) {
     more_ = {};
     return true;
   }
-  // The best count may lie between the two.
-  const bool may_have_overshot = !no_gain_at_ && workers_ > trial.workers_before + 1;
+  // The best count may lie between the two. A second failure shows a plateau, which is unlikely to go soon.
+  if (no_gain_at_) more_.failures = std::max(more_.failures, 1);
+  if (no_gain_at_ || workers_ == trial.workers_before + 1) more_.fail(now_);
   no_gain_at_ = workers_;
-  if (!may_have_overshot) more_.fail(now_);
   return false;
 }
 
@@ -160,6 +168,7 @@ void WorkerControl::notice_change(const Window& window) {
   if (usual_) {
     more_ = fewer_ = {};
     no_gain_at_.reset();
+    least_cost_.reset();
   }
   usual_ = window;
 }
@@ -177,23 +186,32 @@ int WorkerControl::most_that_cores_serve(const Window& window) const {
   return whole(std::round(cores_ * (1 + kWaitersMargin * blocked / (1 - blocked))));
 }
 
-void WorkerControl::try_another_count(const Window& window) {
-  const int served = most_that_cores_serve(window);
-  int count = workers_;
-  if (workers_ < std::min(served, most_) && now_ >= more_.until) {
-    const double wanted = std::ceil(workers_ / std::max(1 - window.late_share(), 1e-3));
-    const int leap = std::max(whole(kGreatestGrowth * workers_), std::min(cores_, kSafeLeap));
-    count = std::min({whole(wanted), leap, served, most_});
-    // Every other retry is bold, since a small gain can hide in the noise.
-    if (no_gain_at_ && *no_gain_at_ > workers_ && more_.failures % 2 == 0) {
-      count = std::min(count, whole(std::ceil(std::sqrt(workers_ * *no_gain_at_))));
-    }
-  } else if (now_ >= fewer_.until) {
-    const bool crowded = window.cost() > kWastefulCost * least_cost_.value_or(window.cost());
-    const bool idle = window.busy_workers() < kWastefulUtilisation * workers_;
-    if (workers_ > served || crowded || idle) count = whole(workers_ * 0.75);
-    if (workers_ > served) count = fewer_.failures == 0 ? served : std::max(count, served);
+int WorkerControl::more_to_try(const Window& window) const {
+  const double at_work = std::max<double>(workers_, window.busy_workers());
+  const double wanted = std::ceil(at_work / std::max(1 - window.late_share(), 1e-3));
+  const int leap = std::max(whole(kGreatestGrowth * workers_), std::min(cores_, kSafeLeap));
+  int count = std::min({whole(wanted), leap, most_that_cores_serve(window), most_});
+  // Every third retry is bold, since a small gain can hide in the noise.
+  if (no_gain_at_ && *no_gain_at_ > workers_ && more_.failures % 3 != 2) {
+    count = std::min(count, whole(std::ceil(std::sqrt(workers_ * *no_gain_at_))));
   }
+  return std::max(count, workers_);
+}
+
+// Workers that get in each other's way each take longer. At their best pace, fewer would make as much.
+int WorkerControl::without_the_crowd(const Window& window) const {
+  const double least_cost = least_cost_.value_or(window.cost());
+  const bool crowded = window.cost() > kWastefulCost * least_cost;
+  const int knee = crowded ? whole(std::ceil(kKneeMargin * workers_ * least_cost / window.cost())) : workers_;
+  return std::min({workers_, knee, most_that_cores_serve(window)});
+}
+
+void WorkerControl::try_another_count(const Window& window) {
+  const bool may_shrink = now_ >= fewer_.until;
+  int count = may_shrink ? without_the_crowd(window) : workers_;
+  if (count == workers_ && now_ >= more_.until) count = more_to_try(window);
+  const bool seems_enough = no_gain_at_ > workers_ || window.busy_workers() < kWastefulUtilisation * workers_;
+  if (count == workers_ && may_shrink && seems_enough) count = whole(kStepDown * workers_);
   if (count == workers_) return;
   trial_ = {workers_, window};
   change_to(count);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -41,9 +42,11 @@ class WorkerControl {
  private:
   struct Window : Delivery {
     int batches = 0;
+    int workers = 0;
 
     void add(const Delivery& delivery);
-    double rate() const { return static_cast<double>(samples) / seconds; }
+    // A backlog may reach the loop faster than the workers can make it, but not for long.
+    double rate() const { return static_cast<double>(samples) / std::max(seconds, busy_seconds / workers); }
     double late_share() const { return late_seconds / seconds; }
     double busy_workers() const { return busy_seconds / seconds; }
     double cost() const { return busy_seconds / static_cast<double>(samples); }
@@ -75,6 +78,8 @@ class WorkerControl {
   void notice_change(const Window& window);
   int fewest_that_feed(const Window& window) const;
   int most_that_cores_serve(const Window& window) const;
+  int more_to_try(const Window& window) const;
+  int without_the_crowd(const Window& window) const;
   void try_another_count(const Window& window);
   void change_to(int workers);
 

@@ -1,9 +1,11 @@
 #include "stoker/loader/worker_room.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "stoker/host/cgroups.h"
+#include "stoker/host/usable_memory.h"
 
 namespace stoker::loader {
 namespace {
@@ -23,12 +25,10 @@ double more_that_fit(const std::optional<host::Capacity>& capacity, std::int64_t
 
 }  // namespace
 
-Room read_room(const host::ProcFs& proc, int pid) {
-  Room room{proc.machine_memory(), proc.shared_memory(pid)};
-  const auto limit = host::Cgroups(proc.root()).memory_limit(proc.read(pid, "cgroup").value_or(""));
-  if (limit && (!room.memory || limit->available_bytes < room.memory->available_bytes)) {
-    room.memory = {limit->limit_bytes, limit->available_bytes};
-  }
+Room read_room() {
+  const host::ProcFs proc;
+  const int pid = ::getpid();
+  Room room{host::usable_memory(), proc.shared_memory(pid)};
   const std::optional<std::int64_t> most_files = proc.open_file_limit(pid);
   const std::optional<int> files = proc.open_file_count(pid);
   if (most_files && files) room.descriptors = {*most_files, *most_files - *files};

@@ -21,7 +21,8 @@ struct Footprint {
   std::int64_t descriptors = 0;
 };
 
-Room read_room(const host::ProcFs& proc, int pid);
+// For this process.
+Room read_room();
 
 // The most workers that fit, where `workers` run now and `ranks` loaders may all grow at once. It is below `workers`
 // when something is nearly used up, and at least 1.
