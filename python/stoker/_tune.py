@@ -74,7 +74,8 @@ class _ProgressBar:
     def _draw(self) -> None:
         self._drawn_at = time.perf_counter()
         spent = min(self._drawn_at - self._began, self._seconds)
-        line = f"[{'#' * round(_BAR_WIDTH * spent / self._seconds):<{_BAR_WIDTH}}] {spent:.0f}/{self._seconds:g} s  {self._label}"
+        bar = "#" * round(_BAR_WIDTH * spent / self._seconds)
+        line = f"[{bar:<{_BAR_WIDTH}}] {spent:.0f}/{self._seconds:g} s  {self._label}"
         self._width = max(self._width, len(line))
         print(f"\r{line:<{self._width}}" if self._redraws else line + "\n", end="", file=sys.stderr, flush=True)
 

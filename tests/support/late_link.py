@@ -2,9 +2,9 @@
 
 import contextlib
 
+import stoker._core as core
 import torch
 
-import stoker._core as core
 from stoker import _memory
 
 

@@ -47,7 +47,7 @@ class CudaLink:
     def start_copies(self, tensors: list[torch.Tensor]) -> tuple[list[torch.Tensor], Event]:
         # The copies are allocated on the side stream. Memory of the loop's stream might still be in use by its kernels.
         with self.selected(), torch.cuda.stream(self._side):
-            # An expanded tensor cannot be pinned as it is. torch's allocator keeps what is pinned here until it is read.
+            # An expanded tensor cannot be pinned. torch's allocator keeps what is pinned here until it has been read.
             pinned = [(each.contiguous() if 0 in each.stride() else each).pin_memory() for each in tensors]
             return [each.to(self.device, non_blocking=True) for each in pinned], self._side.record_event()
 

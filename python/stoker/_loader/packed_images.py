@@ -33,7 +33,7 @@ class PackedImages:
             self.tensors.append(torch.cat([patch.values.reshape(-1) for patch in patches]))
 
     def unpack(self, tensors: Sequence[torch.Tensor]) -> torch.Tensor:
-        """The images, from `self.tensors` or their copies. Values are only moved, so every device gives the same bits."""
+        """The images, from `self.tensors` or their copies. Values are only moved, so any device gives these bits."""
         images = tensors[0]
         channels = images.shape[3 if self._channels_last else 1]
         if self._has_table:

@@ -95,7 +95,7 @@ def _copy_of_sampler(loader: Any) -> Any:
     except Exception:
         if any(isinstance(each, Iterator) for each in (sampler, loader.sampler)):
             raise ValueError(
-                "the loader's sampler is an iterator, which tuning would use up: tune a loader with shuffle=True instead"
+                "the loader's sampler is an iterator, which tuning would use up: tune a loader with shuffle=True"
             ) from None
         return sampler  # `seeds_kept` puts back what it can.
 

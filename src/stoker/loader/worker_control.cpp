@@ -145,6 +145,7 @@ bool WorkerControl::trial_holds(const Trial& trial, const Window& window) {
       return true;
     }
     fewer_.fail(now_);
+    knows_fewer_ = true;
     least_cost_ = trial.before.cost();
     return false;
   }
@@ -154,6 +155,7 @@ bool WorkerControl::trial_holds(const Trial& trial, const Window& window) {
   const double enough = std::min(kWorthwhileGain, std::sqrt(static_cast<double>(workers_) / trial.workers_before));
   if (window.is_fed() || gain >= enough) {
     more_ = {};
+    knows_fewer_ = true;
     return true;
   }
   // The best count may lie between the two. A second failure shows a plateau, which is unlikely to go soon.
@@ -169,6 +171,7 @@ void WorkerControl::notice_change(const Window& window) {
     more_ = fewer_ = {};
     no_gain_at_.reset();
     least_cost_.reset();
+    knows_fewer_ = false;
   }
   usual_ = window;
 }
@@ -210,7 +213,8 @@ void WorkerControl::try_another_count(const Window& window) {
   const bool may_shrink = now_ >= fewer_.until;
   int count = may_shrink ? without_the_crowd(window) : workers_;
   if (count == workers_ && now_ >= more_.until) count = more_to_try(window);
-  const bool seems_enough = no_gain_at_ > workers_ || window.busy_workers() < kWastefulUtilisation * workers_;
+  const bool seems_enough =
+      (no_gain_at_ > workers_ && !knows_fewer_) || window.busy_workers() < kWastefulUtilisation * workers_;
   if (count == workers_ && may_shrink && seems_enough) count = whole(kStepDown * workers_);
   if (count == workers_) return;
   trial_ = {workers_, window};

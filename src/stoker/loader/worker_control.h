@@ -102,6 +102,7 @@ class WorkerControl {
   std::optional<TooFew> too_few_;
   std::optional<Window> usual_;  // The first window at this count.
   std::optional<double> least_cost_;
+  bool knows_fewer_ = false;  // Whether a smaller count has been seen to make less.
 };
 
 }  // namespace stoker::loader
