@@ -6,6 +6,7 @@
 #include "stoker/base/text.h"
 #include "stoker/base/version.h"
 #include "stoker/host/usable_cores.h"
+#include "stoker/host/usable_memory.h"
 #include "stoker/kernels/simd_targets.h"
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
@@ -14,6 +15,10 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);
   module.attr("__version__") = stoker::version();
   module.def("usable_cores", [] { return stoker::host::usable_cores(); });
+  module.def("available_memory", [] {
+    const auto memory = stoker::host::usable_memory();
+    return memory ? std::optional(memory->available_bytes) : std::nullopt;
+  });
   module.def("parse_bytes", &stoker::parse_bytes);
   module.def("format_bytes", &stoker::format_bytes);
   module.def("simd_target", &stoker::kernels::simd_target);

@@ -14,6 +14,11 @@ settings.register_profile("thorough", settings.get_profile("seeded"), max_exampl
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _cache_of_its_own(tmp_path_factory):
+    os.environ["STOKER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def test_data():
     """The folder of public photographs and odd files."""

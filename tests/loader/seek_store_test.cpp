@@ -27,6 +27,7 @@ class SeekStoreTest : public testing::Test {
   test::TempDir dir;
   std::string path = dir.path() + "/store.seek";
   Scratch memory;
+  Progress progress;
 };
 
 TEST_F(SeekStoreTest, FindsEveryTableAndNoOther) {
@@ -61,12 +62,9 @@ TEST_F(SeekStoreTest, IsAtMostTwoPercentOfItsImagesAndPassesOverOtherFiles) {
   for (int number = 0; number < 10; ++number) {
     files.push_back({dir.write(std::to_string(number), test::noisy_jpeg({160, 100 + number}, number))});
   }
-  std::uint64_t reported = 0;
-  const SeekTotals totals = build_seek_store(
-      path, 0600, files.size(), [&](std::uint64_t at) { return files[at]; }, 3,
-      [&](std::uint64_t done) { reported = done; });
+  const SeekTotals totals =
+      build_seek_store(path, 0600, files.size(), [&](std::uint64_t at) { return files[at]; }, progress);
   EXPECT_EQ(totals.tables, 10U);
-  EXPECT_EQ(reported, files.size());
   EXPECT_EQ(totals.store_bytes, std::filesystem::file_size(path));
   EXPECT_LE(totals.store_bytes * 50, totals.image_bytes - 9000);
   EXPECT_FALSE(SeekStore::open(path)->find(checksum(try_read_file(files[5].path).value()), memory).empty());
@@ -75,7 +73,7 @@ TEST_F(SeekStoreTest, IsAtMostTwoPercentOfItsImagesAndPassesOverOtherFiles) {
 TEST_F(SeekStoreTest, AFailedBuildLeavesTheEarlierStoreAndNothingElse) {
   write_numbers(1);
   const auto refuse = [](std::uint64_t) -> Location { throw Error("refused"); };
-  EXPECT_THROW(build_seek_store(path, 0600, 5, refuse, 2, [](std::uint64_t) {}), Error);
+  EXPECT_THROW(build_seek_store(path, 0600, 5, refuse, progress), Error);
   EXPECT_EQ(text_of(SeekStore::open(path)->find(checksum("0"), memory)), "0");
   EXPECT_FALSE(std::filesystem::exists(path + ".tmp"));
 }

@@ -5,7 +5,6 @@
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
-#include <system_error>
 #include <utility>
 
 namespace stoker {
@@ -58,16 +57,6 @@ void ThreadGroup::finish(std::chrono::milliseconds patience) {
   for (std::thread& thread : threads_) all_ended ? thread.join() : thread.detach();
   threads_.clear();
   census_ = std::make_shared<Census>();
-}
-
-void run_on_threads(int count, const std::function<void()>& work) {
-  std::vector<std::jthread> others;
-  try {
-    const SignalsBlocked blocked;
-    while (std::ssize(others) < count - 1) others.emplace_back(work);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): at a limit on threads, fewer will do.
-  }
-  work();
 }
 
 }  // namespace stoker

@@ -29,7 +29,4 @@ class ThreadGroup {
   std::vector<std::thread> threads_;
 };
 
-// Runs `work`, which must not throw, on the caller's thread and on `count - 1` others, or as many as can be started.
-void run_on_threads(int count, const std::function<void()>& work);
-
 }  // namespace stoker

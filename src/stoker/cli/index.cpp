@@ -5,6 +5,8 @@
 #include "stoker/base/text.h"
 #include "stoker/cli/open_dataset.h"
 #include "stoker/cli/reports.h"
+#include "stoker/cli/seek_tables.h"
+#include "stoker/dataset/seek_finder.h"
 
 namespace stoker::cli {
 namespace {
@@ -64,6 +66,11 @@ int index_dataset(const IndexOptions& options) {
     print(stdout, fmt::format("{} {}\nindex: {} ({})\n", counted(index.size(), "sample", "samples"),
                               printable(describe_labels(index.about())), printable(index.path()),
                               format_bytes(index.file_bytes())));
+  }
+  if (options.seek) {
+    const std::string store = dataset::seek_store_path_for(samples->source().paths.front());
+    const std::string summary = write_seek_tables(*samples, store, 0600, progress);
+    print(options.list ? stderr : stdout, summary);
   }
   return 0;
 }

@@ -7,6 +7,7 @@ namespace stoker::cli {
 struct IndexOptions {
   DatasetArgument dataset;
   bool rebuild = false;
+  bool seek = false;
   bool list = false;
 };
 

@@ -235,11 +235,13 @@ void add_threads_option(CLI::App& command, int& threads) {
 void add_index(CLI::App& app, Action& action) {
   auto options = std::make_shared<IndexOptions>();
   CLI::App& command = *app.add_subcommand("index", "List a dataset once, so that training starts at once");
+  command.add_flag("--seek", options->seek, "Read every image too, and store tables that make decoding faster");
   command.add_flag("--rebuild", options->rebuild, "List it again, though it seems unchanged");
   command.add_flag("--list", options->list, "Print each sample and its label, as they were read");
   add_dataset_options(command, options->dataset, true);
   command.footer(R"(Examples:
   stoker index imagenet/train
+  stoker index --seek imagenet/train
   stoker index train.csv --root images --list
 
 The index goes to your cache folder, where stoker.ImageFolder, ImageList, Shards
@@ -273,6 +275,7 @@ void add_pack(CLI::App& app, Action& action) {
   command.add_option_function<std::string>("--shard-size", set_shard_size, "The most in one shard (default: 1GiB)")
       ->type_name("SIZE");
   command.add_flag("--shuffle", options->shuffle, "Mix the classes, for readers that shuffle only in part");
+  command.add_flag("--no-seek", options->no_seek, "Leave out the tables that make decoding faster");
   CLI::Option* max_side =
       command.add_option("--max-side", options->max_side, "Shrink larger images to this; their pixels change")
           ->type_name("PIXELS")

@@ -6,8 +6,10 @@
 #include "stoker/base/text.h"
 #include "stoker/cli/open_dataset.h"
 #include "stoker/cli/reports.h"
+#include "stoker/cli/seek_tables.h"
 #include "stoker/dataset/pack.h"
 #include "stoker/dataset/parallel.h"
+#include "stoker/dataset/seek_finder.h"
 #include "stoker/host/usable_cores.h"
 #include "stoker/loader/shrink.h"
 
@@ -48,6 +50,10 @@ int pack(const PackOptions& options) {
                         dataset::with_commas(shrunk), dataset::with_commas(packed - shrunk));
   }
   print(stdout, text);
+  if (!options.no_seek) {
+    const dataset::Dataset packed(dataset::source_at(options.out), {}, progress);
+    print(stdout, write_seek_tables(packed, options.out + "/" + dataset::kShardSeekStore, 0666, progress));
+  }
   return 0;
 }
 

@@ -1,12 +1,12 @@
 #include "stoker/dataset/seek_build.h"
 
-#include <exception>
+#include <algorithm>
 #include <mutex>
 #include <vector>
 
 #include "stoker/base/checksum.h"
-#include "stoker/base/thread_group.h"
 #include "stoker/codec/decoder.h"
+#include "stoker/dataset/parallel.h"
 #include "stoker/dataset/seek_store.h"
 
 namespace stoker::dataset {
@@ -24,40 +24,32 @@ std::vector<std::uint8_t> table_for(codec::Bytes image, codec::Decoder& decoder)
 }  // namespace
 
 SeekTotals build_seek_store(const std::string& path, int mode, std::uint64_t count,
-                            const std::function<Location(std::uint64_t)>& location_of, int threads,
-                            const std::function<void(std::uint64_t done)>& on_progress) {
+                            const std::function<Location(std::uint64_t)>& location_of, Progress& progress) {
   SeekStoreWriter writer(path, mode);
   FileReader reader;
   SeekTotals totals;
   std::mutex mutex;
-  std::uint64_t next = 0;
-  std::uint64_t done = 0;
-  std::exception_ptr failure;
-  const auto make_tables = [&] {
+  std::atomic<std::uint64_t> next = 0;
+  const auto make_tables = [&](const Stop& stop) {
     codec::Decoder decoder;
     Scratch memory;
-    std::unique_lock lock(mutex);
-    try {
-      while (next < count && !failure) {
-        const Location location = location_of(next++);
-        lock.unlock();
-        const codec::Bytes image = reader.read(location, memory).value_or(codec::Bytes());
-        const std::vector<std::uint8_t> table = table_for(image, decoder);
-        const std::uint64_t image_checksum = checksum(image);
-        lock.lock();
-        writer.add(image_checksum, table);
-        totals.tables += table.empty() ? 0 : 1;
-        totals.image_bytes += image.size();
-        on_progress(++done);
-      }
-    } catch (const std::exception&) {
-      if (!lock) lock.lock();
-      failure = std::current_exception();
+    for (std::uint64_t row = next++; row < count && !stop; row = next++) {
+      const codec::Bytes image = reader.read(location_of(row), memory).value_or(codec::Bytes());
+      const std::vector<std::uint8_t> table = table_for(image, decoder);
+      const std::uint64_t image_checksum = checksum(image);
+      const std::lock_guard lock(mutex);
+      writer.add(image_checksum, table);
+      totals.tables += table.empty() ? 0 : 1;
+      totals.image_bytes += image.size();
     }
   };
-  run_on_threads(threads, make_tables);
-  if (failure) std::rethrow_exception(failure);
+  progress.start("making seek tables", "images");
+  run_on_threads(kStorageThreads, make_tables, [&] {
+    const std::uint64_t done = std::min(next.load(), count);
+    progress.update(done, static_cast<double>(done) / static_cast<double>(count));
+  });
   totals.store_bytes = writer.finish();
+  progress.finish(count);
   return totals;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "stoker/dataset/file_reader.h"
+#include "stoker/dataset/progress.h"
 
 namespace stoker::dataset {
 
@@ -15,9 +16,8 @@ struct SeekTotals {
 };
 
 // Reads `count` images, and writes a store of at most 2% of their size. One that cannot be read, is not a baseline JPEG
-// or is too small to gain gets no table. The callbacks are called one at a time. Throws Error.
+// or is too small to gain gets no table. Throws Error.
 SeekTotals build_seek_store(const std::string& path, int mode, std::uint64_t count,
-                            const std::function<Location(std::uint64_t)>& location_of, int threads,
-                            const std::function<void(std::uint64_t done)>& on_progress);
+                            const std::function<Location(std::uint64_t)>& location_of, Progress& progress);
 
 }  // namespace stoker::dataset

@@ -9,7 +9,7 @@
 #include "stoker/base/unique_fd.h"
 #include "stoker/codec/format.h"
 
-// A file of seek tables (docs/formats.md). Each is found by the checksum of its image's bytes, so a file that has
+// A file of seek tables (docs/cache.md). Each is found by the checksum of its image's bytes, so a file that has
 // changed has none, and one that was moved, copied or packed keeps its own.
 namespace stoker::dataset {
 
