@@ -58,7 +58,8 @@ dataset::Source to_source(Kind kind, nb::handle paths, nb::handle root, const nb
   const auto text = [&](const char* name) {
     return options.contains(name) ? encoded(nb::str(nb::handle(options[name]))) : "";
   };
-  source.list = {text("delimiter"), text("path_column"), text("label_column"), text("labels"), text("encoding")};
+  source.list = {text("delimiter"), text("path_column"), text("label_column"),
+                 text("labels"),    text("encoding"),    text("decimal")};
   source.shards = {text("image"), text("label")};
   if (options.contains("skip_lines")) source.list.skip_lines = nb::cast<std::uint64_t>(options["skip_lines"]);
   if (options.contains("classes")) source.list.classes = all_encoded(options["classes"]);

@@ -81,6 +81,8 @@ def test_names_are_numbered_in_sorted_order(tmp_path, template):
 def test_other_labels(tmp_path):
     touch(tmp_path, *PATHS)
     assert_same(read(tmp_path, rows("{p},{l}", [1, 0.25, "-1e3"])).targets[:], [1.0, 0.25, -1000.0])
+    assert read(tmp_path, rows("{p},{l}", ["１０", "２", "\u22121"])).targets == [10, 2, -1]
+    assert read(tmp_path, rows("{p},{l}", ["a b", "a\u00a0b", "c"])).classes == ["a b", "c"]
     assert read(tmp_path, rows("{p}")).samples == expected(tmp_path, [-1] * 3)
     assert read(tmp_path, ",path\n" + rows("{i},{p}")).targets == [-1] * 3
     assert read(tmp_path, rows("{p} {l}", "bab"), classes=["c", "b", "a"]).targets == [1, 2, 1]
@@ -109,6 +111,10 @@ def test_the_files_that_exist_decide(tmp_path, template, paths):
         ("a.jpg,m.png,4\n", "line 1: .*path_column=", {"path_column": 0, "label_column": 2}, [4]),
         ("a.jpg,3\nb.jpg,cat\n", 'line 2: .* on line 1 .*labels="names"', {"labels": "names"}, [0, 1]),
         ("a.jpg;1,5\n", "line 1: .*one number or several", {"labels": "names"}, [0]),
+        ("a.jpg;1.000,5\n", "line 1: .*decimal=", {"decimal": ","}, [1000.5]),
+        ("a.jpg;7\nb.jpg;1.200\n", "line 2: .*thousands.*decimal=", {"decimal": ","}, [7, 1200]),
+        ("a.jpg;7\nb.jpg;1.200\n", "line 2: .*thousands.*decimal=", {"decimal": "."}, [7, 1.2]),
+        ("path,label\na.jpg,\n", "line 2: .*has no label", {"label_column": "none"}, [-1]),
         ("a.jpg 3\nb.jpg\n", 'line 2: "b.jpg" has no label', {"label_column": "none"}, [-1, -1]),
         ("x/a 3\nx/b.jpg 4\n", "line 1: .*skip_lines=1", {"skip_lines": 1}, [4]),
         ("a.jpg 1\n狗.jpg 2\n".encode("gbk"), "line 2: .*encoding=", {"encoding": "gbk"}, [1, 2]),

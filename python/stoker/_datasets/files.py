@@ -67,6 +67,7 @@ class ImageList(Indexed):
     delimiter: what parts the fields; " " is any run of spaces and tabs.
     path_column, label_column: a name in the header, or a number from 0. `label_column="none"` makes every target -1.
     labels: "numbers" are the targets themselves, and "names" are numbered as `classes` says.
+    decimal: the decimal mark in labels, "." or ","; the other then marks thousands.
     encoding: for a file that is neither UTF-8 nor UTF-16.
     skip_lines: how many lines to pass over at the start.
     """
@@ -84,6 +85,7 @@ class ImageList(Indexed):
         path_column: str | int | None = None,
         label_column: str | int | None = None,
         labels: Literal["numbers", "names"] | None = None,
+        decimal: Literal[".", ","] | None = None,
         encoding: str | None = None,
         skip_lines: int = 0,
     ) -> None:
@@ -99,6 +101,7 @@ class ImageList(Indexed):
             "path_column": path_column,
             "label_column": label_column,
             "labels": labels,
+            "decimal": decimal,
             "encoding": encoding,
             "skip_lines": skip_lines,
         }

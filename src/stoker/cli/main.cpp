@@ -218,6 +218,7 @@ void add_dataset_options(CLI::App& command, DatasetArgument& dataset, bool takes
   add("--path-column", dataset.list.path_column, "COLUMN", "A name in its header, or a number from 0");
   add("--label-column", dataset.list.label_column, "COLUMN", "The same, or none");
   add("--labels", dataset.list.labels, "KIND", "What its labels are")->check(CLI::IsMember({"numbers", "names"}));
+  add("--decimal", dataset.list.decimal, "MARK", "The decimal mark in its labels, . or ,");
   add("--classes", dataset.classes_path, "FILE", "The labels' names in order, one on each line");
   add("--encoding", dataset.list.encoding, "NAME", "Such as gbk or cp1252 (default: UTF-8 or UTF-16)");
   add("--skip-lines", dataset.list.skip_lines, "N", "Pass over this many lines at its start");

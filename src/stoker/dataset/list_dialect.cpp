@@ -131,9 +131,10 @@ FoundDialect find_dialect(const ListFile& list) {
   if (const std::optional<Dialect> dialect = best_dialect(list, lines, false)) return {*dialect, false};
   throw line_error(
       list.path, last_line,
-      fmt::format("no field of {} ends like an image's name, or is a file in {}; name the images' folder "
-                  "with root= (--root), or what parts the fields with delimiter= (--delimiter)",
-                  in_quotes(lines[std::min<std::size_t>(1, lines.size() - 1)]), list.root.empty() ? "." : list.root));
+      fmt::format(
+          "found no samples: no field of {} ends like an image's name, or is a file in {}; name the images' folder "
+          "with root= (--root), or what parts the fields with delimiter= (--delimiter)",
+          in_quotes(lines[std::min<std::size_t>(1, lines.size() - 1)]), list.root.empty() ? "." : list.root));
 }
 
 }  // namespace stoker::dataset

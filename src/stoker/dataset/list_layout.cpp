@@ -171,7 +171,8 @@ class LayoutFinder {
     if (!given.empty()) return named_column(given, "label_column");
     std::vector<std::size_t> columns = all_columns();
     std::erase_if(columns, [&](std::size_t column) {
-      return column == path || count_in(column, [](auto field) { return !field.empty(); }) == 0;
+      const bool is_empty = count_in(column, [](auto field) { return !field.empty(); }) == 0;
+      return column == path || (is_empty && !is_among(kLabelNames, header_.at(column)));
     });
     if (!header_.fields.empty()) {
       // Saving a table that was read with its index as a column adds one more.

@@ -13,6 +13,7 @@ struct ListOptions {
   std::string label_column;  // The same, or "none".
   std::string labels;        // "numbers" or "names".
   std::string encoding;
+  std::string decimal;  // "." or ","; the other then marks thousands.
   std::uint64_t skip_lines = 0;
   std::vector<std::string> classes;  // The names of the labels, in the order of their numbers.
 };

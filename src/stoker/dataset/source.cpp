@@ -40,7 +40,7 @@ std::string key_of(const Source& source) {
     const ListOptions& list = source.list;
     // Which files exist can decide how a list is read.
     add({fs::canonical(source.root.empty() ? "." : source.root, failed), list.delimiter, list.path_column,
-         list.label_column, list.labels, list.encoding, std::to_string(list.skip_lines)});
+         list.label_column, list.labels, list.encoding, list.decimal, std::to_string(list.skip_lines)});
     add(list.classes);
   }
   return key;
