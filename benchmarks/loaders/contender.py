@@ -17,6 +17,8 @@ def main() -> None:
     # Some loaders print from native code, so the answers get a descriptor of their own.
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
+    # Nobody finds seek tables but the contender that made them.
+    os.environ["STOKER_CACHE"] = os.path.join(job.scratch, f"{function}-cache")
     warnings.simplefilter("ignore")
     epoch = getattr(importlib.import_module(module), function)(job)
     print(file=answers)

@@ -20,6 +20,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 CORES = len(os.sched_getaffinity(0))
 PEERS = {"DALI (CPU)": "dali", "TurboLoader": "turboloader", "SPDL": "spdl", "tf.data": "tf_data"}
+PREPARED = {"Stoker, seek tables": "seek_tables", "Stoker, shards": "shards", "Stoker, cached": "cached"}
 RECIPES = ["training", "validation", "colour", "randaugment", "timm", "cifar", "hand-written", "text"]
 
 
@@ -99,7 +100,10 @@ def start_contenders(job: Job, worker_counts: list[int], peers_python: Path | No
         found.append(ours("torchvision v2, decode_image", "torchvision_v2"))
     if job.recipe == "training" and peers_python is not None:
         found += [Contender(name, peers_python, "peer_loaders", function, job) for name, function in PEERS.items()]
-    return [*found, ours("Stoker", "native")]
+    found.append(ours("Stoker", "native"))
+    if job.recipe == "training":
+        found += [ours(name, function) for name, function in PREPARED.items()]
+    return found
 
 
 def bare_decode_ms(job: Job) -> float:
@@ -152,7 +156,7 @@ def print_table(recipe: str, result: dict) -> None:
         memory = f"{row['peak_mib']} ({row['added_mib']})"
         print(f"| {row['loader']} | {row['images_per_second']} | {ratio} | {row['cpu_ms']:.3g} | {memory} |")
     if result["bare_decode_ms"]:
-        share = result["rows"][-1]["cpu_ms"] / result["bare_decode_ms"]
+        share = next(row["cpu_ms"] for row in result["rows"] if row["loader"] == "Stoker") / result["bare_decode_ms"]
         print(f"\nBare region decoding takes {result['bare_decode_ms']:.2f} CPU ms an image; Stoker {share:.2f}× that.")
     for name, why in result["not_run"].items():
         print(f"\nNot run: {name} ({why})")

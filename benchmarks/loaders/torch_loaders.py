@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -90,10 +93,40 @@ def torchvision_v2(job: Job) -> Epoch:
     return _epoch(_with_workers(torch.utils.data.DataLoader, dataset, job))
 
 
-def native(job: Job) -> Epoch:
-    loader = stoker.DataLoader(dataset_for(job), BATCH_SIZE, shuffle=True)
+def _native(dataset: Any, seek_tables: bool = False, **options: Any) -> Epoch:
+    loader = stoker.DataLoader(dataset, BATCH_SIZE, shuffle=True, **options)
     assert loader.plan.native, loader.plan
-    return _epoch(loader)
+
+    def epoch() -> Any:
+        yield from (images for images, _ in loader)
+        assert bool(loader.stats().seek_table_share) == seek_tables, loader.stats()
+
+    return epoch
+
+
+def _run_stoker(*arguments: Any) -> None:
+    subprocess.run([Path(sys.executable).with_name("stoker"), *arguments], check=True)
+
+
+def native(job: Job) -> Epoch:
+    return _native(dataset_for(job))
+
+
+def seek_tables(job: Job) -> Epoch:
+    _run_stoker("index", "--seek", job.root)
+    return _native(dataset_for(job), seek_tables=True)
+
+
+def shards(job: Job) -> Epoch:
+    folder = Path(job.scratch) / "shards"
+    _run_stoker("pack", job.root, folder)
+    once = stoker.Shards(folder, transform_for(job.recipe))
+    return _native(torch.utils.data.ConcatDataset([once] * job.passes), seek_tables=True)
+
+
+def cached(job: Job) -> Epoch:
+    """The epoch that is not timed fills the cache."""
+    return _native(dataset_for(job), cache="8GiB")
 
 
 def python_workers(job: Job) -> Epoch:
