@@ -32,7 +32,7 @@ def chart(result: dict) -> str:
     for number, row in enumerate(rows):
         y, rate = TOP + number * ROW_HEIGHT, row["images_per_second"]
         length = round(BAR_WIDTH * rate / rows[0]["images_per_second"])
-        kind = "ours" if row["loader"] == "Stoker" else "peer"
+        kind = "ours" if row["loader"].startswith("Stoker") else "peer"
         gain = f" ({row['times_stock'][0]:.1f}× stock)" if kind == "ours" else ""
         parts += [
             f'<text x="{LABEL_WIDTH - 10}" y="{y + 16}" text-anchor="end">{html.escape(row["loader"])}</text>',
