@@ -70,6 +70,14 @@ TEST_F(SeekStoreTest, IsAtMostTwoPercentOfItsImagesAndPassesOverOtherFiles) {
   EXPECT_FALSE(SeekStore::open(path)->find(checksum(try_read_file(files[5].path).value()), memory).empty());
 }
 
+TEST_F(SeekStoreTest, AStrangersStoreIsPassedOver) {
+  constexpr uid_t kStranger = 54321;
+  write_numbers(1);
+  if (::chown(path.c_str(), kStranger, 0) != 0) GTEST_SKIP() << "only root can give a file away";
+  EXPECT_FALSE(SeekStore::open(path));
+  EXPECT_TRUE(SeekStore::open(path, kStranger));
+}
+
 TEST_F(SeekStoreTest, AFailedBuildLeavesTheEarlierStoreAndNothingElse) {
   write_numbers(1);
   const auto refuse = [](std::uint64_t) -> Location { throw Error("refused"); };

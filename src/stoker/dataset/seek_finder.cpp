@@ -58,7 +58,9 @@ const SeekStore* SeekFinder::store_beside(const std::string& shard) {
   auto found = by_shard_folder_.find(folder);
   if (found == by_shard_folder_.end()) {
     if (by_shard_folder_.size() == kMaxStores) return nullptr;
-    found = by_shard_folder_.emplace(folder, SeekStore::open(folder + kShardSeekStore)).first;
+    struct stat status{};
+    if (::stat(shard.c_str(), &status) != 0) return nullptr;
+    found = by_shard_folder_.emplace(folder, SeekStore::open(folder + kShardSeekStore, status.st_uid)).first;
   }
   return found->second ? &*found->second : nullptr;
 }

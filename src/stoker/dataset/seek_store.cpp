@@ -50,12 +50,17 @@ std::size_t read_at(int fd, std::uint64_t offset, void* out, std::size_t bytes) 
 
 }  // namespace
 
-std::optional<SeekStore> SeekStore::open(const std::string& path) {
+std::optional<SeekStore> SeekStore::open(const std::string& path, uid_t images_owner) {
   SeekStore store;
   store.file_.reset(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  struct stat status{};
+  if (!store.file_ || ::fstat(store.file_.get(), &status) != 0 ||
+      (status.st_uid != ::geteuid() && status.st_uid != 0 && status.st_uid != images_owner)) {
+    return std::nullopt;
+  }
   Header header;
-  if (!store.file_ || read_at(store.file_.get(), 0, &header, sizeof header) != sizeof header ||
-      header.magic != kMagic || header.version != kVersion) {
+  if (read_at(store.file_.get(), 0, &header, sizeof header) != sizeof header || header.magic != kMagic ||
+      header.version != kVersion) {
     return std::nullopt;
   }
   store.directory_offset_ = header.directory_offset;

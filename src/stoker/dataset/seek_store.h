@@ -18,8 +18,9 @@ inline constexpr std::size_t kSeekStoreBytesPerTable = 28;
 
 class SeekStore {
  public:
-  // Nothing if there is no such file, or it is not a store that this release can read.
-  static std::optional<SeekStore> open(const std::string& path);
+  // Nothing if there is no such file, or it is not a store that this release can read. A wrong table gives
+  // wrong pixels, so the file must also belong to this user, to root or to `images_owner`.
+  static std::optional<SeekStore> open(const std::string& path, uid_t images_owner = 0);
 
   // Empty if the store has no table for that image, or a damaged one. For any number of threads.
   codec::Bytes find(std::uint64_t image_checksum, Scratch& memory) const;
