@@ -49,8 +49,9 @@ class _Held:
         if self.cache is not None and self.cache.capacity_bytes < budget and not self._warned:
             self._warned = True
             warnings.warn(
-                f"cache= is limited to {core.format_bytes(self.cache.capacity_bytes)}, not {core.format_bytes(budget)}, "
-                "to fit the memory that this job has. Images beyond that are decoded in every epoch",
+                f"cache= is limited to {core.format_bytes(self.cache.capacity_bytes)}, "
+                f"not {core.format_bytes(budget)}, to fit the memory that this job has. "
+                "Images beyond that are decoded in every epoch",
                 stacklevel=2,
             )
 
