@@ -2,6 +2,7 @@ import copy
 import random
 import time
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -153,8 +154,33 @@ def test_growth_that_is_not_linear_is_said(card):
 
 
 def test_a_step_that_ignores_its_size_is_said(card):
-    with pytest.warns(UserWarning, match="does step.. use its argument"):
+    with pytest.warns(UserWarning, match="does step use its argument"):
         assert stoker.find_batch_size(lambda size: card.step(8), 1, max_batch_size=1000).largest == 1000
+
+
+def test_a_kernels_limit_bounds_the_size_once_a_smaller_one_has_run(card):
+    def step(size, most):
+        if size > most:
+            raise RuntimeError("CUDA error: invalid configuration argument")
+        card.step(size)
+
+    assert 95 <= stoker.find_batch_size(lambda size: step(size, 100), 1).largest <= 100
+    with pytest.raises(RuntimeError, match="invalid configuration"):
+        stoker.find_batch_size(lambda size: step(size, 0), 1)
+
+
+def test_a_cache_and_what_describes_it_are_put_back_together(card):
+    model = torch.nn.Module()
+    model.register_buffer("positions", torch.arange(4).expand(2, -1))
+    model.register_buffer("cache", None)
+    model.cached_size = 0
+
+    def step(size):
+        model.cache, model.cached_size = torch.ones(size), size
+        card.step(size)
+
+    stoker.find_batch_size(step, 1, model=model)
+    assert (model.cache, model.cached_size, model.positions.stride()) == (None, 0, (0, 1))
 
 
 def test_one_sample_may_be_all_that_fits_or_too_much(card):
@@ -246,3 +272,9 @@ def test_bad_arguments_are_refused_before_any_step(arguments, error, words, monk
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(error, match=words):
         stoker.find_batch_size(pytest.fail, **arguments)
+
+
+def test_the_manuals_example_runs(capsys):
+    source = (Path(__file__).parents[2] / "docs/batch-size.md").read_text().split("```")[1].removeprefix("python")
+    exec(source.replace('"1GiB"', '"64GiB", max_batch_size=2'), {})
+    assert "Use a batch size of 2" in capsys.readouterr().out

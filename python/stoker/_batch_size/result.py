@@ -51,16 +51,14 @@ class BatchSizes:
                 f"{self.largest}. That size was found by running it."
             )
         if self.bytes_per_sample == 0 and len(self.peak_bytes) > 2:
-            return (
-                f"Memory on {self.device} does not grow with the batch: does step() use its argument, and that device?"
-            )
+            return f"Memory on {self.device} does not grow with the batch: does step use its argument and that device?"
         return None
 
     def __repr__(self) -> str:
         rate = self.samples_per_second[self.recommended] / max(self.samples_per_second.values())
         bound = "max_batch_size" if self.largest == self.max_batch_size else "the largest that fits"
         paragraphs = [
-            f"Use a batch size of {self.recommended}: the smallest that is near the best throughput ({rate:.0%} of it). "
+            f"Use a batch size of {self.recommended}: the smallest near the best throughput ({rate:.0%} of it). "
             f"{self.largest} is {bound}. If you change the batch size, the learning rate may need to follow.",
             f"The budget on {self.device} is {format_bytes(self.budget_bytes)}, which leaves at least "
             f"{format_bytes(self.reserve_bytes)} for others. A step takes {format_bytes(self.fixed_bytes)}, and "

@@ -11,6 +11,11 @@ import torch
 from stoker._batch_size.meters import storage_bytes
 
 
+def _is_expanded(tensor: torch.Tensor) -> bool:
+    """Such a view cannot be written to, by a step or by us."""
+    return tensor.layout is torch.strided and any(n > 1 and s == 0 for n, s in zip(tensor.shape, tensor.stride()))
+
+
 class Snapshot:
     """Copies are kept in host memory, and put back into the very tensors that they came from."""
 
@@ -24,8 +29,9 @@ class Snapshot:
         if any(torch.nn.parameter.is_lazy(tensor) for tensor in self._parameters + self._buffers):
             raise ValueError("find_batch_size cannot restore a lazy module that has not run: call the model once first")
 
-        self._modules = [(module, module.training, dict(module._buffers)) for module in modules]
-        self._groups = [(group, dict(group)) for group in groups]
+        # A module's plain attributes too, since they often describe its buffers, as a cache's length does.
+        tables = [*groups, *(table for module in modules for table in (vars(module), module._buffers))]
+        self._tables = [(table, dict(table)) for table in tables]
         self._state = {
             parameter: {key: value if torch.is_tensor(value) else copy.deepcopy(value) for key, value in state.items()}
             for parameter, state in (optimizer.state.items() if optimizer is not None else ())
@@ -63,17 +69,15 @@ class Snapshot:
         if self._optimizer is not None:
             self._optimizer.state.clear()
             self._optimizer.state.update(self._state)
-        for group, settings in self._groups:
-            group.clear()
-            group.update(settings)
-        for module, training, buffers in self._modules:
-            module.training = training
-            module._buffers.update(buffers)
+        for table, entries in self._tables:
+            table.clear()
+            table.update(entries)
         for tensor, value in self._values:
-            if tensor.shape == value.shape:
-                tensor.data.copy_(value)
-            else:  # Quantisation's observers resize their buffers.
+            if tensor.shape != value.shape:  # Quantisation's observers resize their buffers.
                 tensor.data = value.to(tensor.device)
+            elif not _is_expanded(tensor):
+                with torch.inference_mode(tensor.is_inference()):
+                    tensor.data.copy_(value)
         for parameter, gradient in self._gradients.items():
             parameter.grad = gradient.to(parameter.device)
 

@@ -19,6 +19,11 @@ _OUT_OF_MEMORY = re.compile(
     r"|unable to find a valid cuDNN algorithm|unable to find an engine",
     re.IGNORECASE,
 )
+# A batch can also outgrow a kernel's grid or its 32-bit indices. Unlike a failed assertion, these leave CUDA usable.
+_PAST_A_KERNELS_LIMIT = re.compile(
+    r"invalid configuration|integer out of range|32.?bit index|canUse32BitIndexMath|INT_MAX|CUDNN_STATUS_NOT_SUPPORTED",
+    re.IGNORECASE,
+)
 _ENOUGH_SECONDS = 0.1
 _MOST_REPEATS = 5
 
@@ -76,7 +81,8 @@ class Trials:
         try:
             return attempt()
         except Exception as error:
-            if not _ran_out(error):
+            outgrown = self._warm_sizes and isinstance(error, RuntimeError) and _PAST_A_KERNELS_LIMIT.search(str(error))
+            if not _ran_out(error) and not outgrown:
                 raise
         # Outside the handler, whose traceback keeps the step's tensors alive.
         self._clean_up()
