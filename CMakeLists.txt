@@ -10,6 +10,9 @@ option(STOKER_BUILD_BENCHMARKS "Build the C++ benchmarks" OFF)
 option(STOKER_WERROR "Treat compiler warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+if(STOKER_PORTABLE_ROOT)
+  include(StokerPortable)
+endif()
 include(StokerTargets)
 
 stoker_add_folders(src/stoker)

@@ -4,7 +4,7 @@ RUN := scripts/in-env
 DEMO_IMAGES := build/demo-images
 DATA ?= $(DEMO_IMAGES)
 
-.PHONY: demo test setup build lint peers bench clean
+.PHONY: demo test setup build lint sanitize wheel release check-release test-aarch64 peers bench clean
 .NOTPARALLEL:
 
 demo: setup $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
@@ -26,6 +26,27 @@ build: setup
 
 lint: build
 	scripts/lint
+
+sanitize: setup
+	$(RUN) cmake --preset asan --log-level=WARNING
+	$(RUN) cmake --build --preset asan
+	$(RUN) ctest --preset asan --parallel 2 --no-tests=error
+	$(RUN) cmake --preset tsan --log-level=WARNING
+	$(RUN) cmake --build --preset tsan --target loader_test
+	$(RUN) ctest --preset tsan --parallel 2 --no-tests=error --tests-regex '^loader\.'
+
+# The wheel for Python 3.12 and later, and the stand-alone program. See docs/install.md.
+wheel:
+	scripts/wheel
+
+release:
+	scripts/wheel 3.12 3.11 3.10 3.9
+
+check-release: setup release
+	scripts/check-release
+
+test-aarch64: setup
+	scripts/test-aarch64
 
 # The loaders that the benchmark compares with, apart from the product's environment but seeing its PyTorch.
 peers: setup
