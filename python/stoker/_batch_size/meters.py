@@ -16,6 +16,7 @@ from typing import Any
 import torch
 
 from stoker._batch_size.search import Peak
+from stoker._core import available_memory
 
 _RESERVE_SHARE = 0.05
 _LEAST_RESERVE_BYTES = 256 << 20
@@ -143,7 +144,7 @@ class CpuMeter:
         self.reserve_bytes = _default_reserve(total_bytes) if reserve_bytes is None else reserve_bytes
 
     def budget_bytes(self) -> int:
-        free_bytes = _proc_bytes("/proc/meminfo", "MemAvailable")
+        free_bytes: int | None = available_memory()
         if free_bytes is None:
             return self._limit_bytes
         return max(0, min(self._limit_bytes, free_bytes + self._resting_bytes - self.reserve_bytes))
