@@ -157,5 +157,14 @@ TEST(MemoryGrowth, IsNotTheHeapsOfNewWorkersSettling) {
   EXPECT_EQ(scene.verdict(), "memory-growth");
 }
 
+TEST(Verdict, AWatchThatBeginsInADipStillSeesWorkersRestart) {
+  Scene scene;
+  scene.busy[0] = [](double seconds) { return static_cast<int>(seconds) % 6 < 4 ? 0 : 0.9; };
+  scene.readings[kWorkerStartsPerSecond] = [](double seconds) {
+    return seconds > 0 && static_cast<int>(seconds) % 6 == 0;
+  };
+  EXPECT_EQ(scene.verdict(), "worker-restart");
+}
+
 }  // namespace
 }  // namespace stoker::test

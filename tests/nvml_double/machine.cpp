@@ -40,7 +40,8 @@ struct Cache {
   std::string folder;
   std::shared_ptr<const Machine> scene;
   std::shared_ptr<const Machine> with_contexts;
-  std::pair<ino_t, long> scene_version;
+  stoker::UniqueFd scene_file;
+  std::pair<nlink_t, long> scene_version;
   double read_at = 0;
 };
 
@@ -99,14 +100,18 @@ void add_context(Machine& machine, const std::filesystem::path& path) {
                   .listed = ::flock(fd.get(), LOCK_SH | LOCK_NB) != 0};
   const std::int64_t forgotten = last_complete_period() - kRememberedPeriods;
   for (const auto& bin : file.bins) {
-    if (bin.busy_seconds > 0 && bin.period > forgotten) process.busy[bin.period] = bin.busy_seconds * kPeriodsPerSecond;
+    if (bin.busy_seconds > 0 && bin.period > forgotten) {
+      process.busy.emplace_back(bin.period, bin.busy_seconds * kPeriodsPerSecond);
+    }
   }
   Card& card = machine.cards[file.card];
   if (process.listed && file.spinning_since > 0) {
     card.spinning = true;
     const auto since = static_cast<std::int64_t>(file.spinning_since * kPeriodsPerSecond);
     const std::int64_t last = last_complete_period() + 1;
-    for (auto period = std::max(since, last - kRememberedPeriods); period <= last; ++period) process.busy[period] = 1;
+    for (auto period = std::max(since, last - kRememberedPeriods); period <= last; ++period) {
+      process.busy.emplace_back(period, 1);
+    }
   }
   if (process.listed) card.used_bytes += file.memory_bytes;
   card.processes.push_back(std::move(process));
@@ -125,8 +130,8 @@ std::optional<std::int64_t> Record::number(std::string_view key) const {
 }
 
 double Process::busy_in(std::int64_t period) const {
-  const auto share = busy.find(period);
-  return share == busy.end() ? steady_busy : std::min(share->second, 1.0);
+  const auto share = std::find_if(busy.rbegin(), busy.rend(), [&](const auto& entry) { return entry.first == period; });
+  return share == busy.rend() ? steady_busy : std::min(share->second, 1.0);
 }
 
 unsigned Card::util_in(std::int64_t period) const {
@@ -145,14 +150,18 @@ void open_scene() {
 std::shared_ptr<const Machine> machine() {
   Cache& state = cache();
   const std::scoped_lock lock(state.mutex);
-  const std::string path = state.folder + "/scene";
-  struct stat status{};
-  ::stat(path.c_str(), &status);
-  const std::pair<ino_t, long> version(status.st_ino, status.st_mtim.tv_nsec);
+  // Asked at every call, so with no path to look up: a file that has been replaced has no links left.
+  const auto version = [&] {
+    struct stat status{};
+    ::fstat(state.scene_file.get(), &status);
+    return std::pair<nlink_t, long>(status.st_nlink, status.st_mtim.tv_nsec);
+  };
   const double now = stoker::monotonic_seconds();
-  if (!state.scene || version != state.scene_version) {
+  if (!state.scene || state.scene_version.first == 0 || version() != state.scene_version) {
+    const std::string path = state.folder + "/scene";
+    state.scene_file.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    state.scene_version = version();
     state.scene = std::make_shared<Machine>(read_scene(path));
-    state.scene_version = version;
   } else if (now - state.read_at < kFreshSeconds) {
     return state.with_contexts;
   }

@@ -27,9 +27,9 @@ struct Process {
   unsigned pid = 0;
   char kind = 'C';  // Compute, Graphics or MPS
   std::optional<std::uint64_t> memory_bytes;
-  bool listed = true;                   // false once it has ended, though its work stays in the history
-  std::map<std::int64_t, double> busy;  // the share of each period
-  double steady_busy = 0;               // the same for a process that the scene only describes
+  bool listed = true;                                 // false once it has ended, though its work stays in the history
+  std::vector<std::pair<std::int64_t, double>> busy;  // the share of each period; the last entry for one counts
+  double steady_busy = 0;                             // the same for a process that the scene only describes
 
   double busy_in(std::int64_t period) const;
 };

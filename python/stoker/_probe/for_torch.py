@@ -103,6 +103,8 @@ class TorchAdapter(Adapter):
                 seconds = info[stage + "_seconds"]
                 epoch.process.profile["loading"].add(stage, max(0.0, seconds - known.get(stage, 0)))
                 known[stage] = seconds
+        elif epoch.loader.facts["workers"] and source is not None:  # Under num_workers="auto", the count moves.
+            epoch.loader.facts["workers"] = int(getattr(iterator, "_num_workers", source.num_workers))
 
     def inspect(self, epoch: Epoch, batch: Any) -> None:
         facts = epoch.loader.facts

@@ -113,7 +113,7 @@ double share_lost_to_new_workers(const Signs& signs) {
     if (is_low(stretch) && last_start >= stretch.start_seconds - kDriverLagSeconds) {
       lost_seconds += (1 - stretch[kGpuShare].value_or(1)) * stretch.seconds;
       ++dips;
-    } else {
+    } else if (!is_low(stretch) || interval != signs.intervals.begin()) {  // Or its workers started before the watch.
       otherwise.add(stretch[kGpuShare], stretch.seconds);
     }
     interval = end;

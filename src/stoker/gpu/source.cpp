@@ -63,7 +63,10 @@ class NvmlSource final : public Source {
     for (CardReader& reader : driver_.readers) reader.start();
     const auto deadline = after(read_timeout_seconds_);
     Snapshot snapshot = driver_.facts;
-    for (CardReader& reader : driver_.readers) snapshot.cards.push_back(reader.finish(deadline));
+    // By the time that the last to start has finished, the others mostly have, so this thread sleeps only once.
+    snapshot.cards.resize(driver_.readers.size());
+    for (std::size_t index = snapshot.cards.size(); index-- > 0;)
+      snapshot.cards[index] = driver_.readers[index].finish(deadline);
     return snapshot;
   }
 

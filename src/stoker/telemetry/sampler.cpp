@@ -19,6 +19,7 @@ constexpr int kAncestorsToRead = 2;
 // Reading exact memory is costly, so it gets this share of one core; more while the machine's memory drains
 // and no process's resident size shows why, which is how copy-on-write looks.
 constexpr double kMemoryBudgetShare = 0.001;
+constexpr double kWholeMachineMemoryBudgetShare = 0.0002;  // A monitor runs all day.
 constexpr double kDrainingMemoryBudgetShare = 0.05;
 constexpr std::int64_t kDrainingBytes = std::int64_t{64} << 20;
 constexpr double kShortestMemoryPauseSeconds = 1.5;
@@ -125,7 +126,8 @@ void Sampler::read_memory_if_due(Sample& sample, const std::map<int, bool>& chos
     return;
   }
   const bool draining = has_workers && last_memory_round_->unexplained_room_bytes - room > kDrainingBytes;
-  const double pause = last_memory_round_->cost_seconds / (draining ? kDrainingMemoryBudgetShare : kMemoryBudgetShare);
+  const double usual_share = scope_.pids.empty() ? kWholeMachineMemoryBudgetShare : kMemoryBudgetShare;
+  const double pause = last_memory_round_->cost_seconds / (draining ? kDrainingMemoryBudgetShare : usual_share);
   if (sample.time_seconds - last_memory_round_->time_seconds < std::max(pause, kShortestMemoryPauseSeconds)) return;
   const double start = clock_();
   // A change in one process shifts the shares of its parent, siblings and children. Other families keep their readings.

@@ -17,7 +17,7 @@ Lines draw_graph(const Trace* trace, const TimeAxis& axis, int rows, Style style
     if (share) height = *share > 0 ? std::max<int>(2, std::lround(*share * levels * rows)) : 1;
     for (int row = 0; row < rows; ++row) {
       const int filled = std::min(height - (rows - 1 - row) * levels, levels);
-      lines[row].add(filled > 0 ? glyphs.levels[filled - 1] : " ", height == 1 ? Style::kFaint : style);
+      lines[row].add_glyph(filled > 0 ? glyphs.levels[filled - 1] : " ", height == 1 ? Style::kFaint : style);
     }
   }
   return lines;

@@ -9,10 +9,22 @@
 namespace stoker::tui {
 
 Line& Line::add(std::string_view text, Style style) {
+  if (spans_.empty() || spans_.back().style != style) spans_.push_back({"", style});
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
+    width_ += static_cast<int>(text.size());
+    spans_.back().text += text;
+    return *this;
+  }
   const std::string safe = printable(text);
   width_ += display_width(safe);
-  if (spans_.empty() || spans_.back().style != style) spans_.push_back({"", style});
   spans_.back().text += safe;
+  return *this;
+}
+
+Line& Line::add_glyph(std::string_view glyph, Style style) {
+  if (spans_.empty() || spans_.back().style != style) spans_.push_back({"", style});
+  spans_.back().text += glyph;
+  ++width_;
   return *this;
 }
 

@@ -33,6 +33,8 @@ class Line {
   explicit Line(std::string_view text, Style style = Style::kPlain) { add(text, style); }
 
   Line& add(std::string_view text, Style style = Style::kPlain);
+  // One of Stoker's own Glyphs, which is safe and one column wide.
+  Line& add_glyph(std::string_view glyph, Style style);
   Line& add(const Line& other);
   Line& pad_to(int columns);
   // Cuts or pads to exactly `columns`.

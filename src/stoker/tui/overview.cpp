@@ -87,7 +87,7 @@ class Builder {
     if (!card.memory_used_bytes || card.memory_total_bytes.value_or(0) == 0) return bar;
     const auto extend = [&](std::uint64_t bytes, std::string_view glyph, Style style) {
       const double share = std::min(static_cast<double>(bytes) / static_cast<double>(*card.memory_total_bytes), 1.0);
-      while (bar.width() < std::lround(share * columns)) bar.add(glyph, style);
+      while (bar.width() < std::lround(share * columns)) bar.add_glyph(glyph, style);
     };
     std::uint64_t held = 0;
     for (std::size_t i = 0; i < group.jobs.size(); ++i) {

@@ -15,6 +15,7 @@
 #include <cstdlib>
 #include <cwchar>
 #include <map>
+#include <utility>
 
 #include "stoker/base/clock.h"
 #include "stoker/base/error.h"
@@ -89,6 +90,7 @@ std::map<Style, attr_t> make_attributes() {
 // A character that the locale cannot show becomes question marks of its width, so that the columns stay in line.
 std::wstring widen(std::string_view text) {
   std::wstring wide;
+  wide.reserve(text.size());
   while (!text.empty()) {
     const std::string_view before = text;
     const auto character = static_cast<wchar_t>(take_character(text));
@@ -144,6 +146,8 @@ struct Terminal::State {
   Rescue rescue;
   SCREEN* screen = nullptr;
   std::map<Style, attr_t> attributes;
+  Lines drawn;
+  std::pair<int, int> drawn_size;
 };
 
 Terminal::Terminal() : state_(std::make_unique<State>()) {
@@ -182,8 +186,13 @@ int Terminal::columns() const { return ::getmaxx(stdscr); }
 
 int Terminal::rows() const { return ::getmaxy(stdscr); }
 
-void Terminal::draw(const Lines& lines) {
+void Terminal::draw(Lines lines) {
+  if (std::exchange(state_->drawn_size, {columns(), rows()}) != std::pair(columns(), rows())) state_->drawn.clear();
+  const auto same = [](const Span& a, const Span& b) { return a.style == b.style && a.text == b.text; };
   for (int row = 0; row < std::ssize(lines); ++row) {
+    // ncurses would find that the row is as it was, but only after working through each of its cells twice.
+    if (row < std::ssize(state_->drawn) && std::ranges::equal(lines[row].spans(), state_->drawn[row].spans(), same))
+      continue;
     ::wmove(stdscr, row, 0);
     for (const Span& span : lines[row].spans()) {
       ::wattrset(stdscr, static_cast<int>(state_->attributes[span.style]));
@@ -192,6 +201,7 @@ void Terminal::draw(const Lines& lines) {
     if (lines[row].width() < columns()) ::wclrtoeol(stdscr);
   }
   ::wrefresh(stdscr);
+  state_->drawn = std::move(lines);
 }
 
 Action Terminal::wait_for_key(double deadline_seconds) {
@@ -204,6 +214,7 @@ Action Terminal::wait_for_key(double deadline_seconds) {
     if ((input.revents & (POLLHUP | POLLERR | POLLNVAL)) != 0) return Action::kQuit;
     key = ::wgetch(stdscr);
   }
+  if (key == KEY_RESIZE) state_->drawn.clear();
   if (key == ('L' & 0x1F)) ::clearok(curscr, true);
   return action_of(key);
 }

@@ -29,7 +29,7 @@ class Terminal {
   int columns() const;
   int rows() const;
 
-  void draw(const Lines& lines);
+  void draw(Lines lines);
 
   // The next key's action. Gives kNone at the deadline, on monotonic_seconds(), and when the screen needs drawing
   // again.

@@ -14,6 +14,11 @@ std::optional<Finding> slow_storage(const Signs& signs) {
   if (signs.usage[kDiskReadBytesPerSecond] > 0.0)
     finding.note("disk_read_bytes_per_second", signs.usage[kDiskReadBytesPerSecond]);
   note_loading_profile(signs, finding);
+  // Workers that nap only part of the time may be waiting for the slowest among them, or for their successors.
+  if (!signs.bottleneck_is_certain && signs.usage[kWorkerRunnableShare] >= 0.5) {
+    finding.also_possible.push_back(signs.usage[kWorkerStartsPerSecond] > 0.0 ? Cause::kWorkerRestart
+                                                                              : Cause::kSlowPreprocessing);
+  }
   finding.remedies = {"local_copy"};
   return finding;
 }
