@@ -27,7 +27,7 @@ SCENES = [
     Scene("one-tokeniser", "too-few-workers", "text --workers 1 --passes 80 --step-ms 50", fix="more_workers"),
     Scene("many-workers", "too-many-workers", "images --workers 16 --step-ms 15", fix="fewer_workers"),
     Scene(
-        "thread-pools", "too-many-workers", "audio --clip-seconds 20 --thread-pools --step-ms 20", fix="one_thread_each"
+        "thread-pools", "too-many-workers", "audio --clip-seconds 4 --thread-pools --step-ms 20", fix="one_thread_each"
     ),
     Scene("jpeg-decoding", "slow-preprocessing", "images --step-ms 15", fix="native_loader"),
     Scene("spectrograms", "slow-preprocessing", "audio --clip-seconds 20 --step-ms 20"),

@@ -166,5 +166,44 @@ TEST(Verdict, AWatchThatBeginsInADipStillSeesWorkersRestart) {
   EXPECT_EQ(scene.verdict(), "worker-restart");
 }
 
+TEST(Gain, CountsTheCoresThatAModelOnTheCpuGetsBack) {
+  Scene scene = starved();
+  scene.set({{kAllowedCores, 2}, {kIdleCores, 0}, {kTrainerDelayCores, 0.2}});
+  EXPECT_NEAR(*scene.judge().findings.front().max_speedup, 2.5, 1e-9);
+  EXPECT_NEAR(*scene.without_gpu().judge().findings.front().max_speedup, 5, 1e-9);
+}
+
+TEST(Advice, NamesStokersOwnToolsOnlyForPyTorch) {
+  Scene scene = starved();
+  EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("stoker.tune"));
+  scene.loader().framework = "paddle";
+  EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("stoker.tune")));
+}
+
+TEST(InputWait, AfterACacheHasFilledIsJudgedByTheGpuAndNotTheHost) {
+  Scene scene;
+  scene.probed(0, 0).ranks[0] = [](double seconds) {
+    if (seconds < 6) return telemetry::LoopTimes{.batches = 3, .step_seconds = 0.1, .wait_seconds = 0.9};
+    return telemetry::LoopTimes{.batches = 30, .epochs = 1, .step_seconds = 0.7, .wait_seconds = 0.3};
+  };
+  scene.busy[0] = [](double seconds) { return seconds < 6 ? 0.1 : 0.98; };
+  EXPECT_EQ(scene.verdict(), "healthy");
+}
+
+TEST(InputWait, OfOneValidationPassIsNoFindingButOfRecurringOnesIs) {
+  for (const int period : {20, 5}) {
+    Scene scene;
+    const auto validates = [period](double seconds) { return static_cast<int>(seconds) % period >= period * 4 / 5; };
+    scene.probed(0).job.probe->loaders["validation"] = scene.loader();
+    scene.loader_at = [=](double seconds) { return validates(seconds) ? "validation" : "train"; };
+    scene.busy[0] = [=](double seconds) { return validates(seconds) ? 0.1 : 0.98; };
+    scene.ranks[0] = [=](double seconds) {
+      const double wait = validates(seconds) ? 0.9 : 0;
+      return telemetry::LoopTimes{.batches = 10, .step_seconds = 1 - wait, .wait_seconds = wait};
+    };
+    EXPECT_EQ(scene.verdict(), period == 20 ? "healthy" : "too-few-workers");
+  }
+}
+
 }  // namespace
 }  // namespace stoker::test

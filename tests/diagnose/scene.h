@@ -128,7 +128,8 @@ struct Scene {
       over_cards += card.busy_share;
     }
     interval.set(Reading::kGpuShare, over_cards.value());
-    for (const auto& [rank, series] : ranks) interval.loaders["train"] += interval.ranks[rank] = series(second);
+    for (const auto& [rank, series] : ranks)
+      interval.loaders[loader_at(second)] += interval.ranks[rank] = series(second);
     return interval;
   }
 
@@ -139,6 +140,7 @@ struct Scene {
   std::vector<Series> busy;         // For each card.
   telemetry::CardUsage card_usage;  // For every card and second.
   std::map<int, std::function<telemetry::LoopTimes(double seconds)>> ranks;
+  std::function<std::string(double seconds)> loader_at = [](double) { return "train"; };
   telemetry::FetchTimes fetch;
 };
 

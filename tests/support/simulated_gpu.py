@@ -129,6 +129,10 @@ class Context:
 
     def __init__(self, card=0, memory_mib=500):
         folder = Path(os.environ["NVML_DOUBLE_SCENE"])
+        # As CUDA does, it counts the cards that it is shown. Only UUIDs are understood, as `stoker pick` gives them.
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+        if visible.startswith("GPU-"):
+            card = int(visible.split(",")[card].rsplit("-", 1)[1], 16)
         self.idle_at = 0.0  # when, on time.monotonic(), all that is queued will have run
         self._card = card
         self._memory_mib = memory_mib

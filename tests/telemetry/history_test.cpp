@@ -105,5 +105,16 @@ TEST(History, OtherJobsAreJudgedOverTheWindowOnly) {
   EXPECT_NEAR(history.window().jobs.at(0).usage.seconds, 10, 1);
 }
 
+TEST(History, WithoutExactReadingsRanksAddUpAndForkedWorkersCountOnlyTheirGrowth) {
+  Sample sample;
+  add_process(sample, 9, 5, "pt_elastic", "torchrun train.py").anonymous_bytes = 0;
+  add_process(sample, 10, 9, "python").anonymous_bytes = 1000;
+  add_process(sample, 11, 9, "python").anonymous_bytes = 1000;
+  add_process(sample, 12, 11, "pt_data_worker").anonymous_bytes = 1050;
+  for (ProcessSample& process : sample.processes) process.stat.resident_bytes = *process.anonymous_bytes + 300;
+  add_card(sample, {10, 11});
+  EXPECT_EQ(job_after({sample}).host_memory_bytes, 2350);
+}
+
 }  // namespace
 }  // namespace stoker::telemetry

@@ -49,6 +49,8 @@ telemetry::Window watch_live(const DoctorOptions& options) {
   }
   const auto gpu = gpu::open_nvml();
   telemetry::Sampler sampler(*gpu, {.window_seconds = options.seconds + 1});
+  // One reading of it can cost more than all the rest of a short watch.
+  if (!options.json && options.reports.record_path.empty()) sampler.forgo_exact_memory();
   telemetry::Sample survey = sampler.take();
   const std::vector<int> pids = find_jobs(survey, options.pids);
   sampler.narrow_to(pids);

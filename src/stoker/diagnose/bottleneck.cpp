@@ -83,10 +83,22 @@ Bottleneck probed_bottleneck(const Signs& signs) {
   return fetching < kDominantShare * could_fetch ? Bottleneck::kUnexplained : Bottleneck::kCpu;
 }
 
+// One validation pass in a short run does not say how often they come. Those of a long run are spread over all of it.
+bool is_one_side_pass(const Signs& signs, double share) {
+  const auto steps_longer = [&](const auto& other) {
+    return other.second.step_seconds > signs.loader_times.total_seconds();
+  };
+  if (share >= 2 * kNotableShare || std::ranges::none_of(signs.usage.loaders, steps_longer)) return false;
+  const auto waits = [](const Usage& part) { return wait_share(part.loop()) >= kNotableShare; };
+  const auto slices = slice(signs.intervals, 5);
+  const auto first = std::ranges::find_if(slices, waits);
+  return first != slices.end() && std::find_if(slices.rbegin(), slices.rend(), waits).base() - first <= 2;
+}
+
 void judge_probed(Signs& signs) {
   const double share = worst_rank_wait_share(signs);
   signs.input_wait_share = share;
-  if (!signs.long_enough || share < kNotableShare) return;
+  if (!signs.long_enough || share < kNotableShare || is_one_side_pass(signs, share)) return;
   // Each part counts if it is notable alone, or the larger.
   const double restart = share * restart_part_of_wait(signs);
   const double smallest = std::min(kNotableShare, share / 2);

@@ -22,6 +22,14 @@ Finding costing(Cause cause, double lost_share) {
 
 Finding input_finding(const Signs& signs, Cause cause) {
   Finding finding = costing(cause, signs.lost_share);
+  if (signs.job.job.cards.empty()) {
+    // A model on the CPU shares its cores with the loading. Cheaper loading ends the wait, and also the time that the
+    // model's threads queue for a core, any one of which may hold up the whole step.
+    constexpr double kMostOfAStep = 0.9;
+    const double queued_share =
+        std::max(0.0, std::min(signs.or_zero(kTrainerDelayCores) / signs.ranks, kMostOfAStep * (1 - signs.lost_share)));
+    finding.max_speedup = costing(cause, signs.lost_share + queued_share).max_speedup;
+  }
   const bool measured = signs.input_wait_share && signs.bottleneck != Bottleneck::kNone;
   finding.note(measured ? "input_wait_share" : "gpu_idle_share", measured ? signs.input_wait_share : signs.lost_share);
   finding.note("gpu_busy_share", signs.gpu_share);

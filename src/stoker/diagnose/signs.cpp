@@ -46,10 +46,12 @@ void skip_warm_up(Signs& signs) {
     if (later.batches + times->second.batches > signs.loader_times.batches / 2) break;
     later += times->second;
   }
-  if (later.batches < kEnoughBatches || first >= signs.job.end_interval || wait_share(later) >= kNotableShare / 2)
-    return;
+  if (later.batches < kEnoughBatches || first >= signs.job.end_interval) return;
+  const auto intervals = timeline.subspan(first, signs.job.end_interval - first);
+  // Time in next() costs nothing while queued kernels keep the GPU busy.
+  if (std::min(wait_share(later), 1 - sum(intervals)[kGpuShare].value_or(0)) >= kNotableShare / 2) return;
   const Usage with_late_events = sum(timeline.subspan(first));
-  signs.intervals = timeline.subspan(first, signs.job.end_interval - first);
+  signs.intervals = intervals;
   signs.usage = sum(signs.intervals);
   signs.usage.ranks = with_late_events.ranks;
   signs.usage.loaders = with_late_events.loaders;

@@ -74,6 +74,13 @@ void query_memory(const NvmlApi& api, Reading& reading) {
   reading.card.memory_free_bytes = memory.free;
 }
 
+// What a card can do at most does not change, and each call may be a trip into the kernel.
+template <typename Call, typename... Args>
+std::optional<int> read_once(std::optional<int>& known, Reading& reading, Topic topic, const Call& call, Args... args) {
+  if (!known) known = read_number(reading, topic, call, args...);
+  return known;
+}
+
 void query_temperature(const NvmlApi& api, Reading& reading) {
   reading.card.temperature_celsius = read_number(reading, Topic::kTemperature, api.temperature, NVML_TEMPERATURE_GPU);
 }
@@ -89,7 +96,8 @@ void query_power(const NvmlApi& api, Reading& reading) {
 
 void query_clocks(const NvmlApi& api, Reading& reading) {
   reading.card.sm_clock_mhz = read_number(reading, Topic::kClocks, api.clock, NVML_CLOCK_SM);
-  reading.card.max_sm_clock_mhz = read_number(reading, Topic::kClocks, api.max_clock, NVML_CLOCK_SM);
+  reading.card.max_sm_clock_mhz =
+      read_once(reading.cursor.max_sm_clock_mhz, reading, Topic::kClocks, api.max_clock, NVML_CLOCK_SM);
   unsigned long long reasons = 0;
   if (reading.check(Topic::kClocks, api.clock_reasons(reading.cursor.handle, &reasons))) {
     reading.card.clock_reasons = reasons;
@@ -98,9 +106,10 @@ void query_clocks(const NvmlApi& api, Reading& reading) {
 
 void query_link(const NvmlApi& api, Reading& reading) {
   reading.card.link_generation = read_number(reading, Topic::kLink, api.link_generation);
-  reading.card.max_link_generation = read_number(reading, Topic::kLink, api.max_link_generation);
+  reading.card.max_link_generation =
+      read_once(reading.cursor.max_link_generation, reading, Topic::kLink, api.max_link_generation);
   reading.card.link_width = read_number(reading, Topic::kLink, api.link_width);
-  reading.card.max_link_width = read_number(reading, Topic::kLink, api.max_link_width);
+  reading.card.max_link_width = read_once(reading.cursor.max_link_width, reading, Topic::kLink, api.max_link_width);
 }
 
 // Most wanted first, since a call that hangs costs those after it one read.

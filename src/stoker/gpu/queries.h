@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct Cursor {
   std::uint64_t newest_util_us = 0;
   std::uint64_t newest_process_util_us = 0;
   double newest_util_seen_seconds = 0;
+  std::optional<int> max_sm_clock_mhz;
+  std::optional<int> max_link_generation;
+  std::optional<int> max_link_width;
 };
 
 // One read of one card, as far as it has come.

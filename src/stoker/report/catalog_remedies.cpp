@@ -5,9 +5,16 @@ namespace {
 
 constexpr Message kRemedies[] = {
     {"more_workers", "Give the loader more workers.", "增加加载进程的数量。"},
+    {"more_workers.torch",
+     "Give the loader more workers. stoker.tune(loader) measures how many, and stoker.DataLoader(num_workers=\"auto\") "
+     "finds out as it runs.",
+     "增加加载进程的数量。stoker.tune(loader) 可以测出需要多少个，stoker.DataLoader(num_workers=\"auto\") "
+     "则在运行中自动调整。"},
     {"more_workers.tensorflow", "Map in parallel, and prefetch.", "并行执行 map，并加上预取。"},
     {"more_threads", "Give the native loader more threads.", "增加原生加载器的线程数。"},
     {"fewer_workers", "Use no more workers than there are cores.", "加载进程不要多于核心数。"},
+    {"fewer_workers.torch", "Use no more workers than there are cores. stoker.tune(loader) measures the best count.",
+     "加载进程不要多于核心数。stoker.tune(loader) 可以测出最佳数量。"},
     {"one_thread_each",
      "Keep each process's libraries to one thread; for OpenCV, call cv2.setNumThreads(0) in the dataset's module.",
      "让每个进程里的库只用一个线程；OpenCV 需在数据集所在模块里调用 cv2.setNumThreads(0)。"},
@@ -18,6 +25,11 @@ constexpr Message kRemedies[] = {
      "Do the costly work once, ahead of training: store images near the size that you train at, or text already "
      "tokenised.",
      "把耗时的工作提前做一次：按接近训练的尺寸保存图片，或预先分词。"},
+    {"prepare_ahead.torch",
+     "Do the costly work once, ahead of training: store images near the size that you train at (`stoker pack` can), or "
+     "text already tokenised. stoker.DataLoader(cache=\"8GiB\") keeps decoded images in memory.",
+     "把耗时的工作提前做一次：按接近训练的尺寸保存图片（可用 `stoker "
+     "pack`），或预先分词。stoker.DataLoader(cache=\"8GiB\") 会把解码后的图片留在内存中。"},
     {"prepare_ahead.tensorflow", "Do the costly work once: cache the dataset after the steps that are not random.",
      "耗时的工作只做一次：在不含随机性的步骤之后缓存数据集。"},
     {"prepare_ahead.ultralytics", "Decode and resize each image once, and keep it.",
@@ -26,6 +38,11 @@ constexpr Message kRemedies[] = {
      "Copy the dataset to a local SSD or to RAM and read it from there; many small files read faster packed into a few "
      "large ones.",
      "把数据集复制到本地 SSD 或内存中再读取；大量小文件打包成少数大文件会读得更快。"},
+    {"local_copy.torch",
+     "Copy the dataset to a local SSD or to RAM and read it from there. Many small files read faster packed into a few "
+     "large ones: for images, `stoker pack` writes them and stoker.Shards reads them.",
+     "把数据集复制到本地 SSD 或内存中再读取。大量小文件打包成少数大文件会读得更快：图片可用 `stoker pack` 打包，用 "
+     "stoker.Shards 读取。"},
     {"pack_batches",
      "Make each batch a few large tensors: return one array for each sample, stack them in one call, and convert to "
      "float on the GPU.",
@@ -62,8 +79,18 @@ constexpr Message kRemedies[] = {
      "Try a larger batch, which changes the optimisation and may need another learning rate; or compile the step, to "
      "launch fewer kernels.",
      "尝试更大的批次（这会改变优化过程，可能需要调整学习率）；或者编译训练步骤以减少算子下发次数。"},
+    {"larger_batch.torch",
+     "Try a larger batch, which changes the optimisation and may need another learning rate; or compile the step, to "
+     "launch fewer kernels. stoker.find_batch_size(step) measures which sizes pay.",
+     "尝试更大的批次（这会改变优化过程，可能需要调整学习率）；或者编译训练步骤以减少算子下发次数。stoker.find_batch_"
+     "size(step) 可以测出多大的批次才划算。"},
     {"smaller_batch", "Halve the batch and accumulate gradients, or use mixed precision; evaluate without gradients.",
      "把批次减半并累积梯度，或使用混合精度；评估时不要计算梯度。"},
+    {"smaller_batch.torch",
+     "Halve the batch and accumulate gradients, or use mixed precision; evaluate without gradients. "
+     "stoker.find_batch_size(step) finds the largest batch that fits.",
+     "把批次减半并累积梯度，或使用混合精度；评估时不要计算梯度。stoker.find_batch_size(step) "
+     "可以找出放得下的最大批次。"},
     {"expandable_segments", "Let the allocator grow its blocks, so that what it has reserved can be used.",
      "允许分配器扩展内存块，使已预留的显存可以被利用。"},
     {"release_results", "Keep numbers from each step, not tensors: a kept loss or output holds its whole graph.",
@@ -72,6 +99,11 @@ constexpr Message kRemedies[] = {
      "限制或去掉数据集里的缓存：每个加载进程都会各自填满一份。"},
     {"flat_index", "Hold the dataset's index in NumPy arrays, not in lists or dicts of Python objects.",
      "用 NumPy 数组保存数据集索引，不要用 Python 对象的列表或字典。"},
+    {"flat_index.torch",
+     "Hold the dataset's index in NumPy arrays, not in lists or dicts of Python objects. For images, "
+     "stoker.ImageFolder shares one index among all workers.",
+     "用 NumPy 数组保存数据集索引，不要用 Python 对象的列表或字典。图片可用 "
+     "stoker.ImageFolder，所有加载进程共用一份索引。"},
     {"less_host_memory", "Use fewer workers or less prefetch, or ask for more memory.",
      "减少加载进程或预取量，或申请更多内存。"},
     {"debug_worker", "Load in the trainer's own process once, to see where it crashes.",
@@ -109,6 +141,11 @@ constexpr Message kRemedies[] = {
     {"save_index",
      "List the dataset once and load the saved list from then on; keep the environment and the data on a local disk.",
      "数据集只遍历一次，以后直接加载保存好的清单；把环境和数据放在本地磁盘上。"},
+    {"save_index.torch",
+     "List the dataset once and load the saved list from then on, as stoker.ImageFolder does in place of "
+     "torchvision's; keep the environment and the data on a local disk.",
+     "数据集只遍历一次，以后直接加载保存好的清单（用 stoker.ImageFolder 替换 torchvision "
+     "的同名类即可）；把环境和数据放在本地磁盘上。"},
     {"spawn_workers",
      "A forked worker can inherit a lock that is held. Start workers afresh, and give the loader a time limit.",
      "fork 出的加载进程可能继承了一把已被持有的锁。改用全新启动的进程，并给加载器设置超时。"},

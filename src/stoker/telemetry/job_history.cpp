@@ -13,6 +13,7 @@ constexpr std::size_t kRecentIntervals = 100;  // Never merged: rules look at ho
 constexpr double kLongestEndingSeconds = 10;
 constexpr std::size_t kMaxLoaders = 32;
 constexpr std::size_t kMaxRanks = 1024;
+constexpr std::int64_t kMostBytesOfOne = std::int64_t{1} << 46;  // So that no recording can overflow a sum.
 
 // Joins the two neighbours that are shortest together, so that the older intervals stay about equally long.
 void merge_shortest_pair(std::vector<Usage>& timeline) {
@@ -52,6 +53,27 @@ std::optional<double> runnable_share(const ProcessSample& before, const ProcessS
   if (!before.all_threads || !after.all_threads) return std::nullopt;
   const auto runnable_seconds = [](const ThreadTimes& times) { return times.run_seconds + times.delay_seconds; };
   return std::clamp((runnable_seconds(*after.all_threads) - runnable_seconds(*before.all_threads)) / seconds, 0.0, 1.0);
+}
+
+// The least that these processes hold: their anonymous memory, and one copy of the files that they map. A forked
+// process may share all that its parent has.
+std::int64_t least_memory_bytes(const Sample& sample, const std::vector<int>& pids) {
+  std::int64_t anonymous_bytes = 0;
+  std::int64_t file_bytes = 0;
+  std::int64_t largest_bytes = 0;
+  for (const int pid : pids) {
+    const ProcessSample& process = *sample.find(pid);
+    const ProcessSample* parent = sample.find(process.stat.parent);
+    const std::int64_t own = std::clamp<std::int64_t>(process.anonymous_bytes.value_or(0), 0, kMostBytesOfOne);
+    const bool may_share = parent != nullptr && parent->cgroup && parent->command == process.command;
+    const std::int64_t inherited =
+        may_share ? std::clamp<std::int64_t>(parent->anonymous_bytes.value_or(own), 0, own) : 0;
+    // Orphans may still share with each other.
+    if (may_share || !process.loads_data) anonymous_bytes += own - inherited;
+    if (process.anonymous_bytes) file_bytes = std::max(file_bytes, process.stat.resident_bytes - own);
+    largest_bytes = std::max(largest_bytes, process.stat.resident_bytes);
+  }
+  return std::max(largest_bytes, anonymous_bytes + file_bytes);
 }
 
 bool ran_nothing(const Usage& interval) {
@@ -137,12 +159,13 @@ void JobHistory::describe_memory(const Sample& sample) {
   for (const int pid : pids_) {
     const ProcessSample& process = *sample.find(pid);
     largest_bytes = std::max(largest_bytes, process.stat.resident_bytes);
-    if (process.memory) proportional_bytes += process.memory->proportional_bytes;
+    if (process.memory)
+      proportional_bytes += std::clamp<std::int64_t>(process.memory->proportional_bytes, 0, kMostBytesOfOne);
     exact = exact || process.memory;
   }
   // Exact readings are rare, and the job may have grown since the last.
   state_.host_memory_is_exact = exact && (sample.memory_is_fresh || proportional_bytes >= largest_bytes / 2);
-  state_.host_memory_bytes = state_.host_memory_is_exact ? proportional_bytes : largest_bytes;
+  state_.host_memory_bytes = state_.host_memory_is_exact ? proportional_bytes : least_memory_bytes(sample, pids_);
 }
 
 void JobHistory::add_events(const Sample& sample, Usage& interval) {

@@ -41,6 +41,8 @@ bool ProcessReader::update(bool in_depth) {
   if (is_first || ran || woke || stat->state != before.state) {
     sample_.wait_channel = stat->state == 'S' ? files_.wait_channel() : "";
     read_threads();
+    // A process that has only woken and gone back to sleep has read and opened next to nothing, and these are sums.
+    if (!is_first && !ran && updates_ < next_status_update_) return true;
     sample_.io = files_.io();
     const auto files_before = std::exchange(sample_.open_files, files_.open_file_count());
     // Scripts often change the limit after their imports, and it matters only while files are being opened.

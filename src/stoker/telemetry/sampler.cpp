@@ -126,6 +126,7 @@ void Sampler::read_memory_if_due(Sample& sample, const std::map<int, bool>& chos
     return;
   }
   const bool draining = has_workers && last_memory_round_->unexplained_room_bytes - room > kDrainingBytes;
+  if (!wants_exact_memory_ && !draining) return;
   const double usual_share = scope_.pids.empty() ? kWholeMachineMemoryBudgetShare : kMemoryBudgetShare;
   const double pause = last_memory_round_->cost_seconds / (draining ? kDrainingMemoryBudgetShare : usual_share);
   if (sample.time_seconds - last_memory_round_->time_seconds < std::max(pause, kShortestMemoryPauseSeconds)) return;

@@ -29,6 +29,8 @@ class Sampler {
 
   // From now on reads in depth only the families of these pids, which is cheaper on a busy machine.
   void narrow_to(std::vector<int> pids) { scope_.pids = std::move(pids); }
+  // For a report that does not show exact memory. It is then read only while the machine's memory drains.
+  void forgo_exact_memory() { wants_exact_memory_ = false; }
 
  private:
   // Each process to read, and whether in depth.
@@ -47,6 +49,7 @@ class Sampler {
   Census census_;
   LibraryChecker libraries_;
   MachineSample machine_;
+  bool wants_exact_memory_ = true;
   std::map<int, ProcessReader> readers_;
   std::map<unsigned, std::string> user_names_;
 

@@ -18,12 +18,14 @@ std::optional<Finding> cpu_limited(const Signs& signs) {
   if (by_quota) finding.note("throttled_share", signs.usage[kThrottledShare]);
   const double allowed = signs.or_zero(kAllowedCores);
   const double possible = allowed + signs.or_zero(kIdleForbiddenCores);
-  finding.max_speedup = std::min(*finding.max_speedup, possible / allowed);
-  finding.settings.push_back({"proposed_cores", std::ceil(allowed * *finding.max_speedup)});
+  const double gain_by_cores = std::min(*finding.max_speedup, possible / allowed);
+  finding.settings.push_back({"proposed_cores", std::ceil(allowed * gain_by_cores)});
   finding.remedies = {!signs.job.job.slurm_job.empty() ? "ask_slurm_for_cores"
                       : by_quota                       ? "raise_quota"
                                                        : "widen_mask"};
   advise_native_loader(signs, finding);
+  // The native loader also does less work.
+  if (finding.remedies.size() == 1) finding.max_speedup = gain_by_cores;
   return finding;
 }
 
