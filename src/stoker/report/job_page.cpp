@@ -36,6 +36,18 @@ std::string element(std::string_view tag, std::string_view text, std::string_vie
   return fmt::format("<{0}{1}>{2}</{0}>\n", tag, attribute, escape(text));
 }
 
+// A paragraph, with what stands between backticks set as code.
+std::string prose(std::string_view text) {
+  if (text.empty()) return "";
+  std::string html = "<p>";
+  bool in_code = false;
+  for (const char c : escape(text)) {
+    if (c == '`') in_code = !in_code;
+    html += c != '`' ? std::string(1, c) : in_code ? "<code>" : "</code>";
+  }
+  return html + (in_code ? "</code></p>\n" : "</p>\n");
+}
+
 std::string finding_html(const diagnose::Finding& finding, const telemetry::JobWindow& job, Language language,
                          bool first) {
   const WordedFinding worded = word(finding, job, language);
@@ -43,7 +55,7 @@ std::string finding_html(const diagnose::Finding& finding, const telemetry::JobW
   const char* mood = finding.cause == diagnose::Cause::kHealthy ? "good" : undecided ? "unsure" : "bad";
   std::string html = fmt::format(R"(<section class="finding {}">)", mood) +
                      element("p", id_of(finding.cause), "cause") + element(first ? "h1" : "h2", worded.summary) +
-                     element("p", worded.doubt) + R"(<div class="columns">)";
+                     prose(worded.doubt) + R"(<div class="columns">)";
   if (!worded.evidence.empty()) {
     html += "<div>" + element("h3", label("heading.evidence", language)) + "<dl>";
     for (const auto& [name, value] : worded.evidence) html += element("dt", name) + element("dd", value);
@@ -51,8 +63,7 @@ std::string finding_html(const diagnose::Finding& finding, const telemetry::JobW
   }
   if (!worded.remedies.empty()) {
     html += "<div>" + element("h3", label(undecided ? "heading.next" : "heading.fix", language));
-    for (const WordedRemedy& remedy : worded.remedies)
-      html += element("p", remedy.advice) + element("pre", remedy.code);
+    for (const WordedRemedy& remedy : worded.remedies) html += prose(remedy.advice) + element("pre", remedy.code);
     html += element("p", worded.gain, "gain") + "</div>";
   }
   return html + "</div></section>\n";
@@ -91,11 +102,17 @@ std::string chart_html(const telemetry::JobWindow& job, std::string_view name,
                         (covered_until - start) / length);
   }
   const std::string title = label(fmt::format("chart.{}", name), language);
+  // The verdict leaves start-up out, and two of the charts are empty there.
+  const double startup_share = job.probe ? std::min(job.probe->startup_seconds.value_or(0) / length, 1.0) : 0;
+  const std::string startup =
+      startup_share <= 0 ? ""
+                         : fmt::format(R"(<div class="start-up" style="width:{:.1f}%">{}</div>)", 100 * startup_share,
+                                       share == cpu_share ? "" : escape(label("part.startup", language)));
   const std::string drawing =
       path.empty() ? element("p", label("chart.unknown", language), "empty")
                    : fmt::format(R"(<div class="plot"><svg viewBox="0 0 1 1" preserveAspectRatio="none" role="img" )"
-                                 R"(aria-label="{}"><path d="{}"/></svg></div>)",
-                                 escape(title), path);
+                                 R"(aria-label="{}"><path d="{}"/></svg>{}</div>)",
+                                 escape(title), path, startup);
   return fmt::format("<figure class=\"{}\">{}{}</figure>\n", name, element("figcaption", title), drawing);
 }
 
@@ -115,7 +132,7 @@ std::string timeline_html(const telemetry::JobWindow& job, Language language) {
 std::string table_html(const TimeTable& table) {
   std::string html = "<div>" + element("h3", table.heading) + "<table>";
   for (const TimeRow& row : table.rows) {
-    html += fmt::format(R"(<tr>{}{}<td class="bar"><div style="width:{:.0f}%"></div></td></tr>)",
+    html += fmt::format(R"(<tr>{}{}<td class="bar"><div style="--share:{:.0f}%"></div></td></tr>)",
                         element("th", row.label, row.nested ? "nested" : ""), element("td", row.amount),
                         100 * std::clamp(row.share, 0.0, 1.0));
   }
@@ -127,7 +144,7 @@ std::string job_html(const telemetry::JobWindow& job, const diagnose::Diagnosis&
   for (const diagnose::Finding& finding : diagnosis.findings) {
     html += finding_html(finding, job, language, &finding == &diagnosis.findings.front());
   }
-  html += timeline_html(job, language) + R"(<section class="columns">)";
+  html += timeline_html(job, language) + R"(<section class="columns tables">)";
   for (const TimeTable& table : time_tables(job, language)) html += table_html(table);
   return html + "</section></article>\n";
 }
