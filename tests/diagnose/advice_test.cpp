@@ -194,7 +194,8 @@ TEST(InputWait, OfOneValidationPassIsNoFindingButOfRecurringOnesIs) {
   for (const int period : {20, 5}) {
     Scene scene;
     const auto validates = [period](double seconds) { return static_cast<int>(seconds) % period >= period * 4 / 5; };
-    scene.probed(0).job.probe->loaders["validation"] = scene.loader();
+    scene.probed(0);
+    scene.job.probe->loaders["validation"] = scene.loader();
     scene.loader_at = [=](double seconds) { return validates(seconds) ? "validation" : "train"; };
     scene.busy[0] = [=](double seconds) { return validates(seconds) ? 0.1 : 0.98; };
     scene.ranks[0] = [=](double seconds) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <set>
 
 #include "stoker/host/names.h"
@@ -114,18 +115,21 @@ void Sampler::read_processes(Sample& sample) {
 
 void Sampler::read_memory_if_due(Sample& sample, const std::map<int, bool>& chosen) {
   std::int64_t room = sample.machine.memory ? sample.machine.memory->available_bytes : 0;
-  bool has_workers = false;
+  std::int64_t worker_faults = 0;
   for (const auto& [pid, reader] : readers_) {
-    has_workers = has_workers || reader.sample().loads_data;
+    if (reader.sample().loads_data) worker_faults += reader.sample().stat.page_faults;
     if (!reader.sample().loads_data) room += reader.sample().anonymous_bytes.value_or(0);
   }
   if (!last_memory_round_) {
     // Not in the first sample, which a screen is waiting for.
     last_memory_round_ = {.time_seconds = sample.time_seconds - kShortestMemoryPauseSeconds,
-                          .unexplained_room_bytes = room};
+                          .unexplained_room_bytes = room,
+                          .worker_faults = worker_faults};
     return;
   }
-  const bool draining = has_workers && last_memory_round_->unexplained_room_bytes - room > kDrainingBytes;
+  // Each copied page is a fault in a worker. Without those, it is another job that takes the memory.
+  const bool may_copy = std::abs(worker_faults - last_memory_round_->worker_faults) > kDrainingBytes / ::getpagesize();
+  const bool draining = may_copy && last_memory_round_->unexplained_room_bytes - room > kDrainingBytes;
   if (!wants_exact_memory_ && !draining) return;
   const double usual_share = scope_.pids.empty() ? kWholeMachineMemoryBudgetShare : kMemoryBudgetShare;
   const double pause = last_memory_round_->cost_seconds / (draining ? kDrainingMemoryBudgetShare : usual_share);
@@ -143,7 +147,7 @@ void Sampler::read_memory_if_due(Sample& sample, const std::map<int, bool>& chos
     const bool is_stale = changed_parents.contains(pid) || changed_parents.contains(reader.sample().stat.parent);
     if (chosen.at(pid) && (is_stale || some_have_ended)) reader.read_memory();
   }
-  last_memory_round_ = {sample.time_seconds, clock_() - start, room, std::move(pids)};
+  last_memory_round_ = {sample.time_seconds, clock_() - start, room, worker_faults, std::move(pids)};
   sample.memory_is_fresh = true;
 }
 

@@ -57,6 +57,7 @@ class Sampler {
     double time_seconds = 0;
     double cost_seconds = 0;
     std::int64_t unexplained_room_bytes = 0;
+    std::int64_t worker_faults = 0;
     std::vector<int> pids;
   };
   std::optional<MemoryRound> last_memory_round_;
