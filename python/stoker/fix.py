@@ -13,6 +13,7 @@ import torch.utils.data.dataloader
 from stoker._datasets.parts import Part
 from stoker._loader.dataloader import BaseLoader, DataLoader, adopt
 from stoker._loader.plan import Plan, default_threads, has_default_collate, make_plan
+from stoker._probe.signals import raise_if_from_handler
 
 _SAMPLES_CHECKED = 4
 # Most worker_init_fns only seed generators. One that uses such a name changes what the workers load.
@@ -70,6 +71,7 @@ def would_help(loader: Any) -> tuple[bool, str]:
         runs = _native_runs(loader)
         return (True, f"{_names(runs)} would run natively") if runs else (False, plan.reason)
     except Exception as error:
+        raise_if_from_handler(error)
         return False, f"the loader could not be examined ({type(error).__name__}: {error})"
 
 
@@ -80,6 +82,7 @@ def apply(loader: Any, threads: int | None = None) -> dict[str, Any]:
             warnings.simplefilter("ignore")
             return _apply(loader, threads)
     except Exception as error:
+        raise_if_from_handler(error)
         return _outcome(None, f"the loader could not be checked ({type(error).__name__}: {error})")
 
 
@@ -153,7 +156,8 @@ def _native_mismatch(plan: Plan) -> str | None:
                 (item,), _ = leaf.look_up([row])
                 file = item.read() if isinstance(item, Part) else item
                 image = open_image(file) if leaf.images is None else leaf.images[item]
-            except Exception:
+            except Exception as error:
+                raise_if_from_handler(error)
                 continue  # A bad file raises in its own turn, as it would have.
             with _generators.reseeded(seed):
                 ours = run_recipe(leaf.recipe, image)

@@ -10,6 +10,7 @@ import sys
 from typing import Any, Callable
 
 from stoker._datasets.index import Index
+from stoker._probe.signals import raise_if_from_handler
 
 Listing = Callable[..., list[tuple[str, Any]]]
 
@@ -37,7 +38,8 @@ def _from_index(
         index = Index("FOLDER", [root], root, {"extensions": wanted}).native
         targets = [class_to_idx[name] for name, _ in index.classes()]
         samples: list[tuple[str, Any]] = index.samples(0, len(index))
-    except (OSError, ValueError, TypeError, KeyError):
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise_if_from_handler(error)
         return None
     if is_valid_file is None:
         filled = sum(count > 0 for _, count in index.classes())

@@ -38,9 +38,11 @@ std::string_view skip_spaces(std::string_view text, std::string_view delimiter) 
 
 std::size_t field_end(std::string_view text, std::string_view delimiter) {
   if (delimiter != kSpaces) return std::min(text.find(delimiter), text.size());
-  std::size_t end = 0;
-  while (end < text.size() && space_at_start(text.substr(end)) == 0) ++end;
-  return end;
+  for (std::size_t end = 0; end < text.size(); ++end) {
+    const bool is_visible_ascii = static_cast<signed char>(text[end]) > ' ';
+    if (!is_visible_ascii && space_at_start(text.substr(end)) != 0) return end;
+  }
+  return text.size();
 }
 
 }  // namespace

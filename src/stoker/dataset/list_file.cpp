@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kEncodingAdvice =
     "it is not UTF-8; name the file's encoding with encoding= (--encoding), such as gbk or cp1252";
 
-// The samples of a list, each checked against its layout.
+// The samples of a list.
 class ListSamples {
  public:
   ListSamples(const ListFile& list, const Layout& layout) : list_(list), layout_(layout), rows_(list, layout.dialect) {}
@@ -24,7 +24,6 @@ class ListSamples {
       label_ = layout_.label_column ? field(*layout_.label_column) : "";
       if (layout_.dialect.delimiter == kSpaces && layout_.label_column == 0 && layout_.path_column == 1) widen_label();
       if (rows_.text().starts_with('#') && !list_.has_file(path())) continue;
-      check();
       return true;
     }
     return false;
@@ -34,24 +33,7 @@ class ListSamples {
   std::string_view label() const { return label_; }
   const ListRows& rows() const { return rows_; }
 
- private:
-  std::string_view field(std::size_t column) const {
-    return column < rows_.fields().size() ? rows_.fields()[column] : "";
-  }
-
-  // In "tabby cat my/a.jpg", only the files can say where the name ends.
-  void widen_label() {
-    constexpr std::size_t kMostWords = 12;
-    if (path_.find(' ') == std::string_view::npos || parse_real(label_) || list_.has_file(path_)) return;
-    const std::size_t count = splitter_.words(rows_.text()).size();
-    for (std::size_t first = 2; first < std::min(count, kMostWords); ++first) {
-      if (!list_.has_file(splitter_.phrase(first, count - 1))) continue;
-      label_ = splitter_.phrase(0, first - 1);
-      path_ = splitter_.phrase(first, count - 1);
-      return;
-    }
-  }
-
+  // Throws Error if the sample does not fit the layout.
   void check() const {
     const Splitter::Fields& fields = rows_.fields();
     for (std::size_t column = layout_.columns; column < fields.size(); ++column) {
@@ -75,6 +57,24 @@ class ListSamples {
     }
   }
 
+ private:
+  std::string_view field(std::size_t column) const {
+    return column < rows_.fields().size() ? rows_.fields()[column] : "";
+  }
+
+  // In "tabby cat my/a.jpg", only the files can say where the name ends.
+  void widen_label() {
+    constexpr std::size_t kMostWords = 12;
+    if (path_.find(' ') == std::string_view::npos || parse_real(label_) || list_.has_file(path_)) return;
+    const std::size_t count = splitter_.words(rows_.text()).size();
+    for (std::size_t first = 2; first < std::min(count, kMostWords); ++first) {
+      if (!list_.has_file(splitter_.phrase(first, count - 1))) continue;
+      label_ = splitter_.phrase(0, first - 1);
+      path_ = splitter_.phrase(first, count - 1);
+      return;
+    }
+  }
+
   const ListFile& list_;
   const Layout& layout_;
   ListRows rows_;
@@ -93,6 +93,7 @@ About read_list(const ListFile& list, IndexWriter& writer, Progress& progress) {
 
   std::uint64_t count = 0;
   for (ListSamples samples(list, layout); samples.next();) {
+    samples.check();
     if (layout.label_column) labels.survey(samples.label(), samples.rows());
     if (++count % kLinesBetweenUpdates == 0) progress.update(count, samples.rows().share_read() / 2);
   }
