@@ -80,12 +80,10 @@ std::unique_ptr<Dataset> open_dataset(Kind kind, nb::handle paths, nb::handle ro
   };
   dataset::Progress progress({show, poll, is_terminal, kSilentSeconds});
   dataset::Source source = to_source(kind, paths, root, options);
+  const dataset::Reuse reuse{.fingerprint = fingerprint, .never_on_fuse = options.contains("never_on_fuse")};
   std::unique_ptr<Dataset> opened;
-  with_python_errors([&] {
-    without_gil([&] {
-      opened = std::make_unique<Dataset>(std::move(source), dataset::Reuse{.fingerprint = fingerprint}, progress);
-    });
-  });
+  with_python_errors(
+      [&] { without_gil([&] { opened = std::make_unique<Dataset>(std::move(source), reuse, progress); }); });
   return opened;
 }
 

@@ -121,6 +121,12 @@ def test_damage_that_is_met_while_reading_is_repaired(tree, cache):
     assert dataset.samples == datasets.ImageFolder(tree).samples
 
 
+def test_an_index_that_is_cut_short_while_open_is_repaired(tree, cache):
+    dataset = stoker.ImageFolder(tree)
+    os.truncate(index_in(cache), 0)
+    assert dataset.samples == datasets.ImageFolder(tree).samples
+
+
 def test_concurrent_builders_do_the_work_once(tree):
     builders = [subprocess.Popen([STOKER, "index", tree], stdout=subprocess.DEVNULL, stderr=-1) for _ in range(6)]
     assert sum(b"indexing 100%" in builder.communicate()[1] for builder in builders) == 1

@@ -52,7 +52,7 @@ FORMS = {
     "chinese header": "序号,路径,标签\n" + rows("{i},{p},{l}"),
     "trailing delimiters": "path,label,,\n" + rows("{p},{l},,"),
     "blank rows": "\n" + rows("{p},{l}\n\n,\n  "),
-    "comments": "# path label\n" + rows("{p} {l}\n# old.jpg 5\n#older.jpg 6"),
+    "comments": "# path label\n" + rows("{p} {l}\n# old.jpg 5\n#an old note"),
     "joined": "".join("\ufeffpath,label\n" + line for line in rows("{p},{l}").splitlines(True)),
     "backslashes": rows(".\\{p} {l}").replace("/", "\\"),
     "crlf": rows("{p},{l}").replace("\n", "\r\n"),
@@ -96,6 +96,7 @@ def test_other_labels(tmp_path):
         ("{p} {l}", ["a b", "c", "d.npy"]),
         ("{l},{p}", ["a b", "c", "d.npy"]),
         ("{p},{l}", ["first", "b.jpg", "#c.jpg"]),
+        ("{p},{l}", ["# a.jpg", "b.jpg", "# c.jpg"]),
     ],
 )
 def test_the_files_that_exist_decide(tmp_path, template, paths):
@@ -109,6 +110,9 @@ def test_the_files_that_exist_decide(tmp_path, template, paths):
         ("file,age,sex\na.jpg,30,1\n", "line 1: .*label_column=", {"label_column": "sex"}, [1]),
         ("\na.jpg 1 -1\nb.jpg 0 1\n", "line 2: .*label_column=", {"label_column": 2}, [-1, 1]),
         ("a.jpg,m.png,4\n", "line 1: .*path_column=", {"path_column": 0, "label_column": 2}, [4]),
+        ("a.jpg b.jpg\n", "line 1: .*path_column=", {"path_column": 0, "label_column": "none"}, [-1]),
+        ("image,mask\na.jpg,b.png\n", "line 1: .*label_column=", {"label_column": "none"}, [-1]),
+        ("id,path\n7,a.jpg\n", "line 1: .*label_column=0", {"label_column": 0}, [7]),
         ("a.jpg,3\nb.jpg,cat\n", 'line 2: .* on line 1 .*labels="names"', {"labels": "names"}, [0, 1]),
         ("a.jpg;1,5\n", "line 1: .*one number or several", {"labels": "names"}, [0]),
         ("a.jpg;1.000,5\n", "line 1: .*decimal=", {"decimal": ","}, [1000.5]),
@@ -132,6 +136,7 @@ def test_what_is_ambiguous_names_its_line_and_an_argument(tmp_path, contents, me
     ("contents", "message"),
     [
         ("", "lists no images"),
+        ("a.jpg,1\n#5.jpg,1\n", "line 2: .*could be a comment"),
         ("a.jpg,1\nb.jpg,2\nc,d.jpg,3\n", "line 3: expected 2 fields, found 3"),
         ("a.jpg,1\nb.jpg,2\nTotal,2\n", "line 3: expected an image's path"),
         ('a.jpg,1\n"b.jpg,2\nc.jpg,3\n', "line 2: a quote opens here"),
@@ -144,6 +149,15 @@ def test_what_is_wrong_is_refused(tmp_path, cache, contents, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, contents)
     assert [path.suffix for path in cache.iterdir()] == [".lock"]
+
+
+def test_a_row_may_be_commented_out(tmp_path):
+    touch(tmp_path, "a.jpg", "b.jpg")
+    assert read(tmp_path, "a.jpg,1\n#b.jpg,2\n# b.jpg,3\n").targets == [1]
+
+
+def test_the_path_column_is_obeyed_between_spaces(tmp_path):
+    assert read(tmp_path, "a.jpg b.jpg", path_column=0, label_column="none").samples == [(f"{tmp_path}/a.jpg", -1)]
 
 
 def test_an_edit_of_the_same_size_is_noticed(tmp_path):

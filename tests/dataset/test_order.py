@@ -54,12 +54,13 @@ def test_ranks_share_an_epoch_as_torchs_do(hundred, drop_last):
 
 
 def test_the_launchers_variables_give_the_rank(hundred, monkeypatch):
-    assert len(hundred.sampler()) == 100
+    early = hundred.sampler()  # Made before the ranks were started.
+    assert len(early) == 100
     monkeypatch.setenv("WORLD_SIZE", "4")
     with pytest.raises(ValueError, match="pass rank="):
-        hundred.sampler()
+        list(early)
     monkeypatch.setenv("RANK", "1")
-    assert list(hundred.sampler()) == list(hundred.sampler(4, 1))
+    assert (len(early), list(early)) == (25, list(hundred.sampler(4, 1)))
 
 
 @pytest.mark.parametrize("by_rank", [False, True])

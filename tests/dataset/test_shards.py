@@ -175,6 +175,11 @@ def test_a_full_disk_leaves_whole_shards_and_packing_goes_on(tmp_path):
     assert not list(out.rglob("*.tmp"))
     with pytest.raises(ValueError, match="has not finished"):
         stoker.Shards(out)
+    for other in [(root, out), (write_folder(tmp_path / "other", 3), out, *SMALL)]:
+        assert "unfinished shards of another dataset" in run_stoker("pack", *other).stderr
+    (out / "classes.txt").write_text("mine")
+    assert "classes.txt of other classes" in run_stoker("pack", root, out, *SMALL).stderr
+    (out / "classes.txt").unlink()
     assert "had been packed before" in succeed("pack", root, out, *SMALL)
     assert contents_of(out) == clean
     assert all((out / name).stat().st_ino == inode for name, inode in kept.items())
@@ -194,6 +199,41 @@ def test_packing_goes_on_after_a_kill(tmp_path, changes):
     for out in ("out", "clean"):
         succeed("pack", tmp_path / "list", tmp_path / out, *SMALL)
     assert contents_of(tmp_path / "out") == contents_of(tmp_path / "clean")
+
+
+def test_no_stale_shard_outlasts_a_gap(tmp_path):
+    root, out = write_folder(tmp_path / "images"), tmp_path / "out"
+    (root / "class2/zz.jpg").symlink_to("nowhere")
+    assert "zz.jpg: No such file" in run_stoker("pack", root, out, *SMALL, "--threads", 1).stderr
+    for path in [*out.rglob("shard-000001.*"), *root.glob("class[12]/*"), *sorted(root.glob("class0/*"))[1:]]:
+        path.unlink()
+    assert "starts again from shard-000000.tar" in run_stoker("pack", root, out, *SMALL).stderr
+    assert len(stoker.Shards(out)) == len(list(out.glob("*.tar"))) == 1
+
+
+def test_folders_with_other_classes_are_not_merged(packed, tmp_path):
+    shutil.copytree(packed, tmp_path / "same")
+    assert len(stoker.Shards([packed, tmp_path / "same"])) == 48
+    succeed("pack", write_folder(tmp_path / "images", 2), tmp_path / "other")
+    with pytest.raises(ValueError, match=r"classes\.txt differ"):
+        stoker.Shards([packed, tmp_path / "other"])
+
+
+def test_a_key_that_comes_again_is_another_sample(tmp_path):
+    members = [("0.jpg", JPEG), ("0.id", b"8"), ("0.txt", b"one"), ("0.jpg", JPEG), ("0.txt", b"two")]
+    assert stoker.Shards(write_tar(tmp_path / "a.tar", members)).targets == ["one", "two"]
+
+
+def test_only_the_owners_files_speak_for_a_shard(packed):
+    (packed / "classes.txt").rename(packed / "names")
+    os.mkfifo(packed / "classes.txt")
+    assert stoker.Shards(packed / "*.tar").classes == ["0", "1", "2"]
+    if os.geteuid() == 0:
+        (packed / "names").rename(packed / "classes.txt")
+        for name in ("classes.txt", "stoker.index"):
+            os.chown(packed / name, 12345, 12345)
+        shards = stoker.Shards(packed)
+        assert (shards.classes, shards.samples[0][0].origin) == (["0", "1", "2"], "")
 
 
 def test_pack_overwrites_nothing(folder, packed, tmp_path):

@@ -35,7 +35,7 @@ def _from_index(
         # For a few classes out of many, indexing them all could take longer than stock does.
         if set(class_to_idx) != {entry.name for entry in os.scandir(root) if entry.is_dir()}:
             return None
-        index = Index("FOLDER", [root], root, {"extensions": wanted}).native
+        index = Index("FOLDER", [root], root, {"extensions": wanted, "never_on_fuse": True}).native
         targets = [class_to_idx[name] for name, _ in index.classes()]
         samples: list[tuple[str, Any]] = index.samples(0, len(index))
     except (OSError, ValueError, TypeError, KeyError) as error:

@@ -20,6 +20,10 @@ from stoker._cores import number_in_environment
 _ROWS_AT_A_TIME = 1024
 
 
+def _has_group() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
 def _shuffled(dataset: Any, key: int, count: int, rank: int = 0, ranks: int = 1) -> Iterator[int]:
     """`count` rows for this rank."""
     order = core.Order(len(dataset), key, dataset._block_size)
@@ -61,20 +65,47 @@ class KeyedSampler(RandomSampler):
 
 
 class KeyedDistributedSampler(DistributedSampler[int]):
-    """Behaves as torch's DistributedSampler, in another order."""
+    """Behaves as torch's DistributedSampler, in another order.
+
+    A rank or a number of ranks that is not given is looked up at each use, since a sampler is often made before the
+    ranks are started.
+    """
 
     def __init__(
         self, dataset: Any, num_replicas: int | None, rank: int | None, shuffle: bool, seed: int, drop_last: bool
     ) -> None:
-        # Before the process group exists, the launcher's variables say the same.
-        if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
-            if num_replicas is None:
-                num_replicas = number_in_environment("WORLD_SIZE") or 1
-            if rank is None:
-                rank = 0 if num_replicas == 1 else number_in_environment("RANK")
-            if rank is None:
-                raise ValueError(f"there are {num_replicas} ranks: pass rank=, or start the process group first")
-        super().__init__(dataset, num_replicas, rank, shuffle, seed, drop_last)
+        if (num_replicas is not None and num_replicas < 1) or (
+            rank is not None and not 0 <= rank < (num_replicas or rank + 1)
+        ):
+            raise ValueError(f"expected 0 <= rank < num_replicas, but got rank={rank} and num_replicas={num_replicas}")
+        self.dataset, self._num_replicas, self._rank = dataset, num_replicas, rank
+        self.shuffle, self.seed, self.drop_last, self.epoch = shuffle, seed, drop_last, 0
+
+    @property
+    def num_replicas(self) -> int:  # type: ignore[override]
+        if self._num_replicas is not None:
+            return self._num_replicas
+        return torch.distributed.get_world_size() if _has_group() else number_in_environment("WORLD_SIZE") or 1
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        rank, ranks = self._rank, self.num_replicas
+        if rank is None:
+            rank = 0 if ranks == 1 else torch.distributed.get_rank() if _has_group() else number_in_environment("RANK")
+        if rank is None or rank >= ranks:
+            raise ValueError(
+                f"the rank is {rank}, of {ranks}: pass rank= and num_replicas=, or start the process group first"
+            )
+        return rank
+
+    @property
+    def num_samples(self) -> int:  # type: ignore[override]
+        size = len(self.dataset)  # type: ignore[arg-type]
+        return size // self.num_replicas if self.drop_last else -(-size // self.num_replicas)
+
+    @property
+    def total_size(self) -> int:  # type: ignore[override]
+        return self.num_samples * self.num_replicas
 
     def __iter__(self) -> Iterator[int]:
         if self.shuffle and self.num_samples:

@@ -90,7 +90,9 @@ std::unique_ptr<Index> Index::open(const std::string& path) {
   return std::make_unique<Index>(fd.get(), path);
 }
 
-Index::Index(int fd, std::string path) : path_(std::move(path)), memory_(nullptr, Unmap{0}) {
+Index::Index(int fd, std::string path)
+    : path_(std::move(path)), fd_(::fcntl(fd, F_DUPFD_CLOEXEC, 0)), memory_(nullptr, Unmap{0}) {
+  if (!fd_) throw FileError("open", path_, errno);
   struct stat status{};
   if (::fstat(fd, &status) != 0 || ::pread(fd, &header_, sizeof(header_), 0) != sizeof(header_) ||
       !bytes_of(header_).starts_with(kIndexMagic)) {
@@ -133,6 +135,12 @@ void Index::read_about(std::string_view bytes) {
   about_.sources = fields.list();
 }
 
+// Touching the mapping of a file that has been cut short, or that a network mount has lost, would be a bus error.
+void Index::check_size() const {
+  struct stat status{};
+  if (::fstat(fd_.get(), &status) != 0 || static_cast<std::uint64_t>(status.st_size) != file_bytes()) fail(path_);
+}
+
 std::string_view Index::block(std::uint64_t number) const {
   const auto row = [&](std::uint64_t place) {
     BlockRow found{};
@@ -158,6 +166,7 @@ void Index::limit_mapped_pages(std::uint64_t bytes_touched) const {
 
 void Index::visit(std::uint64_t first, std::uint64_t end, const std::function<void(const Entry&)>& visitor) const {
   if (first > end || end > size()) throw Error("expected a sample under {}, found {}", size(), end - 1);
+  check_size();
   limit_mapped_pages(kBytesMappedByLookup);
   Entry entry;
   for (std::uint64_t row = first - first % kEntriesInBlock; row < end;) {
@@ -179,6 +188,7 @@ Entry Index::at(std::uint64_t row) const {
 }
 
 void Index::verify() const {
+  check_size();
   for (std::uint64_t number = 0; number < blocks_for(size()); ++number) block(number);
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "stoker/base/unique_fd.h"
 #include "stoker/dataset/index_format.h"
 
 namespace stoker::dataset {
@@ -13,7 +14,7 @@ namespace stoker::dataset {
 // the same time whatever the size, and any call may throw DamagedIndex.
 class Index {
  public:
-  // The descriptor may be closed afterwards. `path` is for messages.
+  // It keeps a copy of the descriptor. `path` is for messages.
   Index(int fd, std::string path);
   // Throws FileError, too.
   static std::unique_ptr<Index> open(const std::string& path);
@@ -39,10 +40,12 @@ class Index {
   };
 
   void read_about(std::string_view bytes);
+  void check_size() const;
   std::string_view block(std::uint64_t number) const;
   void limit_mapped_pages(std::uint64_t bytes_touched) const;
 
   std::string path_;
+  UniqueFd fd_;
   std::unique_ptr<char, Unmap> memory_;
   IndexHeader header_{};
   About about_;

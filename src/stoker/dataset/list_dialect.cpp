@@ -91,7 +91,9 @@ Fit fit_spaces(const ListFile& list, const Lines& lines, bool by_extension) {
   fit.dialect.columns_after_path = after;
   fit.finds_files = before.has_value();
   if (const std::optional<double> column = parse_real(list.options.path_column); column >= 0 && column < 1000) {
+    const std::size_t others = fit.dialect.columns_before_path + after;
     fit.dialect.columns_before_path = static_cast<std::size_t>(*column);
+    if (after == 0) fit.dialect.columns_after_path = others - std::min(others, fit.dialect.columns_before_path);
   }
   return fit;
 }
@@ -122,6 +124,7 @@ FoundDialect find_dialect(const ListFile& list) {
   std::uint64_t last_line = 0;
   std::size_t bytes = 0;
   for (ListRows rows(list, {}); lines.size() < kRowsExamined && bytes < 4 * kMaxLineBytes && rows.next();) {
+    if (is_like_comment(rows.text())) continue;
     bytes += lines.emplace_back(rows.text()).size();
     if (lines.size() <= 2) last_line = rows.line();
   }

@@ -19,12 +19,12 @@ class ListSamples {
 
   bool next() {
     while (rows_.next()) {
-      if (rows_.line() < layout_.first_line || rows_.text() == layout_.header) continue;
+      const bool has_hash = rows_.text().starts_with('#');
+      if ((rows_.line() < layout_.first_line && !has_hash) || rows_.text() == layout_.header) continue;
       path_ = field(layout_.path_column);
       label_ = layout_.label_column ? field(*layout_.label_column) : "";
       if (layout_.dialect.delimiter == kSpaces && layout_.label_column == 0 && layout_.path_column == 1) widen_label();
-      if (rows_.text().starts_with('#') && !list_.has_file(path())) continue;
-      return true;
+      if (!has_hash || !is_comment()) return true;
     }
     return false;
   }
@@ -60,6 +60,18 @@ class ListSamples {
  private:
   std::string_view field(std::size_t column) const {
     return column < rows_.fields().size() ? rows_.fields()[column] : "";
+  }
+
+  // For a row that starts with '#', as a file's name or a label may.
+  bool is_comment() const {
+    const bool starts_with_path = path_.starts_with('#');
+    if (starts_with_path && list_.has_file(path_)) return false;
+    if (is_like_comment(rows_.text()) || rows_.line() < layout_.first_line) return true;
+    if (!starts_with_path) return !has_image_extension(path_) && !list_.has_file(path_);
+    if (!has_image_extension(path_) || list_.has_file(path_.substr(1))) return true;
+    rows_.fail(
+        fmt::format("{} could be a comment, or a sample whose file is missing; for a comment, put a space after the #",
+                    in_quotes(rows_.text())));
   }
 
   // In "tabby cat my/a.jpg", only the files can say where the name ends.

@@ -40,6 +40,7 @@ class LayoutFinder {
     std::size_t bytes = 0;
     ListRows rows(list, found_.dialect);
     while (samples_.size() + above_.size() < kRowsExamined && bytes < 4 * kMaxLineBytes && rows.next()) {
+      if (is_like_comment(rows.text())) continue;
       const Splitter::Fields& fields = rows.fields();
       const bool is_sample = !samples_.empty() || std::ranges::any_of(fields, [&](auto each) { return is_path(each); });
       (is_sample ? samples_ : above_)
@@ -152,8 +153,9 @@ class LayoutFinder {
 
   std::size_t path_column() const {
     if (!list_.options.path_column.empty()) return named_column(list_.options.path_column, "path_column");
-    if (is_spaced()) return found_.dialect.columns_before_path;
     std::vector<std::size_t> columns = all_columns();
+    const auto has_image = [&](std::size_t column) { return has_image_extension(samples_[0].at(column)); };
+    if (is_spaced() && std::ranges::count_if(columns, has_image) < 2) return found_.dialect.columns_before_path;
     std::erase_if(columns, [&](std::size_t column) { return !is_path(samples_[0].at(column)); });
     if (columns.size() > 1) {
       const auto is_absent = [&](std::size_t column) { return !list_.has_file(samples_[0].at(column)); };
@@ -189,7 +191,16 @@ class LayoutFinder {
     }
     prefer(columns, std::span(kLabelNames).first(1));
     prefer(columns, kLabelNames);
-    if (columns.size() <= 1) return columns.empty() ? std::nullopt : std::optional(columns[0]);
+    if (columns.empty()) return std::nullopt;
+    if (columns.size() == 1) {
+      const std::string_view name = header_.at(columns[0]);
+      if ((name.empty() || !is_among(kIndexNames, name)) && !has_image_extension(samples_[0].at(columns[0])))
+        return columns[0];
+      fail(
+          fmt::format("column {} does not look like labels; say that it is with label_column={}, or read none with "
+                      "label_column=\"none\" (--label-column)",
+                      describe(columns), columns[0]));
+    }
     fail(fmt::format("the label could be in any of the columns {}; choose one with label_column= (--label-column)",
                      describe(columns)));
   }

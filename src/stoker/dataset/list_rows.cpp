@@ -30,12 +30,12 @@ ListRows::ListRows(const ListFile& list, Dialect dialect)
 bool ListRows::next() {
   while (lines_.next(text_)) {
     line_ = lines_.number();
-    if (line_ <= list_.options.skip_lines || text_.starts_with("# ") || text_.starts_with("##")) continue;
+    if (line_ <= list_.options.skip_lines) continue;
     if (dialect_.delimiter.empty()) {
       whole_line_.assign(1, trimmed(text_));
     } else {
       fields_ = &splitter_.split(text_, dialect_);
-      if (splitter_.has_open_quote() && dialect_.delimiter != kSpaces) join_quoted_lines();
+      if (splitter_.has_open_quote() && dialect_.delimiter != kSpaces && !is_like_comment(text_)) join_quoted_lines();
     }
     if (!std::ranges::all_of(*fields_, &std::string_view::empty)) return true;
   }

@@ -24,7 +24,10 @@ void assign_path(std::string& path, std::string_view field);
 // For messages: in quotes, harmless and short.
 std::string in_quotes(std::string_view text);
 
-// The rows of a list, but for blank ones and comments.
+// Whether a row is a comment, unless a file is named so.
+inline bool is_like_comment(std::string_view row) { return row.starts_with("# ") || row.starts_with("##"); }
+
+// The rows of a list, but for blank ones.
 class ListRows {
  public:
   // With no delimiter in `dialect`, each line is one field.

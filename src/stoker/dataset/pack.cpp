@@ -7,7 +7,9 @@
 #include <cerrno>
 #include <condition_variable>
 #include <filesystem>
+#include <set>
 
+#include "stoker/base/file.h"
 #include "stoker/dataset/parallel.h"
 #include "stoker/dataset/shard_paths.h"
 #include "stoker/dataset/shard_writer.h"
@@ -50,8 +52,8 @@ class Packer {
     if (fs::exists(out_ / kPackedIndexName)) {
       accept_finished();
     } else {
-      if (!fs::exists(work_)) refuse_others_files();
-      make_folder(work_);
+      refuse_others_files();
+      claim_folder();
       keep_finished_shards();
       kept = packed_;
       write_shards();
@@ -65,7 +67,7 @@ class Packer {
   }
 
  private:
-  std::string part_path(std::size_t number) const { return work_ / fmt::format("{:06}.index", number); }
+  std::string part_path(const std::string& shard) const { return work_ / (shard + ".index"); }
 
   bool is_in_place(const About::Named& shard) const {
     std::error_code failed;
@@ -83,9 +85,39 @@ class Packer {
     throw Error("{} already holds {}; remove it, or name another folder", out_.native(), what);
   }
 
+  // Each shard of an earlier run has its part in the working folder, written before it.
   void refuse_others_files() const {
-    if (!tars_in(out_).empty()) refuse("tar files");
-    if (fs::exists(out_ / kClassesName)) refuse(fmt::format("a {}", kClassesName));
+    for (const std::string& name : tars_in(out_)) {
+      if (!fs::exists(part_path(name))) refuse(fmt::format("tar files, such as {}", name));
+    }
+    if (fs::exists(out_ / kClassesName) && !(fs::is_regular_file(out_ / kClassesName) &&
+                                             try_read_file(out_ / kClassesName, kMaxFileBytes) == class_lines())) {
+      refuse(fmt::format("a {} of other classes", kClassesName));
+    }
+  }
+
+  void claim_folder() const {
+    const std::string job = fmt::format("{}\n{} {} {}\n", fs::canonical(dataset_.source().paths[0]).native(),
+                                        options_.shard_bytes, options_.shuffle, options_.rewrite_key);
+    if (!tars_in(out_).empty() && try_read_file(work_ / "job") != job) {
+      throw Error(
+          "{} holds unfinished shards of another dataset, or with other options; repeat the command that began them, "
+          "remove the folder, or name another",
+          out_.native());
+    }
+    make_folder(work_);
+    PendingFile file(work_ / "job.tmp", work_ / "job");
+    file.write(job);
+    file.commit();
+  }
+
+  std::string class_lines() const {
+    std::string lines;
+    for (About::Named each : dataset_.index().about().classes) {
+      std::ranges::replace(each.name, '\n', ' ');
+      lines += each.name + '\n';
+    }
+    return lines;
   }
 
   void accept_finished() {
@@ -104,7 +136,7 @@ class Packer {
   void keep_finished_shards() {
     try {
       while (true) {
-        const std::unique_ptr<Index> part = Index::open(part_path(shards_.size()));
+        const std::unique_ptr<Index> part = Index::open(part_path(shard_name(shards_.size())));
         part->verify();
         if (part->about().sources.size() != 1 || !is_current(*part, packed_)) break;
         shards_.push_back(part->about().sources[0]);
@@ -112,11 +144,14 @@ class Packer {
       }
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): this is where the earlier run ended.
     }
-    // Later shards are of files that have changed since.
-    for (std::size_t number = shards_.size(); fs::exists(part_path(number)); ++number) {
-      fs::remove(out_ / shard_name(number));
-      fs::remove(part_path(number));
-    }
+    std::vector<std::string> stale = tars_in(out_);
+    std::set<std::string> kept;
+    for (const About::Named& shard : shards_) kept.insert(shard.name);
+    std::erase_if(stale, [&](const std::string& name) { return kept.contains(name); });
+    if (!stale.empty())
+      progress_.note(fmt::format("files have changed since the earlier run, so packing starts again from {}",
+                                 shard_name(shards_.size())));
+    for (const std::string& name : stale) fs::remove(out_ / name);
   }
 
   // Threads prepare samples side by side, and append them in turn.
@@ -148,7 +183,7 @@ class Packer {
 
   void append(const PackedSample& sample) {
     if (shard_ && shard_->bytes() + sample.members.size() > options_.shard_bytes) end_shard();
-    if (!shard_) shard_.emplace(out_ / shard_name(shards_.size()), part_path(shards_.size()));
+    if (!shard_) shard_.emplace(out_ / shard_name(shards_.size()), part_path(shard_name(shards_.size())));
     shard_->add(sample.members, sample.entry, sample.stamp);
   }
 
@@ -162,19 +197,14 @@ class Packer {
     About about = dataset_.index().about();
     about.sources = shards_;
     if (!about.classes.empty()) {
-      std::string lines;
-      for (About::Named each : about.classes) {
-        std::ranges::replace(each.name, '\n', ' ');
-        lines += each.name + '\n';
-      }
       PendingFile classes(work_ / kClassesName, out_ / kClassesName);
-      classes.write(lines);
+      classes.write(class_lines());
       classes.commit();
     }
     PendingFile file(work_ / kPackedIndexName, out_ / kPackedIndexName);
     IndexWriter writer(file.fd(), out_ / kPackedIndexName, Kind::kShards);
     for (std::size_t number = 0; number < shards_.size(); ++number) {
-      const std::unique_ptr<Index> part = Index::open(part_path(number));
+      const std::unique_ptr<Index> part = Index::open(part_path(shards_[number].name));
       part->visit(0, part->size(), [&](Entry entry) {
         entry.shard = number;
         writer.add(entry);

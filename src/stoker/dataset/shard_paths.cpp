@@ -1,6 +1,8 @@
 #include "stoker/dataset/shard_paths.h"
 
 #include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -82,6 +84,16 @@ std::vector<std::string> tars_in(const std::string& folder) {
   if (failed) throw FileError("list", folder, failed.value());
   std::ranges::sort(names);
   return names;
+}
+
+bool speaks_for(const std::string& file, const std::string& shard) {
+  struct stat name{};
+  struct stat target{};
+  struct stat tar{};
+  if (::lstat(file.c_str(), &name) != 0 || ::stat(file.c_str(), &target) != 0 || ::stat(shard.c_str(), &tar) != 0)
+    return false;
+  const auto is_trusted = [&](uid_t owner) { return owner == tar.st_uid || owner == ::geteuid() || owner == 0; };
+  return S_ISREG(target.st_mode) && is_trusted(name.st_uid) && is_trusted(target.st_uid);
 }
 
 std::vector<std::string> find_shards(const std::vector<std::string>& patterns) {

@@ -14,6 +14,10 @@ inline constexpr std::string_view kUnfinishedName = ".stoker-pack";
 // The names of the tar files in a folder, sorted.
 std::vector<std::string> tars_in(const std::string& folder);
 
+// Whether a file beside a shard may speak for it: a regular one, of the shard's owner, of this user or of root. In a
+// shared folder, anybody could have put one there.
+bool speaks_for(const std::string& file, const std::string& shard);
+
 // The absolute paths of shards. Each pattern is a tar, a folder of them, or has braces ("a-{000..127}.tar",
 // "{a,b}.tar") or wildcards. Throws Error for one that gives none.
 std::vector<std::string> find_shards(const std::vector<std::string>& patterns);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "stoker/dataset/index.h"
@@ -19,10 +20,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In order of preference. The first few hold a class's number.
-constexpr std::array<std::string_view, 9> kLabelMembers = {"cls", "cls2", "class", "label", "index",
-                                                           "inx", "id",   "txt",   "json"};
-constexpr std::size_t kNumberMembers = 7;
+// In order of preference.
+constexpr std::array<std::string_view, 5> kLabelMembers = {"cls", "cls2", "class", "txt", "json"};
+constexpr std::array<std::string_view, 7> kNumberMembers = {"cls", "cls2", "class", "label", "index", "inx", "id"};
+constexpr std::size_t kMaxMembersInSample = 1000;
 constexpr std::size_t kMaxNumberBytes = 32;
 
 struct Member : TarMember {
@@ -39,8 +40,7 @@ bool is_a(const Member& member, std::string_view extension) {
 }
 
 bool may_hold_number(const Member& member) {
-  return std::ranges::any_of(std::span(kLabelMembers).first(kNumberMembers),
-                             [&](auto each) { return is_a(member, each); });
+  return std::ranges::any_of(kNumberMembers, [&](auto each) { return is_a(member, each); });
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {
@@ -79,7 +79,15 @@ Shard read_shard(const std::string& path, const Stop& stop) {
     if (member.size <= kMaxNumberBytes && may_hold_number(member))
       member.number = parse_integer(tar.read(member.offset, member.size));
     const auto [place, is_new] = sample_of_key.try_emplace(member.name.substr(0, dot), shard.samples.size());
-    if (is_new) shard.samples.emplace_back();
+    // A key that comes again, as in tars that were joined, starts another sample.
+    if (is_new || std::ranges::count(shard.samples[place->second], member.extension, &Member::extension) > 0) {
+      place->second = shard.samples.size();
+      shard.samples.emplace_back();
+    }
+    if (shard.samples[place->second].size() == kMaxMembersInSample) {
+      throw Error("over {} members of the shard {} agree with {} up to the first dot, and so would be one sample",
+                  kMaxMembersInSample, path, member.name);
+    }
     shard.samples[place->second].push_back(std::move(member));
   }
   return shard;
@@ -126,13 +134,34 @@ class Scan {
                   image_.empty() ? "an image's extension" : "." + image_);
     }
     if (about_.labels != Labels::kIntegers) return std::move(about_);
-    std::ifstream names(fs::path(first).parent_path() / kClassesName);
-    for (std::string name; std::getline(names, name);) about_.classes.push_back({name.substr(0, name.find('\r'))});
+    find_classes();
     if (about_.classes.size() < about_.integer_bound) about_.classes.clear();
     return std::move(about_);
   }
 
  private:
+  // Folders that were packed apart may give one number to different classes.
+  void find_classes() {
+    std::string first;
+    std::set<std::string> seen;
+    for (const About::Named& shard : about_.sources) {
+      const std::string path = fs::path(shard.name).parent_path() / kClassesName;
+      if (!seen.insert(path).second || !speaks_for(path, shard.name)) continue;
+      std::vector<About::Named> classes;
+      std::ifstream names(path);
+      for (std::string name; std::getline(names, name);) classes.push_back({name.substr(0, name.find('\r'))});
+      if (first.empty()) {
+        first = path;
+        about_.classes = std::move(classes);
+      } else if (classes != about_.classes) {
+        throw Error(
+            "{} and {} differ, so one label would mean two classes; pack the images from one list, or from lists with "
+            "the same --classes",
+            first, path);
+      }
+    }
+  }
+
   const Member* image_of(const Sample& sample, const std::string& path) const {
     if (!image_.empty()) return find_member(sample, image_);
     std::vector<const Member*> images;
@@ -183,6 +212,7 @@ class Scan {
     std::map<std::uint64_t, Entry> entries;
     try {
       const std::string path = shard.parent_path() / kPackedIndexName;
+      if (!speaks_for(path, shard)) return entries;
       if (!packed_ || packed_->path() != path) packed_ = Index::open(path);
       const std::vector<About::Named>& listed = packed_->about().sources;
       const auto number =

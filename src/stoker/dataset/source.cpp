@@ -1,10 +1,12 @@
 #include "stoker/dataset/source.h"
 
 #include <malloc.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <set>
 
 #include "stoker/dataset/folder_walk.h"
 #include "stoker/dataset/index_cache.h"
@@ -72,13 +74,25 @@ bool is_fresh(const Index& index, const std::string& base, Progress& progress) {
   return fresh;
 }
 
+// Whether the root or a class's folder is on a FUSE mount.
+bool reaches_fuse(const Index& index, const std::string& base) {
+  constexpr unsigned kFuseMagic = 0x65735546;
+  std::set<dev_t> seen;
+  return std::ranges::any_of(index.about().sources, [&](const About::Named& folder) {
+    const std::string path = join_path(base, folder.name);
+    struct stat status{};
+    struct statfs mount{};
+    return folder.name.find('/') == std::string::npos && ::stat(path.c_str(), &status) == 0 &&
+           seen.insert(status.st_dev).second && ::statfs(path.c_str(), &mount) == 0 && mount.f_type == kFuseMagic;
+  });
+}
+
 // Its index holds no times, since a copy of the folder has others. A shard that was changed fails its checksums.
 std::unique_ptr<Index> packed_index(const Source& source, const std::vector<std::string>& shards, const Reuse& reuse,
                                     Progress& progress) {
   const std::string path = join_path(source.paths[0], kPackedIndexName);
-  std::error_code failed;
   if (source.paths.size() > 1 || !source.shards.image.empty() || !source.shards.label.empty() ||
-      !fs::exists(path, failed)) {
+      !speaks_for(path, shards[0])) {
     return nullptr;
   }
   try {
@@ -130,7 +144,7 @@ std::unique_ptr<Index> index_of(const Source& source, const Reuse& reuse, Progre
   }
 
   const auto is_usable = [&](const Index& index) {
-    if (reuse.when == Reuse::kNever) return false;
+    if (reuse.when == Reuse::kNever || (reuse.never_on_fuse && reaches_fuse(index, base))) return false;
     if (reuse.when == Reuse::kIfFreshAndWhole) index.verify();
     if (index.fingerprint() == reuse.fingerprint) return true;
     if (!shards.empty() && !std::ranges::equal(index.about().sources, shards, {}, &About::Named::name)) return false;

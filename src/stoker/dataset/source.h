@@ -31,6 +31,8 @@ struct Reuse {
   enum When { kIfFresh, kIfFreshAndWhole, kNever } when = kIfFresh;
   // Or if it has this fingerprint, however stale: a worker process needs the samples that its parent has.
   std::optional<std::uint64_t> fingerprint;
+  // Mounts of object stores keep no times for folders, and a script under `--fix` has not asked for an index.
+  bool never_on_fuse = false;
 };
 
 // The source's index: the one beside packed shards, or one from the cache, which is built if need be.
