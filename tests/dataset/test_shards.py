@@ -33,7 +33,10 @@ def packed(folder, tmp_path):
 
 
 def contents_of(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    """Seek tables are stored in the order in which threads finish them, so only their size is compared."""
+    return {
+        path.name: path.stat().st_size if path.suffix == ".seek" else path.read_bytes() for path in folder.iterdir()
+    }
 
 
 def write_tar(path, members, kind=tarfile.PAX_FORMAT, mode="w"):
