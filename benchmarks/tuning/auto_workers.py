@@ -1,0 +1,173 @@
+"""Compares `num_workers="auto"`, after its first five seconds, with fixed counts, in one interleaved run.
+
+The model is a sleep, as a step on a GPU is to the host. Slow storage is simulated by late_open.cpp.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+LATE_OPEN = Path(__file__).resolve().parents[2] / "build/dev/benchmarks/tuning/liblate_open.so"
+if os.environ.get("LD_PRELOAD") != str(LATE_OPEN):
+    if not LATE_OPEN.exists():
+        sys.exit(f"{LATE_OPEN} is missing: build the target late_open")
+    os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, "LD_PRELOAD": str(LATE_OPEN)})
+
+import torch  # noqa: E402
+from torchvision import datasets, transforms  # noqa: E402
+
+import stoker  # noqa: E402
+
+CORES = len(os.sched_getaffinity(0))
+FINDING_SECONDS = 5
+SLICE_SECONDS = 0.6
+TIE = 0.98
+
+
+class Workload(NamedTuple):
+    native: bool
+    late_storage: bool
+    step_seconds: float
+    counts: list[int]
+
+
+AROUND_CORES = sorted({1, max(CORES // 2, 1), CORES, CORES + 1, 2 * CORES})
+WORKLOADS = {
+    "native, CPU-bound": Workload(True, False, 0, AROUND_CORES),
+    "native, latency-bound": Workload(True, True, 0, [CORES * each for each in (1, 2, 4, 16)]),
+    "native, model-bound": Workload(True, False, 0.15, [1, 2, 3]),
+    "Python, CPU-bound": Workload(False, False, 0, AROUND_CORES),
+    "Python, latency-bound": Workload(False, True, 0, [CORES * each for each in (4, 6, 8, 12)]),
+    "Python, model-bound": Workload(False, False, 0.1, [1, 2, 3]),
+    "Python, model-bound, slow storage": Workload(False, True, 0.06, [3, 4, 5, 6]),
+}
+
+
+class HandWritten(datasets.ImageFolder):
+    """Being a subclass with its own `__getitem__`, it runs in Python workers."""
+
+    def __getitem__(self, index):
+        return super().__getitem__(index)
+
+
+class Contender:
+    def __init__(self, dataset, workload: Workload, workers: int | str) -> None:
+        self.workers, self.rates, self._workload = workers, [], workload
+        sampler = torch.utils.data.RandomSampler(dataset, num_samples=10**7)
+        self._batch_size = 64 if workload.native else 8
+        self.loader = stoker.DataLoader(dataset, self._batch_size, sampler=sampler, num_workers=workers)
+        assert self.loader.plan.native == workload.native, self.loader.plan
+        self._batches = iter(self.loader)
+
+    def steps(self, count: int) -> None:
+        for _ in range(count):
+            next(self._batches)
+            time.sleep(self._workload.step_seconds)
+
+    def time_slice(self) -> None:
+        """Uses up what was made while the others ran, then times whole rounds: processes deliver a batch each."""
+        workers = self.loader.stats().workers
+        round_size = 1 if self._workload.native else workers
+        self.steps(3 + 8 * workers // self._batch_size if self._workload.native else 3 * workers)
+        began, batches = time.perf_counter(), 0
+        while time.perf_counter() < began + SLICE_SECONDS:
+            self.steps(round_size)
+            batches += round_size
+        self.rates.append(batches * self._batch_size / (time.perf_counter() - began))
+        wait_until_idle()
+
+
+def wait_until_idle() -> None:
+    """Workers go on until their queues are full, which would slow the next contender."""
+
+    def ticks() -> int:
+        children = [pid for task in Path("/proc/self/task").iterdir() for pid in read(task / "children").split()]
+        stats = [read(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split() for pid in ("self", *children)]
+        return sum(int(each) for fields in stats for each in fields[11:13])
+
+    before = -10
+    while (now := ticks()) > before + 2:
+        before = now
+        time.sleep(0.08)
+
+
+def read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:  # The thread or process has just ended.
+        return ""
+
+
+def compare(photos: Path, workload: Workload, rounds: int) -> dict:
+    steps = [transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip(), transforms.ToTensor()]
+    normalize = transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+    dataset = (datasets.ImageFolder if workload.native else HandWritten)(photos, transforms.Compose([*steps, normalize]))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / ("late-storage" if workload.late_storage else "storage")
+        folder.symlink_to(photos.resolve())
+        dataset.samples = [(str(folder / Path(path).relative_to(photos)), label) for path, label in dataset.samples]
+        began = time.perf_counter()
+        auto, counts = Contender(dataset, workload, "auto"), []
+        while time.perf_counter() < began + FINDING_SECONDS:
+            counts.append(auto.loader.stats().workers)
+            auto.steps(1)
+        fixed = [Contender(dataset, workload, count) for count in workload.counts]
+        wait_until_idle()
+        later_counts = []
+        for number in range(rounds):
+            for contender in [auto, *fixed][:: -1 if number % 2 else 1]:
+                contender.time_slice()
+            later_counts.append(auto.loader.stats().workers)
+        for contender in [auto, *fixed]:
+            contender._batches._shutdown_workers()
+    rates = {each.workers: statistics.mean(each.rates) for each in fixed}
+    best = max(fixed, key=lambda each: rates[each.workers])
+    ratios = [ours / theirs for ours, theirs in zip(auto.rates, best.rates)]
+    return {
+        "fixed_images_per_second": {count: round(rate, 1) for count, rate in rates.items()},
+        "best_count": best.workers,
+        "needed_count": min(count for count, rate in rates.items() if rate >= TIE * rates[best.workers]),
+        "auto_counts": [count for place, count in enumerate(counts) if counts[place - 1 : place] != [count]],
+        "auto_later_counts": later_counts,
+        "auto_share_of_best": round(statistics.mean(auto.rates) / rates[best.workers], 3),
+        "range": [round(min(ratios), 2), round(max(ratios), 2)],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path, help="a folder with a subfolder of JPEGs for each class")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", default="", help="the workloads whose names contain this")
+    parser.add_argument("--json", type=Path, help="a file of results to update")
+    arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "This DataLoader will create")
+    results = json.loads(arguments.json.read_text()) if arguments.json and arguments.json.exists() else {}
+    print("| Workload | Best fixed count (images/s) | Needed | auto, in 5 s | Share of the best (range) |")
+    print("|---|--:|--:|--:|--:|")
+    for name, workload in WORKLOADS.items():
+        if arguments.only not in name:
+            continue
+        row = compare(arguments.photos, workload, arguments.rounds)
+        results[name] = {"cores": CORES, "rounds": arguments.rounds, **row}
+        best, (low, high) = row["best_count"], row["range"]
+        print(
+            f"| {name} | {best} ({row['fixed_images_per_second'][best]:,.0f}) | {row['needed_count']} "
+            f"| {', '.join(map(str, row['auto_counts']))} | {row['auto_share_of_best']:.0%} ({low:.0%} to {high:.0%}) |",
+            flush=True,
+        )
+        if arguments.json:
+            arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
