@@ -12,8 +12,9 @@ using loader::WorkerKind;
 using namespace nb::literals;
 
 int observe(WorkerControl& control, double seconds, double late_seconds, double busy_seconds, double blocked_seconds,
-            std::int64_t samples, int batches_ahead) {
-  return control.observe({seconds, late_seconds, busy_seconds, blocked_seconds, samples, batches_ahead});
+            std::int64_t samples, int batches_ahead, double queued_seconds) {
+  return control.observe(
+      {seconds, late_seconds, busy_seconds, blocked_seconds, samples, batches_ahead, queued_seconds});
 }
 
 int most_workers(int workers, int ranks, std::int64_t memory_bytes, std::int64_t shared_memory_bytes,
@@ -35,7 +36,7 @@ void bind_control(nb::module_& module) {
   nb::class_<WorkerControl>(module, "WorkerControl")
       .def(nb::init<WorkerKind, int, int, int>(), "kind"_a, "workers"_a, "cores"_a, "most"_a)
       .def("observe", &observe, "seconds"_a, "late_seconds"_a, "busy_seconds"_a, "blocked_seconds"_a, "samples"_a,
-           "batches_ahead"_a)
+           "batches_ahead"_a, "queued_seconds"_a)
       .def("begin_epoch", &WorkerControl::begin_epoch)
       .def("set_most", &WorkerControl::set_most, "most"_a)
       .def_prop_ro("workers", &WorkerControl::workers);

@@ -110,7 +110,9 @@ def read(path: Path) -> str:
 def compare(photos: Path, workload: Workload, rounds: int) -> dict:
     steps = [transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip(), transforms.ToTensor()]
     normalize = transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-    dataset = (datasets.ImageFolder if workload.native else HandWritten)(photos, transforms.Compose([*steps, normalize]))
+    dataset = (datasets.ImageFolder if workload.native else HandWritten)(
+        photos, transforms.Compose([*steps, normalize])
+    )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / ("late-storage" if workload.late_storage else "storage")
         folder.symlink_to(photos.resolve())

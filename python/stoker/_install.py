@@ -8,10 +8,10 @@ from typing import Any
 
 import torch.utils.data.dataloader
 
-from stoker._loader.dataloader import adopt
+from stoker._loader.dataloader import adopt, default_sampler
 
 _Stock = torch.utils.data.dataloader.DataLoader
-_NUM_WORKERS_PLACE = list(inspect.signature(_Stock.__init__).parameters).index("num_workers") - 1
+_ARGUMENT_NAMES = list(inspect.signature(_Stock.__init__).parameters)[1:]
 
 _wrapped = False
 _installed = False
@@ -23,13 +23,23 @@ def _wrap_constructor() -> None:
 
     @functools.wraps(stock_init)
     def init(self: Any, *arguments: Any, **options: Any) -> None:
-        stock_init(self, *arguments, **options)
         # A subclass may rely on torch's private attributes, so it is left alone.
-        if _installed and type(self) is _Stock:
-            adopt(self)
-            if len(arguments) <= _NUM_WORKERS_PLACE and "num_workers" not in options and self.timeout == 0:
-                self.num_workers = None  # type: ignore[assignment]
-                self._plan_epoch()  # type: ignore[attr-defined]
+        if not _installed or type(self) is not _Stock:
+            stock_init(self, *arguments, **options)
+            return
+        given = {**dict(zip(_ARGUMENT_NAMES, arguments)), **options}
+        sampler = None
+        if given.get("sampler") is None and given.get("batch_sampler") is None:
+            sampler = default_sampler(given.get("dataset"), given.get("shuffle"), given.get("generator"))
+        if sampler is None:
+            stock_init(self, *arguments, **options)
+        else:
+            stock_init(self, **{**given, "sampler": sampler, "shuffle": None})
+        loader: Any = self
+        adopt(loader)
+        if "num_workers" not in given and loader.timeout == 0:
+            loader.num_workers = None
+            loader._plan_epoch()
 
     _Stock.__init__ = init  # type: ignore[method-assign]
 

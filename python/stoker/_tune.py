@@ -83,11 +83,11 @@ class _ProgressBar:
 class _Search:
     """The count first, then the prefetch depth and pinning at the best count."""
 
-    def __init__(self, loader: Any, step: Callable[[Any], object], seconds: float) -> None:
+    def __init__(self, loader: Any, rehearsal: Rehearsal, seconds: float) -> None:
         self._loader = loader
         self._deadline = time.perf_counter() + seconds
         self._trial_seconds = min(seconds / _USUAL_TRIALS / 1.25, _LONGEST_TRIAL_SECONDS)  # Starting takes time too.
-        self._rehearsal = Rehearsal(loader, step)
+        self._rehearsal = rehearsal
         self._native = isinstance(loader, DataLoader) and loader.plan.native
         self._cores = share_of_cores(spawned_ranks(), MOST_WORKERS)
         self.bar = _ProgressBar(seconds)
@@ -217,9 +217,9 @@ def _report(trials: list[Trial], best: Trial, notes: list[str]) -> str:
 def _copy_to_gpu(batch: Any) -> None:
     """The least that any step does, and all that pinning changes."""
     for part in parts_of(batch):
-        if isinstance(part, torch.Tensor):
+        if isinstance(part, torch.Tensor) and part.device.type == "cpu":
             part.to("cuda", non_blocking=True)
-    torch.cuda.synchronize()
+            torch.cuda.current_stream().synchronize()
 
 
 def _remarks(loader: Any, step: object) -> list[str]:
@@ -252,8 +252,9 @@ def tune(loader: Any, step: Callable[[Any], object] | None = None, *, seconds: f
     if not (isinstance(seconds, (int, float)) and 0 < seconds < math.inf):
         raise ValueError(f"seconds should be a positive number, but got {seconds!r}")
     least_step = _copy_to_gpu if torch.cuda.is_available() else lambda batch: None
-    with seeds_kept(loader):
-        search = _Search(loader, least_step if step is None else step, seconds)
+    rehearsal = Rehearsal(loader, least_step if step is None else step)
+    with seeds_kept(loader, rehearsal.shares_sampler):
+        search = _Search(loader, rehearsal, seconds)
         try:
             best = search.run()
         finally:

@@ -19,6 +19,7 @@ struct Workload {
   int storage_lanes = 1000;  // Reads that the storage serves at once.
   double crowding = 0.003;   // What each worker beyond the cores, or the lanes, costs all the others.
   double jitter = 0.05;
+  bool collides = false;  // Workers queue for a core by chance, well before all the cores are in use.
 };
 
 // A training loop and its workers, batch by batch, on a clock of its own.
@@ -52,6 +53,7 @@ class SimulatedJob {
     double at;
     double busy_seconds;
     double blocked_seconds;
+    double queued_seconds;
   };
 
   double vary() { return 1 + workload.jitter * (static_cast<double>(random_() % 2001) / 1000 - 1); }
@@ -64,9 +66,11 @@ class SimulatedJob {
         (load.storage_seconds > 0 ? std::max(0.0, active - load.storage_lanes) : 0);
     const double on_cores = active * load.cpu_seconds / load.cores;
     const double on_storage = active * load.storage_seconds / load.storage_lanes;
-    const double busy =
-        std::max({load.cpu_seconds + load.storage_seconds, on_cores, on_storage}) * (1 + load.crowding * excess);
-    return {0, busy, on_storage > on_cores ? busy - load.cpu_seconds : load.storage_seconds};
+    const double alone = load.cpu_seconds + load.storage_seconds;
+    const double shared = load.collides ? std::pow(std::pow(alone, 5) + std::pow(on_cores, 5), 0.2) : on_cores;
+    const double busy = std::max({alone, shared, on_storage}) * (1 + load.crowding * excess);
+    if (on_storage > on_cores) return {0, busy, busy - load.cpu_seconds, 0};
+    return {0, busy, load.storage_seconds, busy - alone};
   }
 
   void submit() {
@@ -76,6 +80,7 @@ class SimulatedJob {
     const double factor = vary();
     made.busy_seconds *= factor;
     made.blocked_seconds *= factor;
+    made.queued_seconds *= factor;
     const int lanes = kind_ == WorkerKind::kProcess ? workers_ : 1;
     free_at_.resize(lanes, now_ + (lanes > 1 ? kForkSeconds : 0));
     double& free_at = *std::min_element(free_at_.data(), free_at_.data() + lanes);
@@ -95,7 +100,13 @@ class SimulatedJob {
     ahead_.pop_front();
     now_ = std::max(asked, made.at);
     fill();
-    return {now_ - before, now_ - asked, made.busy_seconds, made.blocked_seconds, 64, static_cast<int>(ahead_.size())};
+    return {now_ - before,
+            now_ - asked,
+            made.busy_seconds,
+            made.blocked_seconds,
+            64,
+            static_cast<int>(ahead_.size()),
+            kind_ == WorkerKind::kProcess ? made.queued_seconds : 0};
   }
 
   static constexpr double kForkSeconds = 0.05;

@@ -65,6 +65,12 @@ TEST_P(Simulated, WorkersThatWaitOutnumberTheCores) {
   EXPECT_GE(workers, std::min(4 * cores, kMost));
 }
 
+TEST_P(Simulated, WorkersThatCollideAreNoReasonToStopEarly) {
+  // Threads cannot tell their time in the queue from their time on a core.
+  const double least = kind == WorkerKind::kThread ? 0.85 : 0.95;
+  EXPECT_GE(share_of_best({.cpu_seconds = 0.02, .storage_seconds = 0.08, .collides = true}), least);
+}
+
 TEST_P(Simulated, StorageThatIsSaturatedGetsNoCrowd) {
   EXPECT_GE(share_of_best({.cpu_seconds = 0.002, .storage_seconds = 0.1, .storage_lanes = 12}), 0.95);
   job.run(30, &control);

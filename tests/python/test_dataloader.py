@@ -319,6 +319,29 @@ def test_a_loader_can_be_pickled_and_copied_while_in_use(validation_set):
     assert_same(list(copy.deepcopy(loader)), expected)
 
 
+class Backwards(data.TensorDataset):
+    def _default_sampler(self, shuffle, generator):
+        return range(len(self))[::-1] if shuffle else None
+
+
+def test_a_dataset_can_choose_its_sampler(request):
+    stoker.install()
+    request.addfinalizer(stoker.uninstall)
+    for kind in (stoker.DataLoader, data.DataLoader):
+        orders = [
+            next(iter(kind(Backwards(torch.arange(3)), 3, *arguments)))[0].tolist()
+            for arguments in ([True], [False], [None, [1, 0, 2]])
+        ]
+        assert orders == [[2, 1, 0], [0, 1, 2], [1, 0, 2]]
+
+
+def test_a_cache_that_has_no_effect_warns_once():
+    loader = stoker.DataLoader(Numbers(), 12, cache="1MiB")
+    with pytest.warns(UserWarning, match="cache= has no effect.*Numbers") as caught:
+        list(loader), list(loader)
+    assert len(caught) == 1
+
+
 def test_ranks_on_one_host_share_its_cores(validation_set, monkeypatch):
     monkeypatch.setattr(stoker._core, "usable_cores", lambda: 48.0)
     assert stoker.DataLoader(validation_set).num_workers == 16

@@ -155,6 +155,16 @@ def test_python_datasets(request, workers):
     check_images(two_epochs(device="cpu", **FORMATS[-1]), plain, **FORMATS[-1])
 
 
+@pytest.mark.parametrize("workers", [2, "auto"])
+def test_python_batches_pass_through_torchs_pinning_thread(gpu, monkeypatch, workers):
+    plain, pinned = batches(Python(), num_workers=workers), []
+    accelerator = mock.Mock(**{"current_accelerator().type": "cuda"})
+    monkeypatch.setattr(torch, "accelerator", accelerator)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: pinned.append(tensor.shape) or tensor.clone())
+    assert_same(batches(Python(), num_workers=workers, pin_memory=True, device="cpu"), plain)
+    assert sorted(pinned) == sorted(shape for what, _, shape in gpu.log if what == "copy")
+
+
 def test_without_images_the_first_tensor_is_cast(gpu):
     table = data.TensorDataset(torch.rand(10, 4), torch.rand(10, 2))
     for device in (None, "cpu"):

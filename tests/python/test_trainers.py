@@ -43,6 +43,45 @@ def test_accelerate(validation_set, request):
     assert explicit.on_error == "skip"
 
 
+OWN_OPTIONS = {"num_workers": "auto", "device": "cpu", "dtype": torch.float16, "channels_last": True}
+
+
+def check_own_options(loader, batches):
+    assert loader.plan.adapts
+    assert all(images.dtype is torch.float16 and images.stride(1) == 1 for images, _ in batches)
+
+
+class HandWritten(data.Subset):
+    pass
+
+
+def test_accelerate_keeps_stokers_own_options(validation_set):
+    accelerator = pytest.importorskip("accelerate").Accelerator(cpu=True)
+    for dataset, cache in ((validation_set, "1MiB"), (HandWritten(validation_set, range(24)), None)):
+        prepared = accelerator.prepare(stoker.DataLoader(dataset, 5, cache=cache, **OWN_OPTIONS))
+        for loader, count in ((prepared, 5), (accelerator.skip_first_batches(prepared, 2), 3)):
+            batches = list(loader)
+            check_own_options(loader, batches)
+            assert (len(batches), loader.cache) == (count, cache)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_keeps_stokers_own_options(validation_set):
+    lightning = pytest.importorskip("lightning")
+
+    class Model(lightning.LightningModule):
+        def predict_step(self, batch, index):
+            check_own_options(self.trainer.predict_dataloaders, [batch])
+            return self.trainer.predict_dataloaders
+
+    trainer = lightning.Trainer(accelerator="cpu", logger=False, enable_progress_bar=False)
+    for dataset, cache in ((validation_set, "1MiB"), (HandWritten(validation_set, range(24)), None)):
+        loader = stoker.DataLoader(dataset, 12, cache=cache, **OWN_OPTIONS)
+        remade = trainer.predict(Model(), loader)[0]
+        assert remade is not loader
+        assert remade.cache == cache
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_lightning_trains_predicts_and_resumes(training_set, tmp_path):
     lightning = pytest.importorskip("lightning")

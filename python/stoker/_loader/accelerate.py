@@ -4,30 +4,34 @@ from __future__ import annotations
 
 import functools
 import sys
-from typing import Any
+from typing import Any, Callable
 
 import torch.utils.data.dataloader
 
 _OWN_OPTIONS = ("on_error", "cache", "device", "dtype", "channels_last", "_has_own_arguments", "_workers_at_start")
 
 
-def survive_prepare() -> None:
-    module: Any = sys.modules.get("accelerate.accelerator")
-    prepare: Any = getattr(module, "prepare_data_loader", None)
-    if prepare is None or getattr(prepare, "keeps_stoker", False):
-        return
-
-    @functools.wraps(prepare)
-    def prepare_data_loader(loader: Any, *arguments: Any, **options: Any) -> Any:
+def _keeping_stoker(rebuild: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(rebuild)
+    def keeping(dataloader: Any, *arguments: Any, **options: Any) -> Any:
         from stoker._loader.dataloader import DataLoader, adopt
 
-        prepared = prepare(loader, *arguments, **options)
-        rebuilt: Any = getattr(prepared, "base_dataloader", None)
-        if isinstance(loader, DataLoader) and type(rebuilt) in (torch.utils.data.dataloader.DataLoader, DataLoader):
-            adopt(rebuilt)
-            rebuilt.num_workers = loader._workers_asked
-            vars(rebuilt).update({name: getattr(loader, name) for name in _OWN_OPTIONS})
-        return prepared
+        result = rebuild(dataloader, *arguments, **options)
+        old, new = (getattr(each, "base_dataloader", each) for each in (dataloader, result))
+        is_plain = type(new) in (torch.utils.data.dataloader.DataLoader, DataLoader)
+        if isinstance(old, DataLoader) and is_plain and new is not old:
+            adopt(new)
+            new.num_workers = old._workers_asked
+            vars(new).update({name: getattr(old, name) for name in _OWN_OPTIONS})
+        return result
 
-    vars(prepare_data_loader)["keeps_stoker"] = True
-    module.prepare_data_loader = prepare_data_loader
+    vars(keeping)["keeps_stoker"] = True
+    return keeping
+
+
+def survive_prepare() -> None:
+    module = sys.modules.get("accelerate.accelerator")
+    for name in ("prepare_data_loader", "skip_first_batches"):
+        rebuild = getattr(module, name, None)
+        if rebuild is not None and not getattr(rebuild, "keeps_stoker", False):
+            setattr(module, name, _keeping_stoker(rebuild))

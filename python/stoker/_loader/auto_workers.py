@@ -29,6 +29,7 @@ class Reading(NamedTuple):
     blocked_seconds: float
     samples: int
     batches_ahead: int
+    queued_seconds: float = 0
 
 
 def room_for(workers: int, each: Footprint) -> int:

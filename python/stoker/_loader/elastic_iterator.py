@@ -127,7 +127,8 @@ class ElasticIterator(WorkersIterator):
             self._auto.skip()
             return
         late = max(made.finished_at - self._asked_at, 0)
-        reading = Reading(late, made.busy_seconds, made.blocked_seconds, made.samples, len(self._task_info) + 1)
+        ahead = len(self._task_info) + 1
+        reading = Reading(late, made.busy_seconds, made.blocked_seconds, made.samples, ahead, made.queued_seconds)
         self._auto.observe(reading, self._footprint)
 
     def _footprint(self) -> Footprint:

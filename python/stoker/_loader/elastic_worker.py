@@ -29,18 +29,19 @@ class Made(NamedTuple):
     finished_at: float
     busy_seconds: float
     blocked_seconds: float
+    queued_seconds: float
     memory_bytes: int
     shared_memory_bytes: int
 
 
-def _seconds_wanting_a_core() -> float:
-    """Time on a core, and in the queue for one where the kernel tells."""
+def _clocks() -> tuple[float, float, float]:
+    """Time on the wall, on a core, and in the queue for one where the kernel tells."""
     try:
         with open("/proc/thread-self/schedstat", "rb", buffering=0) as file:
             queued_ns = int(file.read(128).split()[1])
     except (OSError, IndexError, ValueError):
         queued_ns = 0
-    return time.process_time() + queued_ns / 1e9
+    return time.monotonic(), time.process_time(), queued_ns / 1e9
 
 
 def bytes_in(batch: Any) -> tuple[int, int]:
@@ -58,7 +59,7 @@ class _Ends:
     def __init__(self, tasks: Any, results: Any, done: Any, ready: Any) -> None:
         self._tasks, self._results, self._done, self._ready = tasks, results, done, ready
         self._retired = False
-        self._started: tuple[int, float, float] | None = None
+        self._started: tuple[int, tuple[float, float, float]] | None = None
 
     def get(self, timeout: float) -> Any:
         if self._ready is not None:
@@ -72,15 +73,18 @@ class _Ends:
         random.seed(task.key)
         np.random.seed([task.key >> 32, task.key & 0xFFFFFFFF, 1])  # All three are the same generator: seed them apart.
         samples = len(task.indices) if isinstance(task.indices, list) else 1
-        self._started = samples, time.monotonic(), _seconds_wanting_a_core()
+        self._started = samples, _clocks()
         return task.number, task.indices
 
     def put(self, result: tuple[Any, Any]) -> None:
         if self._started is not None:
-            (samples, began, wanted_before), self._started = self._started, None
-            wanted, now = _seconds_wanting_a_core() - wanted_before, time.monotonic()
+            (samples, before), now, self._started = self._started, _clocks(), None
+            busy, running, queued = (end - start for start, end in zip(before, now))
             number, batch = result
-            result = number, Made(batch, samples, now, now - began, max(now - began - wanted, 0), *bytes_in(batch))
+            result = (
+                number,
+                Made(batch, samples, now[0], busy, max(busy - running - queued, 0), queued, *bytes_in(batch)),
+            )
         self._results.put(result)
 
     def is_set(self) -> bool:

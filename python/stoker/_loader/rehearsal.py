@@ -17,7 +17,6 @@ import numpy as np
 import torch
 import torch.utils.data.dataloader
 
-from stoker import _generators
 from stoker._loader.dataloader import DataLoader
 from stoker._loader.elastic_worker import bytes_in
 from stoker._loader.epoch import OrderState
@@ -97,11 +96,11 @@ def _copy_of_sampler(loader: Any) -> Any:
             raise ValueError(
                 "the loader's sampler is an iterator, which tuning would use up: tune a loader with shuffle=True"
             ) from None
-        return sampler  # `seeds_kept` puts back what it can.
+        return sampler  # `seeds_kept` puts back its epoch and its state.
 
 
 @contextlib.contextmanager
-def seeds_kept(loader: Any) -> Iterator[None]:
+def seeds_kept(loader: Any, shares_sampler: bool) -> Iterator[None]:
     """Puts back the global generators, the GPUs', the loader's, its samplers' and those that its dataset holds."""
     order = OrderState(loader)
     saved = order.save()
@@ -114,12 +113,13 @@ def seeds_kept(loader: Any) -> Iterator[None]:
     # Only the current card's: asking another for its state could put a context there.
     cards = [torch.cuda.current_device()] if torch.cuda.is_available() else []
     try:
-        with torch.random.fork_rng(cards), _generators.preserved():
+        with torch.random.fork_rng(cards):
             yield
     finally:
         for generator, set_state, state in own:
             set_state(generator, state)
-        order.restore_samplers(saved)
+        if shares_sampler:  # Loading a state, even its own, may make a sampler skip to that place in its next epoch.
+            order.restore_samplers(saved)
         order.restore_generators(saved)
 
 
@@ -138,7 +138,9 @@ class Rehearsal:
         self.is_iterable = isinstance(loader.dataset, torch.utils.data.IterableDataset)
         if isinstance(loader.dataset, Iterator) and self.is_iterable and loader.num_workers == 0:
             raise ValueError("the dataset is its own iterator, which tuning would use up: tune a loader of another one")
-        self.order = None if self.is_iterable else _Onward(_copy_of_sampler(loader), loader._auto_collation)
+        sampler = None if self.is_iterable else _copy_of_sampler(loader)
+        self.shares_sampler = sampler is loader._index_sampler
+        self.order = None if sampler is None else _Onward(sampler, loader._auto_collation)
         self.batch_bytes = 0
 
     def _stand_in(self, setting: Setting) -> Any:

@@ -30,6 +30,8 @@ constexpr double kNegligibleBlockedShare = 0.1;
 constexpr double kWaitersMargin = 1.5;
 constexpr double kWastefulCost = 1.3;
 constexpr double kKneeMargin = 1.1;
+// Workers that share cores meet there by chance, and take longer, well before the cores are full.
+constexpr double kCollisions = 1.25;
 constexpr double kStepDown = 0.8;
 constexpr double kWastefulUtilisation = 0.6;
 
@@ -49,6 +51,7 @@ void WorkerControl::Window::add(const Delivery& delivery) {
   late_seconds += delivery.late_seconds;
   busy_seconds += delivery.busy_seconds;
   blocked_seconds += delivery.blocked_seconds;
+  queued_seconds += delivery.queued_seconds;
   samples += std::max<std::int64_t>(delivery.samples, 1);
   ++batches;
 }
@@ -184,7 +187,8 @@ int WorkerControl::fewest_that_feed(const Window& window) const {
 }
 
 int WorkerControl::most_that_cores_serve(const Window& window) const {
-  const double blocked = window.busy_seconds > 0 ? std::min(window.blocked_seconds / window.busy_seconds, 0.999) : 0;
+  const double alone_seconds = window.busy_seconds - window.queued_seconds;
+  const double blocked = alone_seconds > 0 ? std::min(window.blocked_seconds / alone_seconds, 0.999) : 0;
   if (blocked < kNegligibleBlockedShare) return cores_;
   return whole(std::round(cores_ * (1 + kWaitersMargin * blocked / (1 - blocked))));
 }
@@ -203,7 +207,9 @@ int WorkerControl::more_to_try(const Window& window) const {
 
 // Workers that get in each other's way each take longer. At their best pace, fewer would make as much.
 int WorkerControl::without_the_crowd(const Window& window) const {
-  const double least_cost = least_cost_.value_or(window.cost());
+  const double collisions =
+      std::min(window.busy_seconds / std::max(window.busy_seconds - window.queued_seconds, 1e-9), kCollisions);
+  const double least_cost = least_cost_.value_or(window.cost()) * collisions;
   const bool crowded = window.cost() > kWastefulCost * least_cost;
   const int knee = crowded ? whole(std::ceil(kKneeMargin * workers_ * least_cost / window.cost())) : workers_;
   return std::min({workers_, knee, most_that_cores_serve(window)});

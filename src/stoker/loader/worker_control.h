@@ -13,7 +13,8 @@ struct Delivery {
   double busy_seconds = 0;     // Time that workers spent on it, summed over them.
   double blocked_seconds = 0;  // The part of that in which they wanted no core, as when waiting for storage.
   std::int64_t samples = 0;
-  int batches_ahead = 0;  // Those that workers have been given, and the loop has not received.
+  int batches_ahead = 0;      // Those that workers have been given, and the loop has not received.
+  double queued_seconds = 0;  // The part of `busy_seconds` spent in the queue for a core, where that is known.
 };
 
 // Threads share each batch. A process makes a whole batch alone, so that batches arrive in rounds.
