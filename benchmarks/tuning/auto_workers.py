@@ -29,7 +29,6 @@ import stoker  # noqa: E402
 
 CORES = len(os.sched_getaffinity(0))
 FINDING_SECONDS = 5
-SLICE_SECONDS = 0.6
 TIE = 0.98
 
 
@@ -38,17 +37,19 @@ class Workload(NamedTuple):
     late_storage: bool
     step_seconds: float
     counts: list[int]
+    rounds: int = 2  # A model's pace is steady, and the cores' is not.
+    slice_seconds: float = 0.6
 
 
-AROUND_CORES = sorted({1, max(CORES // 2, 1), CORES, CORES + 1, 2 * CORES})
+AROUND_CORES = sorted({max(CORES // 2, 1), CORES, CORES + 1})
 WORKLOADS = {
-    "native, CPU-bound": Workload(True, False, 0, AROUND_CORES),
-    "native, latency-bound": Workload(True, True, 0, [CORES * each for each in (1, 2, 4, 16)]),
+    "native, CPU-bound": Workload(True, False, 0, AROUND_CORES, 7),
+    "native, latency-bound": Workload(True, True, 0, [CORES * each for each in (1, 2, 4)], 6),
     "native, model-bound": Workload(True, False, 0.15, [1, 2, 3]),
-    "Python, CPU-bound": Workload(False, False, 0, AROUND_CORES),
-    "Python, latency-bound": Workload(False, True, 0, [CORES * each for each in (4, 6, 8, 12)]),
+    "Python, CPU-bound": Workload(False, False, 0, AROUND_CORES, 7),
+    "Python, latency-bound": Workload(False, True, 0, [CORES * each for each in (4, 6, 10)], 3, 2),
     "Python, model-bound": Workload(False, False, 0.1, [1, 2, 3]),
-    "Python, model-bound, slow storage": Workload(False, True, 0.06, [3, 4, 5, 6]),
+    "Python, model-bound, slow storage": Workload(False, True, 0.06, [2, 3, 4, 5]),
 }
 
 
@@ -79,7 +80,7 @@ class Contender:
         round_size = 1 if self._workload.native else workers
         self.steps(3 + 8 * workers // self._batch_size if self._workload.native else 3 * workers)
         began, batches = time.perf_counter(), 0
-        while time.perf_counter() < began + SLICE_SECONDS:
+        while time.perf_counter() < began + self._workload.slice_seconds:
             self.steps(round_size)
             batches += round_size
         self.rates.append(batches * self._batch_size / (time.perf_counter() - began))
@@ -107,7 +108,7 @@ def read(path: Path) -> str:
         return ""
 
 
-def compare(photos: Path, workload: Workload, rounds: int) -> dict:
+def compare(photos: Path, workload: Workload) -> dict:
     steps = [transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip(), transforms.ToTensor()]
     normalize = transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
     dataset = (datasets.ImageFolder if workload.native else HandWritten)(
@@ -125,7 +126,7 @@ def compare(photos: Path, workload: Workload, rounds: int) -> dict:
         fixed = [Contender(dataset, workload, count) for count in workload.counts]
         wait_until_idle()
         later_counts = []
-        for number in range(rounds):
+        for number in range(workload.rounds):
             for contender in [auto, *fixed][:: -1 if number % 2 else 1]:
                 contender.time_slice()
             later_counts.append(auto.loader.stats().workers)
@@ -148,7 +149,6 @@ def compare(photos: Path, workload: Workload, rounds: int) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder with a subfolder of JPEGs for each class")
-    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", default="", help="the workloads whose names contain this")
     parser.add_argument("--json", type=Path, help="a file of results to update")
     arguments = parser.parse_args()
@@ -159,12 +159,13 @@ def main() -> None:
     for name, workload in WORKLOADS.items():
         if arguments.only not in name:
             continue
-        row = compare(arguments.photos, workload, arguments.rounds)
-        results[name] = {"cores": CORES, "rounds": arguments.rounds, **row}
+        row = compare(arguments.photos, workload)
+        results[name] = {"cores": CORES, "rounds": workload.rounds, **row}
         best, (low, high) = row["best_count"], row["range"]
         print(
             f"| {name} | {best} ({row['fixed_images_per_second'][best]:,.0f}) | {row['needed_count']} "
-            f"| {', '.join(map(str, row['auto_counts']))} | {row['auto_share_of_best']:.0%} ({low:.0%} to {high:.0%}) |",
+            f"| {', '.join(map(str, row['auto_counts']))} "
+            f"| {row['auto_share_of_best']:.0%} ({low:.0%} to {high:.0%}) |",
             flush=True,
         )
         if arguments.json:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 import torch.multiprocessing
 from torch._utils import ExceptionWrapper
-from torch.utils.data._utils import MP_STATUS_CHECK_INTERVAL, signal_handling
+from torch.utils.data._utils import MP_STATUS_CHECK_INTERVAL
 
 import stoker._core as core
 from stoker._loader.auto_workers import MOST_WORKERS, AutoWorkers, Footprint, Reading
@@ -52,9 +52,11 @@ class _Nursery:
 
 
 class ElasticIterator(WorkersIterator):
-    """A batch goes to whichever worker has least to do, and carries its own seed, so that it comes out the same."""
+    """Each batch carries its own seed, so that it comes out the same whichever worker makes it."""
 
     _task_info: dict[int, Any]
+    _workers: list[Any]
+    _next_index: Callable[[], Any]
 
     def __init__(self, loader: BaseLoader[Any], auto: AutoWorkers) -> None:
         self._auto = auto
@@ -92,13 +94,10 @@ class ElasticIterator(WorkersIterator):
             while len(self._upcoming) + len(self._task_info) < _LOOKAHEAD:
                 self._upcoming.append(self._next_index())
         ready = min(self._auto.workers, len(self._workers) - len(self._starting))
-        loads = {worker: 0 for worker in range(ready) if self._workers_status[worker]}
-        for worker, *result in self._task_info.values():
-            if not result and worker in loads:
-                loads[worker] += 1
-        while self._upcoming and loads and len(self._task_info) < (self._prefetch_factor or 2) * ready:
-            worker = min(loads, key=loads.__getitem__)
-            loads[worker] += 1
+        alive = [worker for worker in range(ready) if self._workers_status[worker]]
+        while self._upcoming and alive and len(self._task_info) < (self._prefetch_factor or 2) * ready:
+            # In rotation: the least busy worker would often get two batches in a row, and hold up the others'.
+            worker = alive[self._send_idx % len(alive)]
             self._index_queues[worker].put(Task(self._send_idx, self._upcoming.popleft(), self._key(self._send_idx)))
             self._task_info[self._send_idx] = (worker,)
             self._tasks_outstanding += 1
@@ -149,8 +148,8 @@ class ElasticIterator(WorkersIterator):
                 self._retire_last()
         if len(self._workers) != before:
             self._num_workers = len(self._workers)
-            signal_handling._remove_worker_pids(id(self))
-            signal_handling._set_worker_pids(id(self), tuple(worker.pid for worker in self._workers))
+            torch._C._remove_worker_pids(id(self))
+            torch._C._set_worker_pids(id(self), tuple(worker.pid for worker in self._workers))
         self._leaving = [process for process in self._leaving if process.is_alive()]
 
     def _add_workers(self) -> None:

@@ -149,6 +149,11 @@ class InProcessIterator(_Additions, _SingleProcessDataLoaderIter):
 
 
 class WorkersIterator(_Additions, _MultiProcessingDataLoaderIter):
+    # What `_next_if_made` took from the queue before torch asked for it.
+    _early: collections.deque[tuple[int, Any]]
+    _early_error: Exception | None
+    _try_get_data: Callable[..., Any]
+
     def _next_if_made(self) -> Any:
         try:
             while self._early_error is None and len(self._early) < self._tasks_outstanding:
@@ -172,9 +177,7 @@ class WorkersIterator(_Additions, _MultiProcessingDataLoaderIter):
         raise error
 
     def _reset(self, loader: Any, first_iter: bool = False) -> None:
-        # What `_next_if_made` took from the queue before torch asked for it.
-        self._early: collections.deque[tuple[int, Any]] = collections.deque()
-        self._early_error: Exception | None = None
+        self._early, self._early_error = collections.deque(), None
         if first_iter:
             super()._reset(loader, first_iter)
             return
