@@ -27,7 +27,7 @@ constexpr double kGreatestGrowth = 4;
 constexpr int kSafeLeap = 16;  // Up to this many, free cores are taken in one step.
 constexpr double kNegligibleBlockedShare = 0.1;
 // Workers that wait do not take turns neatly, so it takes more of them to fill the cores than the mean suggests.
-constexpr double kWaitersMargin = 3;
+constexpr double kWaitersMargin = 2.5;
 constexpr double kWastefulCost = 1.3;
 constexpr double kKneeMargin = 1.1;
 // Workers that share cores meet there by chance, and take longer, well before the cores are full.
