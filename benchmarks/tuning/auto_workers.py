@@ -8,6 +8,8 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import random
+import re
 import statistics
 import sys
 import tempfile
@@ -41,13 +43,13 @@ class Workload(NamedTuple):
     slice_seconds: float = 0.6
 
 
-AROUND_CORES = sorted({max(CORES // 2, 1), CORES, CORES + 1})
+AROUND_CORES = sorted({CORES - CORES // 4, CORES, CORES + 1})
 WORKLOADS = {
-    "native, CPU-bound": Workload(True, False, 0, AROUND_CORES, 7),
+    "native, CPU-bound": Workload(True, False, 0, AROUND_CORES, 13, 0.4),
     "native, latency-bound": Workload(True, True, 0, [CORES * each for each in (1, 2, 4)], 6),
     "native, model-bound": Workload(True, False, 0.15, [1, 2, 3]),
-    "Python, CPU-bound": Workload(False, False, 0, AROUND_CORES, 7),
-    "Python, latency-bound": Workload(False, True, 0, [CORES * each for each in (4, 6, 10)], 3, 2),
+    "Python, CPU-bound": Workload(False, False, 0, AROUND_CORES, 10),
+    "Python, latency-bound": Workload(False, True, 0, [CORES * each for each in (6, 10)], 3, 2),
     "Python, model-bound": Workload(False, False, 0.1, [1, 2, 3]),
     "Python, model-bound, slow storage": Workload(False, True, 0.06, [2, 3, 4, 5]),
 }
@@ -126,8 +128,9 @@ def compare(photos: Path, workload: Workload) -> dict:
         fixed = [Contender(dataset, workload, count) for count in workload.counts]
         wait_until_idle()
         later_counts = []
-        for number in range(workload.rounds):
-            for contender in [auto, *fixed][:: -1 if number % 2 else 1]:
+        order = random.Random(0)
+        for _ in range(workload.rounds):
+            for contender in order.sample([auto, *fixed], 1 + len(fixed)):
                 contender.time_slice()
             later_counts.append(auto.loader.stats().workers)
         for contender in [auto, *fixed]:
@@ -149,7 +152,7 @@ def compare(photos: Path, workload: Workload) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder with a subfolder of JPEGs for each class")
-    parser.add_argument("--only", default="", help="the workloads whose names contain this")
+    parser.add_argument("--only", default="", help="the workloads whose names match this regular expression")
     parser.add_argument("--json", type=Path, help="a file of results to update")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "This DataLoader will create")
@@ -157,7 +160,7 @@ def main() -> None:
     print("| Workload | Best fixed count (images/s) | Needed | auto, in 5 s | Share of the best (range) |")
     print("|---|--:|--:|--:|--:|")
     for name, workload in WORKLOADS.items():
-        if arguments.only not in name:
+        if not re.search(arguments.only, name):
             continue
         row = compare(arguments.photos, workload)
         results[name] = {"cores": CORES, "rounds": workload.rounds, **row}

@@ -118,12 +118,13 @@ class _Search:
 
     def _try_counts(self, own: Setting) -> None:
         def at(count: int) -> Trial | None:
-            return self._measure(Setting(count, (own.prefetch_factor or 2) if count else None, own.pin_memory))
+            return self._measure(Setting(count, own.prefetch_factor or 2, own.pin_memory))
 
         batches = None if self._native or self._rehearsal.order is None else self._rehearsal.order.length
-        counts = sorted({0, self._cores, *(2**power for power in range(MOST_WORKERS.bit_length()))})
+        # Never 0: a dataset that has only run in workers may count on that, as one that opens its files lazily does.
+        counts = sorted({self._cores, *(2**power for power in range(MOST_WORKERS.bit_length()))})
         best_rate, misses = 0.0, 0
-        for count in counts[self._native or self._rehearsal.is_iterable :]:
+        for count in counts:
             if count > max(batches or MOST_WORKERS, 1) or not self._fits(count, own.prefetch_factor or 2):
                 break
             trial = at(count)

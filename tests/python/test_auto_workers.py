@@ -1,20 +1,23 @@
 """`num_workers="auto"`. The counts come from a script here; the controller has simulations of its own, in C++."""
 
+import io
 import itertools
 import multiprocessing
 import os
 import random
 import signal
+import threading
 import time
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.utils import data
 
 import stoker
 from stoker import fix
-from stoker._loader import auto_workers
+from stoker._loader import auto_workers, elastic_iterator
 from support.images import assert_same, next_draws, seed_everything
 
 
@@ -114,10 +117,50 @@ def test_python_order_is_stocks_and_resumes_to_the_same_draws(script):
     assert_same(list(loader), rest)
 
 
-def test_processes_come_and_go(script):
+class SomeBad(Drawing):
+    def __getitem__(self, index):
+        if index % 9 in (0, 1):
+            Image.open(io.BytesIO(b"no image"))
+        return index, random.random()
+
+
+def test_a_batch_of_bad_files_is_replaced_alike_at_any_count(script):
+    runs = []
+    for count in (1, 3):
+        script(count)
+        seed_everything(0)
+        runs.append(list(stoker.DataLoader(SomeBad(), sampler=range(0, 56, 2), num_workers="auto", on_error="skip")))
+    assert_same(*runs)
+    assert all(index % 2 == 0 and index % 9 > 1 for index, _ in runs[0])
+
+
+class Attributes(dict):
+    __getattr__ = dict.__getitem__
+
+    def __reduce__(self):
+        return Attributes, (dict(self),)
+
+
+def as_attributes(samples):
+    return Attributes(images=torch.stack([sample["large"] for sample in samples]))
+
+
+def test_a_batch_whose_keys_are_attributes():
+    loader = stoker.DataLoader(Drawing(2), 2, num_workers="auto", collate_fn=as_attributes, dtype=torch.float16)
+    assert [batch.images.dtype for batch in loader] == [torch.float16]
+
+
+def linger(worker):
+    if worker > 0:
+        threading.Thread(target=time.sleep, args=[600], daemon=False).start()
+
+
+@pytest.mark.parametrize("init", [None, linger])
+def test_processes_come_and_go(script, monkeypatch, init):
+    monkeypatch.setattr(elastic_iterator, "MP_STATUS_CHECK_INTERVAL", 0.2)
     script(*[5] * 15, *[1] * 1000)
     others = set(multiprocessing.active_children())
-    loader = stoker.DataLoader(Drawing(160, 0.005), 2, num_workers="auto")
+    loader = stoker.DataLoader(Drawing(200, 0.005), 2, num_workers="auto", worker_init_fn=init)
     counts = [len(set(multiprocessing.active_children()) - others) for _ in loader]
     assert (max(counts), counts[-1], loader.stats().workers) == (5, 1, 1)
     assert set(multiprocessing.active_children()) <= others
@@ -153,16 +196,16 @@ class Failing(Drawing):
             raise KeyError("no such sample")
         if index > 20 and data.get_worker_info().id == 2:
             os.kill(os.getpid(), signal.SIGKILL)
-        return super().__getitem__(index)
+        return super().__getitem__(index)["index"]  # A tensor's descriptor could die with its worker, in another error.
 
 
 def test_errors_and_deaths_are_raised_as_stock_raises_them(script):
     script(3)
-    each = iter(stoker.DataLoader(Failing(10_000), num_workers="auto"))
+    each = iter(stoker.DataLoader(Failing(10_000), None, num_workers="auto"))
     assert len(list(itertools.islice(each, 3))) == 3
     with pytest.raises(KeyError, match="no such sample"):
         next(each)
-    assert next(each)["index"] == 4
+    assert next(each) == 4
     with pytest.raises(RuntimeError, match=r"killed by signal|exited unexpectedly"):
         list(each)
 

@@ -1,5 +1,7 @@
 """Threads, signals, forks and exits."""
 
+import contextlib
+import gc
 import os
 import signal
 import subprocess
@@ -44,6 +46,18 @@ def test_no_thread_outlives_an_epoch_or_a_break(validation_set):
     list(exhausted)
     assert engine_threads() == before
     assert next(exhausted, None) is None
+
+
+@pytest.mark.parametrize("sampler", [range(24), [99, *range(24)]], ids=["missing file", "bad index"])
+def test_no_thread_outlives_an_error(validation_set, tmp_path, request, sampler):
+    validation_set.samples[3] = (tmp_path / "missing.jpg", 0)
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    before = engine_threads()
+    with contextlib.suppress(FileNotFoundError, IndexError):
+        list(stoker.DataLoader(validation_set, batch_size=2, sampler=sampler, num_workers=2))
+        pytest.fail("nothing was raised")
+    assert engine_threads() == before
 
 
 def test_two_live_iterators(validation_set):

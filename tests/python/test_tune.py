@@ -74,6 +74,30 @@ def test_leaves_the_loader_and_the_seeds_as_they_were(training_set, make):
     assert_same(run(True), run(False))
 
 
+class Lazy(Waiting):
+    def __init__(self):
+        super().__init__()
+        self.file, self.files = None, {}
+
+    def __getitem__(self, index):
+        self.file = self.files["one"] = "open"
+        return index
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_opens_nothing_in_the_users_dataset(workers):
+    dataset = Lazy()
+    tuning = stoker.tune(data.DataLoader(data.Subset(dataset, range(4)), num_workers=workers), seconds=0.5)
+    assert (dataset.file, dataset.files) == (None, {})
+    assert min(trial.workers for trial in tuning.trials) == workers
+
+
+def test_puts_back_the_generator_of_a_collate_fn():
+    generator = random.Random(0)
+    stoker.tune(data.DataLoader(Waiting(), collate_fn=lambda samples: generator.random()), seconds=0.05)
+    assert generator.random() == random.Random(0).random()
+
+
 def test_says_when_the_time_ran_out():
     tuning = stoker.tune(data.DataLoader(Waiting(0.1)), seconds=0.1)
     assert len(tuning.trials) == 1

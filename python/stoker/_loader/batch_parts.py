@@ -14,7 +14,7 @@ import torch
 def _fields(value: Any) -> Mapping[Any, Any] | None:
     """What a container holds, by key, place or name. None for anything else."""
     # A type with its own `to` knows what belongs on a device: a PackedSequence keeps its sizes on the host.
-    if isinstance(value, torch.Tensor) or (hasattr(value, "to") and not isinstance(value, collections.UserDict)):
+    if isinstance(value, torch.Tensor) or (hasattr(type(value), "to") and not isinstance(value, collections.UserDict)):
         return None
     if isinstance(value, Mapping):
         return value

@@ -89,7 +89,7 @@ class Courier:
         if sent is not None:
             self.link.hand_over(sent.copy, sent.event)
             return sent.copy
-        if callable(getattr(part, "to", None)):
+        if callable(getattr(type(part), "to", None)):
             moved = part.to(self.link.device)
             return part if moved is None else moved
         if any(isinstance(each, torch.Tensor) for each in parts_of(getattr(part, "__dict__", None))):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import inspect
+import itertools
 import time
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # Whatever the count, or a sampler that shares a generator with the loop would give an order that depends on it.
 _LOOKAHEAD = 2 * MOST_WORKERS
+_SPARES = 10
 _DESCRIPTORS_PER_WORKER = 16  # Its queue, its sentinel, and its shared blocks.
 # Reading a worker's memory walks its page tables.
 _MEMORY_READING_SECONDS = 30.0
@@ -62,7 +64,7 @@ class ElasticIterator(WorkersIterator):
         self._auto = auto
         self._nursery = _Nursery(loader.multiprocessing_context)
         self._starting: collections.deque[Any] = collections.deque()  # The events of the last workers.
-        self._leaving: list[Any] = []
+        self._leaving: dict[Any, float] = {}  # Retired processes, and by when they should have gone.
         self._private_bytes, self._private_bytes_at = 0, -_MEMORY_READING_SECONDS
         self._batch_bytes = 0, 0
         super().__init__(loader)
@@ -79,6 +81,7 @@ class ElasticIterator(WorkersIterator):
         epoch = super()._begin(loader, same_workers)
         self._batches_before = epoch.batches
         self._upcoming: collections.deque[Any] = collections.deque()
+        self._recent: collections.deque[Any] = collections.deque(maxlen=_SPARES)
         self._starting.clear()  # Resetting waits for every worker.
         self._auto.begin_epoch()
         return epoch
@@ -89,16 +92,27 @@ class ElasticIterator(WorkersIterator):
             key = core.derive_key(key, part)
         return int(key)
 
+    def _spares(self) -> list[Any] | None:
+        if self._skip_limit is None:
+            return None
+        around = itertools.chain(itertools.islice(self._upcoming, _SPARES), self._recent)
+        return list(
+            itertools.islice(itertools.chain.from_iterable(around) if self._auto_collation else around, _SPARES)
+        )
+
     def _try_put_index(self) -> None:
         with contextlib.suppress(StopIteration):
             while len(self._upcoming) + len(self._task_info) < _LOOKAHEAD:
                 self._upcoming.append(self._next_index())
         ready = min(self._auto.workers, len(self._workers) - len(self._starting))
         alive = [worker for worker in range(ready) if self._workers_status[worker]]
-        while self._upcoming and alive and len(self._task_info) < (self._prefetch_factor or 2) * ready:
+        most_in_flight = min((self._prefetch_factor or 2) * ready, _LOOKAHEAD - _SPARES)
+        while self._upcoming and alive and len(self._task_info) < most_in_flight:
             # In rotation: the least busy worker would often get two batches in a row, and hold up the others'.
             worker = alive[self._send_idx % len(alive)]
-            self._index_queues[worker].put(Task(self._send_idx, self._upcoming.popleft(), self._key(self._send_idx)))
+            indices = self._upcoming.popleft()
+            self._index_queues[worker].put(Task(self._send_idx, indices, self._key(self._send_idx), self._spares()))
+            self._recent.appendleft(indices)
             self._task_info[self._send_idx] = (worker,)
             self._tasks_outstanding += 1
             self._send_idx += 1
@@ -150,7 +164,18 @@ class ElasticIterator(WorkersIterator):
             self._num_workers = len(self._workers)
             torch._C._remove_worker_pids(id(self))
             torch._C._set_worker_pids(id(self), tuple(worker.pid for worker in self._workers))
-        self._leaving = [process for process in self._leaving if process.is_alive()]
+        self._see_off(wait=False)
+
+    def _see_off(self, wait: bool) -> None:
+        """A thread that the dataset started can keep a retired worker from exiting."""
+        for process, deadline in list(self._leaving.items()):
+            if wait:
+                process.join(max(deadline - time.monotonic(), 0))
+            if process.is_alive() and time.monotonic() >= deadline:
+                process.terminate()
+                process.join(MP_STATUS_CHECK_INTERVAL)
+            if not process.is_alive():
+                del self._leaving[process]
 
     def _add_workers(self) -> None:
         while len(self._workers) < self._auto.workers:
@@ -169,11 +194,10 @@ class ElasticIterator(WorkersIterator):
         self._workers_status.pop()
         tasks.put(RETIRE)
         tasks.close()
-        self._leaving.append(process)
+        self._leaving[process] = time.monotonic() + MP_STATUS_CHECK_INTERVAL
         if self._mappings is not None:
             self._mappings.forget(process.pid)
 
     def _shutdown_workers(self) -> None:
         super()._shutdown_workers()
-        while self._leaving:
-            self._leaving.pop().join(MP_STATUS_CHECK_INTERVAL)
+        self._see_off(wait=True)

@@ -19,6 +19,7 @@ class Task(NamedTuple):
     number: int
     indices: Any
     key: int
+    spares: list[Any] | None  # Indices from the batches around it, under on_error="skip".
 
 
 class Made(NamedTuple):
@@ -72,6 +73,9 @@ class _Ends:
         torch.default_generator.manual_seed(task.key)
         random.seed(task.key)
         np.random.seed([task.key >> 32, task.key & 0xFFFFFFFF, 1])  # All three are the same generator: seed them apart.
+        if task.spares is not None:
+            worker: Any = torch.utils.data.get_worker_info()
+            worker.dataset.offer_spares(task.spares)
         samples = len(task.indices) if isinstance(task.indices, list) else 1
         self._started = samples, _clocks()
         return task.number, task.indices

@@ -13,6 +13,13 @@ import torch
 
 from stoker import _generators
 
+_SETTLED_SAMPLER_MODULES = (
+    "torch.utils.data.sampler",
+    "torch.utils.data.distributed",
+    "stoker._datasets.samplers",
+    "builtins",
+)
+
 
 def _order_makers(loader: Any) -> list[Any]:
     """The samplers that wrap one another beneath the loader."""
@@ -36,8 +43,7 @@ def _own_state(sampler: Any) -> Any:
 def is_torchs_own_order(loader: Any) -> bool:
     """Whether the samplers settle an epoch's order at its start, so that reading ahead cannot change it."""
     return all(
-        type(sampler).__module__ in ("torch.utils.data.sampler", "torch.utils.data.distributed", "builtins")
-        and not isinstance(sampler, Iterator)
+        type(sampler).__module__ in _SETTLED_SAMPLER_MODULES and not isinstance(sampler, Iterator)
         for sampler in _order_makers(loader)
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import time
+import traceback
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Callable
@@ -188,6 +189,18 @@ class NativeBatch:
 
     def collect(self, find_spare: Callable[[], Located | None]) -> Any:
         """The collated batch, once `wait` has returned True."""
+        try:
+            return self._collect(find_spare)
+        except BaseException as error:
+            # These frames hold the error, and it holds them: a cycle that would keep the epoch's threads until a gc.
+            self._fallbacks, self._error = {}, None
+            for frame, _ in traceback.walk_tb(error.__traceback__):
+                if frame.f_code in (NativeBatch._settle_fallbacks.__code__, SkipLimit.note.__code__):
+                    frame.clear()
+            frame = None  # type: ignore[assignment]
+            raise
+
+    def _collect(self, find_spare: Callable[[], Located | None]) -> Any:
         if self._error is not None:
             raise self._error
         start = time.perf_counter()

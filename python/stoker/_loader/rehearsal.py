@@ -18,6 +18,7 @@ import torch
 import torch.utils.data.dataloader
 
 from stoker._loader.dataloader import DataLoader
+from stoker._loader.dataset_twin import twin_of
 from stoker._loader.elastic_worker import bytes_in
 from stoker._loader.epoch import OrderState
 
@@ -101,17 +102,19 @@ def _copy_of_sampler(loader: Any) -> Any:
 
 @contextlib.contextmanager
 def seeds_kept(loader: Any, shares_sampler: bool) -> Iterator[None]:
-    """Puts back the global generators, the GPUs', the loader's, its samplers' and those that its dataset holds."""
+    """Puts back the global generators, the GPUs', the loader's, its samplers' and its dataset's and collate_fn's."""
     order = OrderState(loader)
     saved = order.save()
+    holders = loader.dataset, loader.collate_fn, getattr(loader.collate_fn, "__self__", None)
     own = [
         (each, set_state, get_state(each))
-        for each in _held_by(loader.dataset)
+        for holder in holders
+        for each in _held_by(holder)
         if type(each) in _STATE_ACCESS
         for get_state, set_state in [_STATE_ACCESS[type(each)]]
     ]
-    # Only the current card's: asking another for its state could put a context there.
-    cards = [torch.cuda.current_device()] if torch.cuda.is_available() else []
+    # A card's generator is kept on the host, so reading it puts no context on the card.
+    cards = list(range(torch.cuda.device_count())) if torch.cuda.is_available() else []
     try:
         with torch.random.fork_rng(cards):
             yield
@@ -124,8 +127,10 @@ def seeds_kept(loader: Any, shares_sampler: bool) -> Iterator[None]:
 
 
 def _finish_gpu_work() -> None:
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
+    """On the cards that are in use: waiting for another would put a context there."""
+    for card in range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ():
+        if torch.cuda.memory_reserved(card):
+            torch.cuda.synchronize(card)
 
 
 class LoaderFailedError(Exception):
@@ -159,9 +164,11 @@ class Rehearsal:
             options["batch_sampler"] = self.order
         else:
             options.update(batch_size=None, sampler=self.order)
+        in_workers = setting.num_workers or (isinstance(loader, DataLoader) and loader.plan.native)
+        dataset = loader.dataset if in_workers else twin_of(loader.dataset)
         if isinstance(loader, DataLoader):
-            return DataLoader(loader.dataset, **options)
-        stand_in = _Stock(loader.dataset, **options)
+            return DataLoader(dataset, **options)
+        stand_in = _Stock(dataset, **options)
         stand_in.__class__ = _Stock  # Whether or not `stoker.install()` is in force.
         return stand_in
 

@@ -67,9 +67,10 @@ class SkippingDataset(torch.utils.data.Dataset[Any]):
 
     dataset: Any
     _last_good: Any
+    _spares: list[Any] | None
 
     def __init__(self, dataset: Any) -> None:
-        vars(self).update(dataset=dataset, _last_good=None)
+        vars(self).update(dataset=dataset, _last_good=None, _spares=None)
 
     # `get_worker_info().dataset` is this object, so it passes for the user's.
     def __getattr__(self, name: str) -> Any:
@@ -87,8 +88,16 @@ class SkippingDataset(torch.utils.data.Dataset[Any]):
         samples, skipped = self.__getitems__([index])
         return Fetched(samples[0], skipped)
 
-    def _good_neighbour(self, index: Any, error: Exception) -> int:
-        """For a worker that has yet to meet a good sample, and cannot see the sampler's later ones."""
+    def offer_spares(self, indices: list[Any]) -> None:
+        """For a next batch of only bad files, in place of this worker's last good sample, which may be any."""
+        vars(self)["_spares"] = indices
+
+    def _good_neighbour(self, index: Any, error: Exception) -> Any:
+        """A spare or, for a worker that cannot see the sampler's other indices, the dataset's next."""
+        for spare in self._spares or ():
+            with contextlib.suppress(Exception):
+                self.dataset[spare]
+                return spare
         for step in range(1, _ALWAYS_TOLERATED + 1):
             with contextlib.suppress(Exception):
                 neighbour = (int(index) + step) % len(self)
@@ -108,7 +117,7 @@ class SkippingDataset(torch.utils.data.Dataset[Any]):
                 if path is None:
                     raise
                 skipped.append((path, error.with_traceback(None)))
-        spares = [indices[place] for place in samples] or [self._last_good]
+        spares = [indices[place] for place in samples] or [self._last_good if self._spares is None else None]
         if skipped and spares[0] is None:
             spares = [self._good_neighbour(indices[0], skipped[0][1])]
         for turn, place in enumerate(place for place in range(len(indices)) if place not in samples):

@@ -87,14 +87,27 @@ void WorkerControl::set_most(int most) {
 int WorkerControl::observe(const Delivery& delivery) {
   const double usual_seconds = std::exchange(last_seconds_, delivery.seconds);
   // One long step is a checkpoint or a validation, after which the loop wants its workers as before.
-  if (delivery.seconds - delivery.late_seconds > std::max(kPauseSeconds, kPauseSteps * usual_seconds)) return workers_;
+  if (delivery.seconds - delivery.late_seconds > std::max(kPauseSeconds, kPauseSteps * usual_seconds)) {
+    // The workers have filled their queues and stopped, so the next batches come in a burst.
+    begin_epoch();
+    batches_to_settle_ += delivery.batches_ahead;
+    return workers_;
+  }
   now_ += delivery.seconds;
   if (settling_) {
     if (!starts_epoch_ && settling_->batches == 0) {
       batches_to_settle_ = std::max(batches_to_settle_, delivery.batches_ahead);
     }
     settling_->add(delivery);
-    if (is_settled()) settling_.reset();
+    // A crowd on the cores takes long to settle, and its first batches are enough to end its trial.
+    const bool crowds = trial_ && settling_->batches >= kWindowBatches && workers_ > trial_->workers_before &&
+                        most_that_cores_serve(*settling_) < trial_->workers_before / 2;
+    if (crowds) {
+      trial_.reset();
+      change_to(most_that_cores_serve(*settling_));
+    } else if (is_settled()) {
+      settling_.reset();
+    }
     return workers_;
   }
   window_.add(delivery);
@@ -131,7 +144,8 @@ void WorkerControl::decide(const Window& window) {
     usual_ = trial->before;
     return;
   }
-  notice_change(window);
+  // This window may be half of each workload, and would start a trial that suits neither.
+  if (notice_change(window) && !window.is_fed()) return;
   least_cost_ = std::min(least_cost_.value_or(window.cost()), window.cost());
   if (window.is_fed()) {
     change_to(std::min(workers_, fewest_that_feed(window)));
@@ -168,15 +182,17 @@ bool WorkerControl::trial_holds(const Trial& trial, const Window& window) {
   return false;
 }
 
-void WorkerControl::notice_change(const Window& window) {
-  if (usual_ && !differs(usual_->cost(), window.cost()) && !differs(usual_->rate(), window.rate())) return;
-  if (usual_) {
+bool WorkerControl::notice_change(const Window& window) {
+  if (usual_ && !differs(usual_->cost(), window.cost()) && !differs(usual_->rate(), window.rate())) return false;
+  const bool changed = usual_.has_value();
+  if (changed) {
     more_ = fewer_ = {};
     no_gain_at_.reset();
     least_cost_.reset();
     knows_fewer_ = false;
   }
   usual_ = window;
+  return changed;
 }
 
 int WorkerControl::fewest_that_feed(const Window& window) const {

@@ -76,7 +76,7 @@ class WorkerControl {
   bool is_complete() const;
   void decide(const Window& window);
   bool trial_holds(const Trial& trial, const Window& window);
-  void notice_change(const Window& window);
+  bool notice_change(const Window& window);
   int fewest_that_feed(const Window& window) const;
   int most_that_cores_serve(const Window& window) const;
   int more_to_try(const Window& window) const;

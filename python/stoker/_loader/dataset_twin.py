@@ -1,0 +1,40 @@
+"""A stand-in for a dataset that shares its data, but keeps to itself whatever it opens."""
+
+from __future__ import annotations
+
+import copy
+import types
+from typing import Any
+
+import numpy as np
+import torch
+
+_DEEPEST = 8
+_LONGEST_CONTAINER = 256  # Beyond that, it holds samples.
+_SHARED = (type, types.ModuleType, types.FunctionType, types.MethodType, np.ndarray, torch.Tensor, torch.nn.Module)
+
+# Their `__del__` might close a file that the original had opened already.
+_never_freed: list[Any] = []
+
+
+def twin_of(thing: Any, twins: dict[int, Any] | None = None, depth: int = 0) -> Any:
+    """Workers that are forked from a dataset with an open file share its offset, and read each other's bytes."""
+    twins = {} if twins is None else twins
+    if id(thing) in twins or depth > _DEEPEST or isinstance(thing, _SHARED):
+        return twins.get(id(thing), thing)
+    is_container = isinstance(thing, (list, dict))
+    if not (is_container or hasattr(thing, "__dict__")):
+        return thing
+    try:
+        twin = twins[id(thing)] = copy.copy(thing)
+    except Exception:  # An open file, a connection or a lock.
+        return thing
+    if twin is thing:
+        return thing
+    if hasattr(type(twin), "__del__"):
+        _never_freed.append(twin)
+    fields = twin if is_container else vars(twin)
+    if len(fields) <= _LONGEST_CONTAINER:
+        for key in range(len(fields)) if isinstance(fields, list) else list(fields):
+            fields[key] = twin_of(fields[key], twins, depth + 1)
+    return twin
