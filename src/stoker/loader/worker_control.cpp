@@ -26,6 +26,7 @@ constexpr double kOtherWorkload = 1.5;
 constexpr double kGreatestGrowth = 4;
 constexpr int kSafeLeap = 16;  // Up to this many, free cores are taken in one step.
 constexpr double kNegligibleBlockedShare = 0.1;
+constexpr double kWaitersBlockedShare = 0.5;
 // Workers that wait do not take turns neatly, so it takes more of them to fill the cores than the mean suggests.
 constexpr double kWaitersMargin = 2.5;
 constexpr double kWastefulCost = 1.3;
@@ -146,7 +147,7 @@ void WorkerControl::decide(const Window& window) {
   }
   // This window may be half of each workload, and would start a trial that suits neither.
   if (notice_change(window) && !window.is_fed()) return;
-  least_cost_ = std::min(least_cost_.value_or(window.cost()), window.cost());
+  if (!cheapest_ || window.cost() < cheapest_->cost()) cheapest_ = window;
   if (window.is_fed()) {
     change_to(std::min(workers_, fewest_that_feed(window)));
   } else {
@@ -163,7 +164,7 @@ bool WorkerControl::trial_holds(const Trial& trial, const Window& window) {
     }
     fewer_.fail(now_);
     knows_fewer_ = true;
-    least_cost_ = trial.before.cost();
+    cheapest_ = trial.before;
     return false;
   }
   const bool same_workload = gain > 1 && !differs(window.cost(), trial.before.cost());
@@ -188,7 +189,7 @@ bool WorkerControl::notice_change(const Window& window) {
   if (changed) {
     more_ = fewer_ = {};
     no_gain_at_.reset();
-    least_cost_.reset();
+    cheapest_.reset();
     knows_fewer_ = false;
   }
   usual_ = window;
@@ -225,9 +226,13 @@ int WorkerControl::more_to_try(const Window& window) const {
 int WorkerControl::without_the_crowd(const Window& window) const {
   const double collisions =
       std::min(window.busy_seconds / std::max(window.busy_seconds - window.queued_seconds, 1e-9), kCollisions);
-  const double least_cost = least_cost_.value_or(window.cost()) * collisions;
-  const bool crowded = window.cost() > kWastefulCost * least_cost;
-  const int knee = crowded ? whole(std::ceil(kKneeMargin * workers_ * least_cost / window.cost())) : workers_;
+  const Window& cheapest = cheapest_ ? *cheapest_ : window;
+  // Workers that mostly wait must queue for the cores to keep them full, so only longer waits show a crowd of them.
+  const bool waiters = cheapest.blocked_cost() > kWaitersBlockedShare * cheapest.cost();
+  const double least_cost = cheapest.cost() * (waiters ? 1 : collisions);
+  const double cost = waiters ? least_cost + window.blocked_cost() - cheapest.blocked_cost() : window.cost();
+  const bool crowded = cost > kWastefulCost * least_cost;
+  const int knee = crowded ? whole(std::ceil(kKneeMargin * workers_ * least_cost / cost)) : workers_;
   return std::min({workers_, knee, most_that_cores_serve(window)});
 }
 

@@ -51,6 +51,7 @@ class WorkerControl {
     double late_share() const { return late_seconds / seconds; }
     double busy_workers() const { return busy_seconds / seconds; }
     double cost() const { return busy_seconds / static_cast<double>(samples); }
+    double blocked_cost() const { return blocked_seconds / static_cast<double>(samples); }
     bool is_fed() const;
   };
   struct Trial {
@@ -102,7 +103,7 @@ class WorkerControl {
   std::optional<int> no_gain_at_;
   std::optional<TooFew> too_few_;
   std::optional<Window> usual_;  // The first window at this count.
-  std::optional<double> least_cost_;
+  std::optional<Window> cheapest_;
   bool knows_fewer_ = false;  // Whether a smaller count has been seen to make less.
 };
 
