@@ -16,6 +16,9 @@ if(NOT SKBUILD)
   return()
 endif()
 
+# What that glibc's headers lack. Each of these stands in front of the header of the same name.
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/portable/include/
+     DESTINATION ${STOKER_PORTABLE_ROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
 add_library(stoker_old_glibc OBJECT ${CMAKE_CURRENT_LIST_DIR}/portable/old_glibc.c)
 set_target_properties(stoker_old_glibc PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_options(stoker_old_glibc INTERFACE LINKER:--wrap=stat,--wrap=stderr,-z,relro,-z,now)

@@ -15,7 +15,7 @@ def check_resnet() -> None:
     model, optimizer, train = trainer("resnet50" if ON_GPU else "resnet18")
     weights = [tensor.cpu().clone() for tensor in model.state_dict().values()]
     held = torch.cuda.memory_reserved() if ON_GPU else 0
-    limit = None if ON_GPU else "256MiB"
+    limit = None if ON_GPU else "384MiB"
     found = stoker.find_batch_size(lambda size: train(noise(size)), DEVICE, limit, model=model, optimizer=optimizer)
     print(found, flush=True)
     restored = all(map(torch.equal, weights, (tensor.cpu() for tensor in model.state_dict().values())))

@@ -13,6 +13,7 @@ import torch
 from gpu_check.workload import DEVICE, ON_GPU, batch_size, draws_from, noise, photographs, synchronize, trainer
 
 SECONDS = 8
+LEAST_BATCHES = 25  # The doctor wants twenty.
 
 
 class Ready(torch.utils.data.Dataset[Any]):
@@ -38,6 +39,7 @@ def for_a_while(loader: Iterable[Any], seconds: float = SECONDS) -> Iterable[Any
     yield from itertools.islice(batches, 3)
     print("running", flush=True)
     end = time.monotonic() + seconds
+    yield from itertools.islice(batches, LEAST_BATCHES)
     yield from itertools.takewhile(lambda _: time.monotonic() < end, batches)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import statistics
 import threading
 import time
@@ -61,7 +62,7 @@ def images_per_second(source: Iterable[Any], step: Callable[[Any], None], readin
 
 def compare(model: str) -> None:
     dataset, step = photographs(), trainer(model)[2]
-    workers = min(16, usable_cores())
+    workers = min(16, math.ceil(usable_cores()))
     sources = {
         "data on the device": itertools.repeat(noise(BATCH_SIZE)),
         f"stock, {workers} workers": torch.utils.data.DataLoader(
