@@ -157,9 +157,16 @@ def test_command(command, workspace, tmp_path):
             assert ":9477/metrics" in server.stdout.readline()
         return
 
-    job = "import torch, time; from support.simulated_gpu import Context; gpu = Context(0, 900); time.sleep(60)"
+    job = "import support.simulated_gpu as g, time, torch; c = g.Context(0, 900); print(flush=True); time.sleep(60)"
     job_env = {**env, "PYTHONPATH": f"{MINIATURE_TORCH['PYTHONPATH']}:{ROOT / 'tests'}"}
-    with running([sys.executable, "-c", job], env=job_env) if "doctor" in command else contextlib.nullcontext():
+    with (
+        running([sys.executable, "-c", job], env=job_env, stdout=subprocess.PIPE)
+        if "doctor" in command
+        else contextlib.nullcontext() as patient
+    ):
+        if patient:
+            patient.stdout.readline()
+            arguments[-1] = f"{command.replace('4242', str(patient.pid)).partition(' --seconds')[0]} --seconds 1"
         result = subprocess.run(arguments, text=True, timeout=200, **options)
     # `env` exits with 1 for a verdict that is not `native`, which depends on the PyTorch that is installed.
     assert result.returncode in ((0, 1) if " env" in command else (0,)), result.stdout

@@ -32,7 +32,8 @@ class HuffmanTable {
     std::uint8_t bits;
     std::uint8_t advance;  // 255 if there is no such code.
   };
-  // What a stride holds. It is kept apart, since stepping over blocks does not need it, and the next look-up never does.
+  // What a stride holds. It is kept apart, since stepping over blocks does not need it, and the next look-up never
+  // does.
   struct StrideValues {
     // Of the first of two codes. With only one, they write a zero, which does no harm.
     std::int8_t lead_value = 0;

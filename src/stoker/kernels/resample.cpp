@@ -52,7 +52,7 @@ void columns_to_rows(const std::uint8_t* columns, const StripRows& rows, std::pt
 
 #else
 
-using U8 = hn::Vec<hn::ScalableTag<std::uint8_t>>;
+using U8 = hn::Vec<hn::ScalableTag<std::uint8_t> >;
 
 HWY_INLINE I16 broadcast_pair(const std::int16_t (&weights)[2]) {
   std::int32_t both = 0;
@@ -131,7 +131,8 @@ HWY_INLINE void transpose_tiles(Load load, Store store) {
     U8 rows[8];
     HWY_UNROLL(8)
     for (int y = 0; y < 8; ++y) {
-      rows[y] = half == 0 ? hn::InterleaveLower(kU8, load(y), load(y + 8)) : hn::InterleaveUpper(kU8, load(y), load(y + 8));
+      rows[y] =
+          half == 0 ? hn::InterleaveLower(kU8, load(y), load(y + 8)) : hn::InterleaveUpper(kU8, load(y), load(y + 8));
     }
     HWY_UNROLL(3)
     for (int round = 0; round < 3; ++round) {
