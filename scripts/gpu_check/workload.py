@@ -17,6 +17,8 @@ from gpu_check.outcome import work_folder
 ON_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if ON_GPU else "cpu"
 SIDE = 224 if ON_GPU else 48
+if not ON_GPU:
+    torch.set_num_threads(1)  # OpenMP's spinning threads would take the cores from the loaders.
 
 
 def batch_size() -> int:
