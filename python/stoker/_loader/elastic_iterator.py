@@ -122,6 +122,8 @@ class ElasticIterator(WorkersIterator):
         return super()._next_data()
 
     def _process_data(self, data: Any, *worker: int) -> Any:
+        if not hasattr(self, "_in_order"):  # Before PyTorch 2.6, it was this method that counted the batch.
+            self._rcvd_idx += 1
         if isinstance(data, Made):
             self._observe(data)
             data = data.batch

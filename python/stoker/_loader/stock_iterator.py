@@ -171,7 +171,7 @@ class WorkersIterator(_Additions, _MultiProcessingDataLoaderIter):
             return self._early.popleft()
         error, self._early_error = self._early_error, None
         if error is None:
-            return super()._get_data()
+            return super()._get_data()  # type: ignore[no-untyped-call]
         if not all(worker.is_alive() for worker in self._workers):
             self._try_get_data(0)  # torch's own words for a worker that has died.
         raise error

@@ -91,13 +91,13 @@ template <bool kStore>
       const std::size_t reached = position + stride.advance;
       if (reached < kLast) [[likely]] {
         if constexpr (kStore) {
-          block[kPlaces[position + values.lead_advance]] = values.lead_value;
+          block[kPlaces[position + values.lead_advance]] = values.lead();
           block[kPlaces[reached]] = static_cast<std::int16_t>(bits.value_before(stride.bits, values.last_mask));
         }
         bits.drop(stride.bits);
         position = reached;
       } else if (reached - HuffmanTable::kEndOfBlock < kLast) {
-        if constexpr (kStore) block[kPlaces[position + values.lead_advance]] = values.lead_value;
+        if constexpr (kStore) block[kPlaces[position + values.lead_advance]] = values.lead();
         bits.drop(stride.bits);
         return true;
       } else {  // A long code, or the block may end inside the stride.

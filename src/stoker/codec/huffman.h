@@ -39,6 +39,8 @@ class HuffmanTable {
     std::int8_t lead_value = 0;
     std::uint8_t lead_advance = 1;
     std::uint16_t last_mask = 0;
+
+    std::int16_t lead() const { return static_cast<std::int16_t>(lead_value); }
   };
 
   // Does nothing if the table is the one built last, as it is for most files of a dataset. False if it is invalid.

@@ -159,7 +159,8 @@ std::string_view Index::block(std::uint64_t number) const {
 // The pages stay in the kernel's cache, shared by all. But while they are mapped, they count towards this process's
 // resident size, which would seem to leak, and which some schedulers enforce.
 void Index::limit_mapped_pages(std::uint64_t bytes_touched) const {
-  if (file_bytes() <= kMaxMappedBytes || (bytes_touched_ += bytes_touched) < kMaxMappedBytes) return;
+  if (file_bytes() <= kMaxMappedBytes || bytes_touched_.fetch_add(bytes_touched) + bytes_touched < kMaxMappedBytes)
+    return;
   bytes_touched_ = 0;
   ::madvise(memory_.get(), file_bytes(), MADV_DONTNEED);
 }

@@ -113,7 +113,7 @@ const Splitter::Fields& Splitter::words(std::string_view row) {
 
 std::string_view Splitter::phrase(std::size_t first, std::size_t last) const {
   if (first == last) return fields_[first];
-  return {as_written_[first].data(), as_written_[last].data() + as_written_[last].size()};
+  return {std::to_address(as_written_[first].begin()), std::to_address(as_written_[last].end())};
 }
 
 const Splitter::Fields& Splitter::split(std::string_view row, const Dialect& dialect) {

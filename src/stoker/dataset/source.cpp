@@ -117,7 +117,7 @@ std::unique_ptr<Index> packed_index(const Source& source, const std::vector<std:
 
 Source source_at(const std::string& path) {
   std::error_code failed;
-  const Source shards{.kind = Kind::kShards, .paths = {path}, .root = path};
+  Source shards{.kind = Kind::kShards, .paths = {path}, .root = path};
   if (!fs::is_directory(path, failed)) {
     const bool is_pattern = !fs::exists(path, failed) && path.find_first_of("{*") != std::string::npos;
     if (is_pattern || ends_in_any_case(path, ".tar")) return shards;

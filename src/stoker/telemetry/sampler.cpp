@@ -141,6 +141,7 @@ void Sampler::read_memory_if_due(Sample& sample, const std::map<int, bool>& chos
     if (chosen.at(pid) && reader.memory_has_changed()) changed_parents.insert({pid, reader.sample().stat.parent});
   }
   std::vector<int> pids;
+  pids.reserve(readers_.size());
   for (const auto& [pid, reader] : readers_) pids.push_back(pid);
   const bool some_have_ended = !std::ranges::includes(pids, last_memory_round_->pids);
   for (auto& [pid, reader] : readers_) {
