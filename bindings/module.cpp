@@ -5,6 +5,7 @@
 #include "bindings.h"
 #include "stoker/base/text.h"
 #include "stoker/base/version.h"
+#include "stoker/host/shared_file.h"
 #include "stoker/host/usable_cores.h"
 #include "stoker/host/usable_memory.h"
 #include "stoker/kernels/simd_targets.h"
@@ -18,6 +19,12 @@ NB_MODULE(_core, module) {
   module.def("available_memory", [] {
     const auto memory = stoker::host::usable_memory();
     return memory ? std::optional(memory->available_bytes) : std::nullopt;
+  });
+  module.def("make_memory_file", [](const std::string& name) {
+    const int fd = stoker::host::make_memory_file(name).release();
+    if (fd >= 0) return fd;
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw nanobind::python_error();
   });
   module.def("parse_bytes", &stoker::parse_bytes);
   module.def("format_bytes", &stoker::format_bytes);

@@ -20,6 +20,7 @@ std::vector<Entry> entries_of(const Index& index) {
 
 std::vector<Entry> some_entries(std::uint64_t count) {
   std::vector<Entry> entries;
+  entries.reserve(count);
   for (std::uint64_t row = 0; row < count; ++row) {
     entries.push_back({.name = fmt::format("{}/{}.jpg", row / 9, row * row),
                        .label = static_cast<std::int64_t>(row << 57) - 2,

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from torchvision import datasets, transforms
+from torchvision import transforms
 
 import stoker
 from support.images import write_folder
@@ -61,7 +61,7 @@ def workspace(tmp_path_factory):
 def names_for(code, workspace):
     """What a snippet takes for granted."""
     steps = [transforms.RandomResizedCrop(32), transforms.ToTensor()]
-    dataset = datasets.ImageFolder(workspace / "images", transforms.Compose(steps))
+    dataset = stoker.ImageFolder(workspace / "images", transforms.Compose(steps))
     model = torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(3, 3))
     names = {
         "stoker": stoker,
@@ -102,7 +102,7 @@ def test_python(page, code, workspace, monkeypatch):
     monkeypatch.chdir(workspace)
     code = code.replace('"shards/train"', '"packed"').replace("seconds=30", "seconds=1")
     if not torch.cuda.is_available():
-        code = code.replace('"cuda"', '"cpu"')
+        code = code.replace('"cuda"', '"cpu"').replace("num_workers=8", 'num_workers=8, device=torch.device("cpu")')
     names = names_for(code, workspace)
     try:
         with warnings.catch_warnings():

@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from torch.utils.data._utils import collate
 
+import stoker._core as core
 from stoker import _memory
 
 _FREE, _LENT, _RETIRED = 0, 1, 2
@@ -87,7 +88,7 @@ class _Block:
         self.name = (os.getpid(), number)
         self.capacity = capacity
         self.announced = False
-        self.fd = os.memfd_create("stoker-batch")
+        self.fd = core.make_memory_file("stoker-batch")
         weakref.finalize(self, os.close, self.fd)
         os.ftruncate(self.fd, _HEADER_BYTES + capacity)
         self.memory = mmap.mmap(self.fd, 0)
@@ -166,7 +167,7 @@ class SharingCollate:
             try:
                 # Untouched pages cost nothing, and the room lets batches of varying size share blocks.
                 block = _Block(self._made, 2 * size)
-            except (OSError, AttributeError):  # Out of descriptors, or a Python built without memfd_create.
+            except OSError:  # Out of descriptors.
                 return None
             self._made += 1
             self._blocks.append(block)

@@ -79,11 +79,14 @@ UniqueFd find_among_own_processes(const std::string& name) {
 
 }  // namespace
 
+UniqueFd make_memory_file(const std::string& name) {
+  return UniqueFd(static_cast<int>(::syscall(SYS_memfd_create, name.c_str(), MFD_CLOEXEC)));
+}
+
 UniqueFd open_shared_file(const std::string& name, const std::function<void(int fd)>& prepare) {
   const UniqueFd lock = lock_name(name);
   if (UniqueFd found = find_among_own_processes(name)) return found;
-  // glibc has no wrapper before 2.27.
-  UniqueFd fd(static_cast<int>(::syscall(SYS_memfd_create, name.c_str(), MFD_CLOEXEC)));
+  UniqueFd fd = make_memory_file(name);
   if (!fd || ::fchmod(fd.get(), 0) != 0) throw FileError("create", "shared memory", errno);
   prepare(fd.get());
   ::fchmod(fd.get(), kReadyMode);
