@@ -53,6 +53,7 @@ int close(int fd) {
   return next(fd);
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved ones.
 ssize_t read(int fd, void* into, size_t size) {
   static const auto next = real<ssize_t(int, void*, size_t)>("read");
   if (is_tracked(fd) && is_slow[fd]) round_trip();
@@ -67,4 +68,5 @@ ssize_t pread(int fd, void* into, size_t size, off_t offset) {
 
 [[gnu::alias("open")]] int open64(const char* path, int flags, ...);
 [[gnu::alias("pread")]] ssize_t pread64(int fd, void* into, size_t size, off_t offset);
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 }
