@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import stoker
@@ -37,6 +37,7 @@ def search_for(peak_of, budget, can_measure_excess, max_size=65536):
     budget=st.integers(100, 80_000),
     can_measure_excess=st.booleans(),
 )
+@example(fixed=0, floor=0, slope=1, square=0, cliff=5, budget=100, can_measure_excess=True)
 def test_the_search_ends_soon_at_a_size_that_fits_and_nearly_fills_the_budget(
     fixed, floor, slope, square, cliff, budget, can_measure_excess
 ):

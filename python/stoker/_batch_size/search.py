@@ -92,10 +92,14 @@ class Search:
         if not self.largest:
             return min(FIRST_SIZE, self._too_large - 1)
         predicted = self._size_for(_AIM * budget_bytes)
-        if predicted < max(self.largest + 1, self.largest * (1 + _TOLERANCE)):
-            return None
-        size = int(min(predicted, self.largest * self._growth(), self._max_size))
+        worthwhile = max(self.largest + 1, self.largest * (1 + _TOLERANCE))
         middle = (self.largest + self._too_large) // 2
+        if predicted < worthwhile:
+            # A peak that leapt, as when a kernel changes its algorithm, says nothing of the sizes below the leap.
+            fitting = {size: peak for size, peak in self._held.items() if size <= self.largest}
+            leapt = self._too_large in self._held and _last_line(fitting).size_for(_AIM * budget_bytes) >= worthwhile
+            return middle if leapt else None
+        size = int(min(predicted, self.largest * self._growth(), self._max_size))
         if self._misses > 2:
             return min(size, middle)
         if self._misses and size >= self._too_large * (1 - _TOLERANCE):
