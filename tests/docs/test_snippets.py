@@ -101,6 +101,7 @@ def names_for(code, workspace):
 def test_python(page, code, workspace, monkeypatch):
     monkeypatch.chdir(workspace)
     code = code.replace('"shards/train"', '"packed"').replace("seconds=30", "seconds=1")
+    code = code.replace("96, 96", "32, 32").replace('memory_limit="1GiB"', 'memory_limit="250MiB"')
     if not torch.cuda.is_available():
         code = code.replace('"cuda"', '"cpu"').replace("num_workers=8", 'num_workers=8, device=torch.device("cpu")')
     names = names_for(code, workspace)
