@@ -104,7 +104,7 @@ class TorchAdapter(Adapter):
                 epoch.process.profile["loading"].add(stage, max(0.0, seconds - known.get(stage, 0)))
                 known[stage] = seconds
         elif epoch.loader.facts["workers"] and source is not None:  # Under num_workers="auto", the count moves.
-            epoch.loader.facts["workers"] = int(getattr(iterator, "_num_workers", epoch.loader.facts["workers"]))
+            epoch.loader.facts["workers"] = getattr(iterator, "_num_workers", epoch.loader.facts["workers"])
 
     def inspect(self, epoch: Epoch, batch: Any) -> None:
         facts = epoch.loader.facts
