@@ -23,7 +23,7 @@ std::vector<Entry> some_entries(std::uint64_t count) {
   entries.reserve(count);
   for (std::uint64_t row = 0; row < count; ++row) {
     entries.push_back({.name = fmt::format("{}/{}.jpg", row / 9, row * row),
-                       .label = static_cast<std::int64_t>(row << 57) - 2,
+                       .label = static_cast<std::int64_t>((row << 57) - 2),
                        .offset = row << 40,
                        .size = row,
                        .checksum = row % 3 == 0 ? std::nullopt : std::optional(~row),

@@ -1,11 +1,9 @@
 # Each <name>_fuzz.cpp is a libFuzzer target, and corpus/<name>/ holds its seeds and every input that once broke it.
-# Without libFuzzer, the same source is built into a test that runs that corpus once.
-option(STOKER_LIBFUZZER "Link the fuzz targets to libFuzzer" OFF)
+# A test runs that corpus once; where the compiler has no libFuzzer, through a small main of its own.
 find_package(JPEG REQUIRED)
 
 add_library(fuzz_replay OBJECT replay.cpp)
 stoker_configure_target(fuzz_replay)
-add_custom_target(fuzzers)
 
 set(doctors_targets elf probe_event proc_text recording zip)
 file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)
@@ -20,11 +18,12 @@ foreach(source IN LISTS sources)
   else()
     target_link_libraries(${target} PRIVATE stoker::loader JPEG::JPEG)
   endif()
-  add_dependencies(fuzzers ${target})
-  if(STOKER_LIBFUZZER)
+  set(corpus ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name})
+  if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
     target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+    add_test(NAME fuzz.${name} COMMAND ${target} -runs=0 ${corpus})
   else()
     target_link_libraries(${target} PRIVATE fuzz_replay)
-    add_test(NAME fuzz.${name} COMMAND ${target} ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name})
+    add_test(NAME fuzz.${name} COMMAND ${target} ${corpus})
   endif()
 endforeach()

@@ -17,7 +17,11 @@ struct NvmlCall {
 
   explicit operator bool() const { return function != nullptr; }
 
+  // The process lists take another type of entry under each driver, so they are called as taking `void*`.
   template <typename... Args>
+#ifdef __clang__
+  [[clang::no_sanitize("function")]]
+#endif
   nvmlReturn_t operator()(Args... args) const {
     return function != nullptr ? function(args...) : NVML_ERROR_FUNCTION_NOT_FOUND;
   }
