@@ -26,6 +26,8 @@ constexpr int kLanes = hn::MaxLanes(kI16);
 
 // A block of 8-bit pixels has no coefficient over 1024; quantising adds at most half a step.
 constexpr std::int16_t kLargestCoefficient = 2047;
+// Between the passes such a block stays near 4096. Past this, sums of two overflow, in ours or in libjpeg's vectors.
+constexpr std::int16_t kLargestHalfway = 16383;
 
 HWY_INLINE I16 load_widened(const std::uint8_t* pixels) { return hn::PromoteTo(kI16, hn::LoadU(kHalfU8, pixels)); }
 HWY_INLINE void store_clamped(I16 values, std::uint8_t* pixels) {
@@ -99,10 +101,24 @@ HWY_INLINE void transpose(I16 (&v)[8]) {
   }
 }
 
+struct Extremes {
+  I16 highest;
+  I16 lowest;
+};
+
+HWY_INLINE void widen(Extremes& seen, I16 values) {
+  seen = {hn::Max(seen.highest, values), hn::Min(seen.lowest, values)};
+}
+
+HWY_INLINE bool within(const Extremes& seen, std::int16_t largest) {
+  const I16 limit = hn::Set(kI16, largest);
+  return hn::AllFalse(kI16, hn::Or(hn::Gt(seen.highest, limit), hn::Lt(seen.lowest, hn::Neg(limit))));
+}
+
 bool transform_blocks(std::int16_t* coefficients, int blocks, const std::int16_t* quantisers, std::uint8_t* out,
                       std::ptrdiff_t row_stride) {
-  I16 highest = hn::Zero(kI16);
-  I16 lowest = hn::Zero(kI16);
+  Extremes given{hn::Zero(kI16), hn::Zero(kI16)};
+  Extremes halfway = given;
   for (int x = 0; x < 8 * blocks; x += kLanes) {
     std::int16_t* first = coefficients + block_offset(x / 8);
     I16 rows[8];
@@ -110,18 +126,18 @@ bool transform_blocks(std::int16_t* coefficients, int blocks, const std::int16_t
     for (int y = 0; y < 8; ++y) {
       rows[y] = hn::Mul(hn::LoadU(kI16, first + y * kGroupWidth), hn::LoadDup128(kI16, quantisers + 8 * y));
       hn::StoreU(hn::Zero(kI16), kI16, first + y * kGroupWidth);
-      highest = hn::Max(highest, rows[y]);
-      lowest = hn::Min(lowest, rows[y]);
+      widen(given, rows[y]);
     }
     transform_across<11>(rows);
+    HWY_UNROLL(8)
+    for (const I16& row : rows) widen(halfway, row);
     transpose(rows);
     transform_across<18>(rows);
     transpose(rows);
     HWY_UNROLL(8)
     for (int y = 0; y < 8; ++y) store_clamped(hn::Add(rows[y], hn::Set(kI16, 128)), out + y * row_stride + x);
   }
-  const I16 limit = hn::Set(kI16, kLargestCoefficient);
-  return hn::AllFalse(kI16, hn::Or(hn::Gt(highest, limit), hn::Lt(lowest, hn::Neg(limit))));
+  return within(given, kLargestCoefficient) && within(halfway, kLargestHalfway);
 }
 
 HWY_INLINE I16 three_to_one(I16 near, I16 far) { return hn::Add(hn::Add(near, near), hn::Add(near, far)); }

@@ -23,7 +23,8 @@ constexpr std::size_t block_offset(unsigned block) {
 }
 
 // Turns a row of blocks into eight rows of pixels, and zeroes the coefficients for the next. `quantisers` has 64, in
-// reading order. False if a coefficient is larger than any real image has: libjpeg's own variants disagree on those.
+// reading order. False if the coefficients are larger than any real image has: libjpeg's own variants disagree on
+// those.
 bool inverse_dct(std::int16_t* coefficients, int blocks, const std::int16_t* quantisers, std::uint8_t* out,
                  std::ptrdiff_t row_stride);
 
