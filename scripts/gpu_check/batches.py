@@ -52,6 +52,12 @@ class InPython(torch.utils.data.Dataset[Any]):
         return self._dataset[index]
 
 
+def with_one_label(samples: list[Any]) -> list[torch.Tensor]:
+    """An expanded tensor, which torch cannot pin as it is."""
+    images, labels = torch.utils.data.default_collate(samples)
+    return [images, labels[:1].expand(len(labels))]
+
+
 def make_loader(kind: Any, dataset: Any, **options: Any) -> Any:
     torch.manual_seed(0)
     return kind(dataset, BATCH_SIZE, sampler=draws_from(dataset, BATCHES * BATCH_SIZE - 3), **options)
@@ -116,6 +122,8 @@ def main() -> None:
     check("against torch's loader", validation, stock, load, device=DEVICE)
     check("Python workers", InPython(validation), stock, load, device=DEVICE, num_workers=2)
     check("Python workers, pin_memory", InPython(validation), stock, load, pin_memory=True, num_workers=2)
+    stock = list(make_loader(torch.utils.data.DataLoader, validation, collate_fn=with_one_label))
+    check("expanded", InPython(validation), stock, load, device=DEVICE, num_workers=2, collate_fn=with_one_label)
 
 
 if __name__ == "__main__":

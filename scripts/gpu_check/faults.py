@@ -1,9 +1,12 @@
-"""The doctor's verdicts on real jobs with planted faults. Each leaves a recording, named after its fault."""
+"""The doctor's verdicts on real jobs with planted faults. Each leaves recordings, named after its scene."""
 
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import json
+import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -14,51 +17,82 @@ from gpu_check.workload import ON_GPU, photographs
 
 JOB = [sys.executable, "-m", "gpu_check.faulty_job"]
 ANYWHERE = ["healthy", "too-few-workers"]
-ON_A_GPU = ["host-work", "small-batch", "unpinned-copy", "cpu-only", "gpu-out-of-memory", "gpu-shared", "idle-holder"]
+ON_A_GPU = [
+    "healthy-on-stoker",
+    "slow-preprocessing",
+    "host-work",
+    "small-batch",
+    "unpinned-copy",
+    "cpu-only",
+    "gpu-out-of-memory",
+    "gpu-shared",
+    "idle-holder",
+    "orphan-holder",
+    "preallocated",
+]
+ONLY_ATTACHED = ("idle-holder", "orphan-holder", "preallocated")
+# From outside, these may be `unknown`, or a candidate of another finding.
+HIDDEN_FROM_OUTSIDE = ("small-batch", "unpinned-copy")
 
 
 @contextlib.contextmanager
-def running(fault: str) -> Iterator[int]:
-    with subprocess.Popen([*JOB, fault], stdout=subprocess.PIPE) as job:
+def running(command: list[str]) -> Iterator[tuple[subprocess.Popen[bytes], int]]:
+    """The process, and the pid that it prints once it is under way. All that it leaves behind is ended."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=os.setpgrp) as process:
         try:
-            if not job.stdout or not job.stdout.readline():
-                raise RuntimeError(f"the job {fault} did not start")
-            yield job.pid
+            line = process.stdout.readline() if process.stdout else b""
+            if not line:
+                raise RuntimeError("the job did not start")
+            yield process, int(line)
         finally:
-            job.kill()
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
-def run_watched(name: str, fault: str, *options: str) -> Any:
-    files = ["--json", str(recording(f"{name}.json")), "--record", str(recording(f"{name}.stoker"))]
-    subprocess.run(["stoker", "run", *files, *options, "--", *JOB, fault])
-    (job,) = json.loads(recording(f"{name}.json").read_text())["jobs"]
-    if job["exit_status"] and fault != "gpu-out-of-memory":
-        raise RuntimeError(f"the job ended with status {job['exit_status']}")
-    return job
+def attach(scene: str, pid: int, seconds: int) -> Any:
+    options = ["--seconds", str(seconds), "--json", "--record", str(recording(f"{scene}.attached.stoker"))]
+    return json.loads(subprocess.check_output(["stoker", "doctor", str(pid), *options]))["jobs"][0]
 
 
-def diagnose(fault: str) -> Any:
-    if fault == "gpu-shared":
-        with running("neighbour"):
-            return run_watched(fault, "healthy")
-    if fault == "idle-holder":
-        with running(fault) as pid:
-            options = ["--seconds", "14", "--json", "--record", str(recording(f"{fault}.stoker"))]
-            return json.loads(subprocess.check_output(["stoker", "doctor", str(pid), *options]))["jobs"][0]
-    return run_watched(fault, fault)
+def verdicts(scene: str) -> Iterator[tuple[str, Any]]:
+    if scene in ONLY_ATTACHED:
+        with running([*JOB, scene]) as (_, pid):
+            yield "attached", attach(scene, pid, 12)
+        return
+    files = ["--json", str(recording(f"{scene}.json")), "--record", str(recording(f"{scene}.stoker"))]
+    dies = scene == "gpu-out-of-memory"
+    with contextlib.ExitStack() as stack:
+        if scene == "gpu-shared":
+            stack.enter_context(running([*JOB, "neighbour"]))
+        watcher, pid = stack.enter_context(running(["stoker", "run", *files, "--", *JOB, scene]))
+        if not dies:
+            yield "attached", attach(scene, pid, 10)
+        if watcher.wait() and not dies:
+            raise RuntimeError(f"the job ended with status {watcher.returncode}")
+    yield "run", json.loads(recording(f"{scene}.json").read_text())["jobs"][0]
+
+
+def is_right(scene: str, mode: str, job: Any) -> bool:
+    cause = "healthy" if scene.startswith("healthy") else scene
+    if mode == "attached" and (scene in HIDDEN_FROM_OUTSIDE or (cause == "healthy" and not ON_GPU)):
+        return job["verdict"] in (cause, "unknown") or cause in job["findings"][0]["also_possible"]
+    return bool(job["verdict"] == cause)
 
 
 def main() -> None:
     photographs()
-    for fault in ANYWHERE + ON_A_GPU:
-        name = f"the doctor's verdict: {fault}"
-        if fault in ON_A_GPU and not ON_GPU:
+    for scene in ANYWHERE + ON_A_GPU:
+        name = f"verdict on {scene}"
+        if scene in ON_A_GPU and not ON_GPU:
             report(name, NOT_RUN, "needs a GPU")
-            continue
-        with surviving(name):
-            job = diagnose(fault)
-            causes = [finding["cause"] for finding in job["findings"]]
-            judge(name, job["verdict"] == fault, ", ".join(causes), input_wait_share=job["input_wait_share"])
+        elif scene == "preallocated" and importlib.util.find_spec("jax") is None:
+            report(name, NOT_RUN, "needs JAX")
+        else:
+            with surviving(name):
+                for mode, job in verdicts(scene):
+                    causes = ", ".join(finding["cause"] for finding in job["findings"])
+                    waited = job["input_wait_share"]
+                    judge(f"{name}, {mode}", is_right(scene, mode, job), causes, input_wait_share=waited)
 
 
 if __name__ == "__main__":

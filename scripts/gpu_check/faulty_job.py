@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
+import math
+import os
 import sys
 import time
 from collections.abc import Iterable
 from typing import Any
 
 import torch
+from stoker._core import usable_cores
 
+import stoker
 from gpu_check.workload import DEVICE, ON_GPU, batch_size, draws_from, noise, photographs, synchronize, trainer
 
-SECONDS = 8
+SECONDS = 11  # The doctor attaches for ten.
 LEAST_BATCHES = 25  # The doctor wants twenty.
 
 
@@ -33,11 +38,15 @@ def ready(batch: Any) -> Iterable[Any]:
     return torch.utils.data.DataLoader(Ready(batch), batch_size=None)
 
 
+def announce() -> None:
+    print(os.getpid(), flush=True)
+
+
 def for_a_while(loader: Iterable[Any], seconds: float = SECONDS) -> Iterable[Any]:
     """The clock starts after the first steps, which load kernels."""
     batches = iter(loader)
     yield from itertools.islice(batches, 3)
-    print("running", flush=True)
+    announce()
     end = time.monotonic() + seconds
     yield from itertools.islice(batches, LEAST_BATCHES)
     yield from itertools.takewhile(lambda _: time.monotonic() < end, batches)
@@ -62,6 +71,23 @@ def load_photographs(workers: int) -> None:
         images.to(DEVICE, non_blocking=True).mean().item()
 
 
+def train_on_stoker() -> None:
+    """The loop never waits for the GPU, so it runs ahead of it as most do."""
+    dataset, step = photographs(), trainer("resnet50")[2]
+    for batch in for_a_while(stoker.DataLoader(dataset, batch_size(), sampler=draws_from(dataset), device=DEVICE)):
+        step(batch)
+    synchronize()
+
+
+def starve_on_every_core() -> None:
+    """Large crops, so that no machine's cores keep up with its card."""
+    dataset = photographs(448)
+    workers = math.ceil(usable_cores())
+    loader = torch.utils.data.DataLoader(dataset, 16, sampler=draws_from(dataset), num_workers=workers, pin_memory=True)
+    for images, _ in for_a_while(loader):
+        images.to(DEVICE, non_blocking=True).mean().item()
+
+
 def copy_unpinned() -> None:
     for (batch,) in for_a_while(ready([torch.ones(256, 3, 448, 448)])):
         batch.to(DEVICE).mean().item()
@@ -74,11 +100,34 @@ def stay_on_the_cpu() -> None:
 
 
 def hold_idle() -> None:
-    held = torch.ones(1 << 29, device=DEVICE)
+    _held = torch.ones(1 << 29, device=DEVICE)
     synchronize()
-    print("running", flush=True)
+    announce()
     time.sleep(120)
-    del held
+
+
+class Stuck(Ready):
+    def __getitem__(self, index: int) -> Any:
+        time.sleep(2)  # Until its trainer is gone.
+        announce()
+        time.sleep(120)
+
+
+def leave_an_orphan() -> None:
+    _held = torch.ones(1 << 29, device=DEVICE)
+    _batches = iter(torch.utils.data.DataLoader(Stuck(None), num_workers=1))
+    time.sleep(0.5)
+    os._exit(1)
+
+
+def reserve_the_card() -> None:
+    jax = importlib.import_module("jax")
+    matrix = jax.numpy.ones((256, 256))
+    (matrix @ matrix).block_until_ready()
+    announce()
+    for _ in range(10**5):
+        (matrix @ matrix).block_until_ready()
+        time.sleep(0.002)
 
 
 def run_out_of_memory() -> None:
@@ -89,6 +138,11 @@ def run_out_of_memory() -> None:
 def main() -> None:
     {
         "healthy": lambda: train(ready(noise(batch_size())), "resnet50" if ON_GPU else "resnet18"),
+        "healthy-on-stoker": train_on_stoker,
+        "gpu-shared": lambda: train(ready(noise(batch_size()))),
+        "slow-preprocessing": starve_on_every_core,
+        "orphan-holder": leave_an_orphan,
+        "preallocated": reserve_the_card,
         "neighbour": lambda: train(ready(noise(batch_size())), seconds=120),
         "too-few-workers": lambda: load_photographs(workers=1),
         "host-work": lambda: train(ready(noise(batch_size())), host_seconds=0.25),

@@ -28,7 +28,7 @@ STEPS = {
     "driver": (90, ()),
     "batches": (90, VISION),
     "throughput": (150, VISION),
-    "faults": (240, VISION),
+    "faults": (330, VISION),
     "batch_size": (90, VISION),
     "tuning": (60, VISION),
 }
