@@ -279,3 +279,12 @@ def test_shards_of_version_1_still_open():
         ("dog/b.png", True),
     ]
     assert [(image.size, label) for image, label in shards] == [((16, 8), 0), ((8, 8), 1)]
+
+
+def test_a_pipe_among_the_images_is_not_waited_for(tmp_path):
+    images = write_folder(tmp_path / "images")
+    os.mkfifo(next(images.iterdir()) / "pipe.jpg")
+    succeed("index", "--seek", images)
+    result = run_stoker("pack", images, tmp_path / "shards")
+    assert result.returncode == 1
+    assert "pipe.jpg" in result.stderr

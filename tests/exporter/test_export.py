@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from support.gpu_jobs import HOLDER, Jobs
-from support.simulated_gpu import A100, MIB, T4, Machine, uuid_of
+from support.simulated_gpu import A100, MIB, NOT_SUPPORTED, T4, Machine, uuid_of
 
 STOKER = Path(sys.executable).with_name("stoker")
 MONITORING = Path(__file__).parents[2] / "monitoring"
@@ -117,3 +117,12 @@ def test_prometheus_scrapes_it_and_answers_the_dashboards_queries(port, tmp_path
         for panel in json.loads((MONITORING / "grafana-dashboard.json").read_text())["panels"]:
             series = query(panel["targets"][0]["expr"].replace("$instance", ".*"))
             assert series or panel["title"] == "Time waiting for data", panel["title"]  # This job loads none.
+
+
+def test_memory_is_not_called_accounted_for_when_the_driver_lists_no_processes(tmp_path):
+    machine = Machine(tmp_path, [T4, T4])
+    machine.plant("nvmlDeviceGetComputeRunningProcesses_v3", NOT_SUPPORTED, card=1)
+    with running([STOKER, "export", "--listen", "0"], env=machine.env(), stderr=subprocess.PIPE, text=True) as exporter:
+        port = int(re.search(r":(\d+)/metrics", exporter.stderr.readline())[1])
+        eventually(lambda: 'stoker_gpu_memory_unattributed_bytes{gpu="0"' in get(port, "/metrics")[1])
+        assert 'stoker_gpu_memory_unattributed_bytes{gpu="1"' not in get(port, "/metrics")[1]

@@ -29,8 +29,6 @@ BUILT_DOUBLES = Path(__file__).resolve().parents[2] / "build" / "dev" / "nvml_do
 DRIVERS = {470: ("470.256.02", 11040), 535: ("535.86.10", 12020), 590: ("590.48.01", 13010)}
 
 NOT_SUPPORTED = 3
-NO_PERMISSION = 4
-DRIVER_NOT_LOADED = 9
 GPU_IS_LOST = 15
 VERSION_MISMATCH = 18
 HANG = "hang"
@@ -145,10 +143,6 @@ class Context:
         self._file = mmap.mmap(self._fd, 0)
         self._publish()
         draft.replace(folder / "contexts" / draft.name)
-
-    def hold(self, memory_mib):
-        self._memory_mib = memory_mib
-        self._publish()
 
     def launch(self, seconds):
         """Queues a kernel of up to 20 s behind those of every process on the card. Returns when it will end."""

@@ -38,6 +38,25 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
+std::optional<std::size_t> read_at(int fd, std::uint64_t offset, void* out, std::size_t size) {
+  std::size_t filled = 0;
+  while (filled < size) {
+    const ssize_t count =
+        ::pread(fd, static_cast<char*>(out) + filled, size - filled, static_cast<off_t>(offset + filled));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return std::nullopt;
+    if (count > 0) filled += count;
+  }
+  return filled;
+}
+
+bool is_stream(const std::string& path) {
+  // /dev/stdout may lead to a regular file, which the shell holds open: renaming over it would lose its other output.
+  if (path.starts_with("/dev/std") || path.starts_with("/dev/fd/")) return true;
+  struct stat status{};
+  return ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
 void write_file_atomically(const std::string& path, std::string_view contents) {
   // In a shared folder, another user's link could aim the write at any file of ours, and their pipe could read it.
   struct stat named{};
@@ -45,10 +64,7 @@ void write_file_atomically(const std::string& path, std::string_view contents) {
       named.st_uid != ::geteuid() && named.st_uid != 0) {
     throw FileError("write through another user's link or pipe", path, EACCES);
   }
-  // /dev/stdout may lead to a regular file, which the shell holds open: renaming over it would lose its other output.
-  struct stat status{};
-  const bool is_stream = path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
-  if (is_stream || (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))) {
+  if (is_stream(path)) {
     // Without O_NONBLOCK, opening a pipe that nobody reads would wait for ever.
     const UniqueFd fd(::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC));
     if (!fd || ::fcntl(fd.get(), F_SETFL, O_APPEND) != 0 || !write_all(fd.get(), contents))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,13 @@ std::optional<std::string> try_read_file(const std::string& path, std::size_t ma
 
 // Writes all of `bytes`. Returns false with errno set if it cannot.
 bool write_all(int fd, std::string_view bytes);
+
+// Fills `out` from `offset`, or as much of it as the file has, and returns how much. Nothing, with errno set, on an
+// error.
+std::optional<std::size_t> read_at(int fd, std::uint64_t offset, void* out, std::size_t size);
+
+// Whether the path is a device or a pipe, which can be neither replaced nor read twice.
+bool is_stream(const std::string& path);
 
 // Replaces the file by way of a temporary name, so that readers see the old contents or the new. Devices and pipes
 // (/dev/stdout) are written directly. Throws FileError.

@@ -1,4 +1,4 @@
-#include "stoker/dataset/parallel.h"
+#include "stoker/base/parallel.h"
 
 #include <algorithm>
 #include <condition_variable>
@@ -8,7 +8,7 @@
 
 #include "stoker/base/thread_group.h"
 
-namespace stoker::dataset {
+namespace stoker {
 
 void run_on_threads(int threads, const std::function<void(const Stop&)>& work, const std::function<void()>& tick) {
   Stop stop = false;
@@ -59,4 +59,4 @@ void for_each_number(std::size_t count, int threads, const std::function<void(st
   run_on_threads(static_cast<int>(std::min<std::size_t>(threads, count)), take_numbers, tick);
 }
 
-}  // namespace stoker::dataset
+}  // namespace stoker

@@ -4,10 +4,7 @@
 #include <cstddef>
 #include <functional>
 
-namespace stoker::dataset {
-
-// For work that mostly waits: on a network mount, each thread hides one round trip.
-inline constexpr int kStorageThreads = 16;
+namespace stoker {
 
 using Stop = std::atomic<bool>;
 
@@ -19,4 +16,4 @@ void run_on_threads(int threads, const std::function<void(const Stop&)>& work, c
 void for_each_number(std::size_t count, int threads, const std::function<void(std::size_t, const Stop&)>& work,
                      const std::function<void()>& tick);
 
-}  // namespace stoker::dataset
+}  // namespace stoker

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "stoker/base/error.h"
+#include "stoker/base/file.h"
 #include "stoker/base/unique_fd.h"
 
 namespace stoker::binaries {
@@ -21,12 +22,9 @@ class FileSource final : public ByteSource {
 
  private:
   void fill(std::uint64_t offset, std::string& bytes) override {
-    for (std::size_t done = 0; done < bytes.size();) {
-      const ssize_t count = ::pread(fd_.get(), bytes.data() + done, bytes.size() - done, offset + done);
-      if (count == 0) throw Error("it shrank while it was being read");
-      if (count < 0 && errno != EINTR) throw system_error();
-      if (count > 0) done += count;
-    }
+    const std::optional<std::size_t> filled = read_at(fd_.get(), offset, bytes.data(), bytes.size());
+    if (!filled) throw system_error();
+    if (*filled < bytes.size()) throw Error("it shrank while it was being read");
   }
 
   UniqueFd fd_;

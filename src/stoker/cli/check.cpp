@@ -6,7 +6,7 @@
 #include "stoker/base/text.h"
 #include "stoker/cli/exit_status.h"
 #include "stoker/cli/open_dataset.h"
-#include "stoker/cli/reports.h"
+#include "stoker/cli/output.h"
 #include "stoker/host/usable_cores.h"
 #include "stoker/loader/check.h"
 

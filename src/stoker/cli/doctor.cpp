@@ -6,9 +6,15 @@
 #include <cmath>
 #include <csignal>
 
+#include "stoker/base/clock.h"
 #include "stoker/base/error.h"
-#include "stoker/cli/job_watcher.h"
+#include "stoker/cli/exit_status.h"
+#include "stoker/cli/output.h"
+#include "stoker/cli/pace.h"
 #include "stoker/report/job_json.h"
+#include "stoker/telemetry/history.h"
+#include "stoker/telemetry/recording.h"
+#include "stoker/telemetry/sampler.h"
 
 namespace stoker::cli {
 namespace {
@@ -114,7 +120,7 @@ int doctor(const DoctorOptions& options) {
   print(stdout, options.json ? report::jobs_json(window, diagnoses, options.reports.chosen_language())
                              : report::jobs_text(window, diagnoses, text_style(stdout, options.reports)));
   write_report_files(options.reports, window, diagnoses);
-  return window.jobs.empty() ? 1 : 0;
+  return window.jobs.empty() ? kErrorStatus : 0;
 }
 
 }  // namespace stoker::cli

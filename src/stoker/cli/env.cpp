@@ -5,6 +5,7 @@
 
 #include "stoker/base/error.h"
 #include "stoker/cli/exit_status.h"
+#include "stoker/cli/output.h"
 #include "stoker/cli/reports.h"
 #include "stoker/environment/search_paths.h"
 #include "stoker/gpu/source.h"

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <map>
 
+#include "stoker/cli/output.h"
 #include "stoker/cli/reports.h"
 #include "stoker/exporter/metrics_server.h"
 #include "stoker/report/metrics.h"

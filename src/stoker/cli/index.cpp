@@ -4,7 +4,7 @@
 
 #include "stoker/base/text.h"
 #include "stoker/cli/open_dataset.h"
-#include "stoker/cli/reports.h"
+#include "stoker/cli/output.h"
 #include "stoker/cli/seek_tables.h"
 #include "stoker/dataset/seek_finder.h"
 

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <ctime>
 
 #include "stoker/base/error.h"
+#include "stoker/base/file.h"
+#include "stoker/cli/output.h"
 
 namespace stoker::cli {
 namespace {
 
-constexpr double kSamplingBudgetShare = 0.005;
 constexpr double kLongestPauseSeconds = 5;
 constexpr double kFirstVerdictSeconds = 60;
 constexpr double kRefreshSeconds = 10;
@@ -23,20 +23,6 @@ constexpr std::size_t kMaxWaitingEvents = 10000;
 constexpr double kDriverPatienceSeconds = 0.5;
 
 }  // namespace
-
-void Pace::note(const telemetry::Sample& sample) {
-  const double now = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
-  // Smoothed, and deaf to the odd sample that pays for something done only once.
-  constexpr double kOrdinaryCostSeconds = 0.005;
-  const double latest = std::min(now - cpu_seconds_, 3 * cost_seconds_ + kOrdinaryCostSeconds);
-  // Reading exact memory has a budget of its own.
-  if (cpu_seconds_ >= 0 && !sample.memory_is_fresh) cost_seconds_ += (latest - cost_seconds_) / 8;
-  cpu_seconds_ = now;
-}
-
-double Pace::pause_seconds(double wanted_seconds, double longest_seconds) const {
-  return std::max(wanted_seconds, std::min(cost_seconds_ / kSamplingBudgetShare, longest_seconds));
-}
 
 JobWatcher::JobWatcher(int pid, launch::ProbeFolder* probe, std::unique_ptr<telemetry::Recorder> recorder,
                        ReportOptions options, bool announces_fix)
@@ -110,7 +96,7 @@ void JobWatcher::refresh_reports() {
   // A stream cannot be rewritten, so it gets only the last report.
   ReportOptions files = options_;
   for (std::string* path : {&files.json_path, &files.html_path}) {
-    if (path->starts_with("/dev/") && !path->starts_with("/dev/shm/")) path->clear();
+    if (is_stream(*path)) path->clear();
   }
   if (!gave_first_verdict_ && loop_start_seconds_ && !verdict_is_due) {
     next_refresh_seconds_ = std::min(next_refresh_seconds_, *loop_start_seconds_ + kFirstVerdictSeconds);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "stoker/cli/pace.h"
 #include "stoker/cli/reports.h"
 #include "stoker/launch/probe_folder.h"
 #include "stoker/telemetry/history.h"
@@ -14,18 +15,6 @@
 #include "stoker/telemetry/sampler.h"
 
 namespace stoker::cli {
-
-// The pause after a sample that keeps the watcher well under 1% of a core, however large the job.
-class Pace {
- public:
-  // Call once after each sample.
-  void note(const telemetry::Sample& sample);
-  double pause_seconds(double wanted_seconds, double longest_seconds) const;
-
- private:
-  double cpu_seconds_ = -1;
-  double cost_seconds_ = 0;
-};
 
 // Follows a job that runs with the probe, for `run` and `watch`: samples it, and keeps its reports fresh.
 class JobWatcher {

@@ -19,6 +19,7 @@
 #include "stoker/cli/exit_status.h"
 #include "stoker/cli/export.h"
 #include "stoker/cli/index.h"
+#include "stoker/cli/output.h"
 #include "stoker/cli/pack.h"
 #include "stoker/cli/pick.h"
 #include "stoker/cli/run.h"
@@ -379,7 +380,7 @@ int parse_and_run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
 #ifdef M_ARENA_MAX
-  // Each card is read on a short-lived thread, and glibc would keep a heap for every one of them.
+  // glibc would reserve 64 MiB of address space for each thread, and batch jobs often run under `ulimit -v`.
   ::mallopt(M_ARENA_MAX, 1);
 #endif
   try {

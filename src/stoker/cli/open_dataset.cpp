@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "stoker/cli/reports.h"
+#include "stoker/cli/output.h"
 #include "stoker/dataset/list_fields.h"
 #include "stoker/dataset/text_lines.h"
 

@@ -3,12 +3,13 @@
 #include <cmath>
 
 #include "stoker/base/keyed_random.h"
+#include "stoker/base/parallel.h"
 #include "stoker/base/text.h"
 #include "stoker/cli/open_dataset.h"
-#include "stoker/cli/reports.h"
+#include "stoker/cli/output.h"
 #include "stoker/cli/seek_tables.h"
+#include "stoker/dataset/file_reader.h"
 #include "stoker/dataset/pack.h"
-#include "stoker/dataset/parallel.h"
 #include "stoker/dataset/seek_finder.h"
 #include "stoker/host/usable_cores.h"
 #include "stoker/loader/shrink.h"

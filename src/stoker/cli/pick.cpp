@@ -15,6 +15,7 @@
 #include "stoker/base/error.h"
 #include "stoker/base/text.h"
 #include "stoker/cli/exit_status.h"
+#include "stoker/cli/output.h"
 #include "stoker/cli/reports.h"
 #include "stoker/diagnose/free_cards.h"
 #include "stoker/gpu/claim.h"

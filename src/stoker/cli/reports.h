@@ -20,18 +20,10 @@ struct ReportOptions {
 // Throws Error for a file whose folder does not exist, so that a typing error shows before the job has run.
 void check_folders(const ReportOptions& options);
 
-// Where the job spans several nodes, puts this host's name in each file's: "run.json" becomes "run.node7.json".
-// A name may also ask for it with "{host}".
-ReportOptions with_host_names(ReportOptions options, const std::vector<std::string>& command);
-
 // Writes the JSON and HTML files that are wanted. Tries both, then throws FileError if either failed.
 void write_report_files(const ReportOptions& options, const telemetry::Window& window,
                         const std::vector<diagnose::Diagnosis>& diagnoses);
 
 report::TextStyle text_style(std::FILE* stream, const ReportOptions& options);
-
-// Neither ever throws: a closed or full stream is no reason to stop.
-void print(std::FILE* stream, std::string_view text);
-void warn(std::string_view message);
 
 }  // namespace stoker::cli

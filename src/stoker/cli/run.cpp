@@ -2,17 +2,15 @@
 
 #include <cerrno>
 
+#include "stoker/cli/exit_status.h"
+#include "stoker/cli/host_names.h"
 #include "stoker/cli/job_watcher.h"
+#include "stoker/cli/output.h"
 #include "stoker/launch/child.h"
 #include "stoker/launch/spawn.h"
 
 namespace stoker::cli {
 namespace {
-
-// As `env` and `timeout` use them.
-constexpr int kRefusedStatus = 125;
-constexpr int kCannotExecuteStatus = 126;
-constexpr int kNotFoundStatus = 127;
 
 // Once its command has started, nothing that goes wrong here may keep Stoker from waiting for it.
 telemetry::Exit run_and_watch(const RunOptions& options) {

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "stoker/cli/output.h"
 #include "stoker/report/job_json.h"
 #include "stoker/telemetry/recording.h"
 #include "stoker/telemetry/sampler.h"

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "stoker/cli/job_watcher.h"
+#include "stoker/cli/output.h"
 
 namespace stoker::cli {
 

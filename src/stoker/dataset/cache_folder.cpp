@@ -8,16 +8,12 @@
 #include <vector>
 
 #include "stoker/base/error.h"
+#include "stoker/base/variable.h"
 
 namespace stoker::dataset {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 // A link does not count, since in a shared folder anybody could have made it.
 bool is_private(const fs::path& folder, bool may_make) {

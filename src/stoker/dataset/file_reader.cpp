@@ -3,9 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <cerrno>
-
 #include "stoker/base/checksum.h"
+#include "stoker/base/file.h"
 
 namespace stoker::dataset {
 namespace {
@@ -16,17 +15,11 @@ using Bytes = std::span<const std::uint8_t>;
 constexpr std::size_t kMaxOpenShards = 128;
 
 // Fewer bytes than `size` if the file ends first.
-std::optional<Bytes> read_at(int fd, std::uint64_t offset, std::size_t size, Scratch& memory) {
+std::optional<Bytes> read_part(int fd, std::uint64_t offset, std::size_t size, Scratch& memory) {
   if (size > kMaxFileBytes) return std::nullopt;
   std::uint8_t* data = memory.reserve(size);
-  std::size_t filled = 0;
-  while (filled < size) {
-    const ssize_t count = ::pread(fd, data + filled, size - filled, static_cast<off_t>(offset + filled));
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) return std::nullopt;
-    if (count > 0) filled += count;
-  }
-  return Bytes(data, filled);
+  const std::optional<std::size_t> filled = read_at(fd, offset, data, size);
+  return filled ? std::optional(Bytes(data, *filled)) : std::nullopt;
 }
 
 }  // namespace
@@ -35,14 +28,14 @@ std::optional<Bytes> read_file(const std::string& path, Scratch& memory) {
   const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
   if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return read_at(fd.get(), 0, status.st_size, memory);
+  return read_part(fd.get(), 0, status.st_size, memory);
 }
 
 std::optional<Bytes> FileReader::read(const Location& location, Scratch& memory) {
   if (!location.part) return read_file(location.path, memory);
   const auto& [offset, size, expected] = *location.part;
   const std::shared_ptr<const UniqueFd> shard = open_shard(location.path);
-  const std::optional<Bytes> bytes = *shard ? read_at(shard->get(), offset, size, memory) : std::nullopt;
+  const std::optional<Bytes> bytes = *shard ? read_part(shard->get(), offset, size, memory) : std::nullopt;
   if (!bytes || bytes->size() != size || (expected && checksum(*bytes) != *expected)) return std::nullopt;
   return bytes;
 }

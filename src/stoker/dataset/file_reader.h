@@ -15,6 +15,8 @@
 namespace stoker::dataset {
 
 inline constexpr std::size_t kMaxFileBytes = std::size_t{1} << 30;
+// Reading mostly waits: on a network mount, each thread hides one round trip.
+inline constexpr int kStorageThreads = 16;
 
 // Where a sample's bytes are: a whole file, or a part of a shard.
 struct Location {

@@ -11,8 +11,9 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "stoker/base/parallel.h"
+#include "stoker/dataset/file_reader.h"
 #include "stoker/dataset/names.h"
-#include "stoker/dataset/parallel.h"
 #include "stoker/dataset/stamp.h"
 
 namespace stoker::dataset {

@@ -1,9 +1,9 @@
 #include "stoker/dataset/list_labels.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
+#include "stoker/base/parse_number.h"
 #include "stoker/base/text.h"
 #include "stoker/dataset/names.h"
 
@@ -17,9 +17,7 @@ constexpr std::string_view kDecimalAdvice = "name the decimal mark with decimal=
 
 // Also "3.0", as which pandas writes whole numbers in a column that once had a gap.
 std::optional<std::int64_t> parse_integer(std::string_view text) {
-  std::int64_t value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (failure == std::errc() && end == text.data() + text.size()) return value;
+  if (const auto whole = parse_number<std::int64_t>(text)) return whole;
   const std::optional<double> real = parse_real(text);
   if (!real || std::abs(*real) > 0x1p53 || *real != std::trunc(*real)) return std::nullopt;
   return static_cast<std::int64_t>(*real);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <map>
 
+#include "stoker/base/parse_number.h"
 #include "stoker/dataset/list_dialect.h"
 #include "stoker/dataset/names.h"
 
@@ -136,10 +136,8 @@ class LayoutFinder {
   }
 
   std::size_t named_column(const std::string& name, std::string_view option) const {
-    std::size_t column = 0;
-    const auto [end, failure] = std::from_chars(name.data(), name.data() + name.size(), column);
-    if (failure == std::errc() && end == name.data() + name.size() && column < columns_) return column;
-    for (column = 0; column < columns_; ++column) {
+    if (const auto number = parse_number<std::size_t>(name); number && *number < columns_) return *number;
+    for (std::size_t column = 0; column < columns_; ++column) {
       if (lower_case(header_.at(column)) == lower_case(name)) return column;
     }
     fail(fmt::format("{} is {}, but the columns are {}", option, in_quotes(name), describe(all_columns())));

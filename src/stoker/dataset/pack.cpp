@@ -10,7 +10,7 @@
 #include <set>
 
 #include "stoker/base/file.h"
-#include "stoker/dataset/parallel.h"
+#include "stoker/base/parallel.h"
 #include "stoker/dataset/shard_paths.h"
 #include "stoker/dataset/shard_writer.h"
 

@@ -3,8 +3,10 @@
 #include <sys/stat.h>
 
 #include "stoker/base/checksum.h"
+#include "stoker/base/file.h"
 #include "stoker/base/keyed_random.h"
-#include "stoker/dataset/parallel.h"
+#include "stoker/base/parallel.h"
+#include "stoker/dataset/file_reader.h"
 #include "stoker/dataset/read_failure.h"
 #include "stoker/dataset/tar.h"
 
@@ -56,7 +58,7 @@ void PackSamples::make(std::uint64_t place, const PackOptions::Rewrite& rewrite,
   const Entry source = entry_at(place);
   const Location location = dataset_.location(source);
   sample.stamp = stamp(place, source);
-  const auto file = read_file(location.path, memory);
+  const auto file = is_stream(location.path) ? std::nullopt : read_file(location.path, memory);
   if (!file) {
     throw Error("cannot pack {}: {}; `stoker check` lists all such files", location.path, why_unreadable(location));
   }

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "stoker/base/checksum.h"
+#include "stoker/base/file.h"
+#include "stoker/base/parallel.h"
 #include "stoker/codec/decoder.h"
-#include "stoker/dataset/parallel.h"
+#include "stoker/dataset/file_reader.h"
 #include "stoker/dataset/seek_store.h"
 
 namespace stoker::dataset {
@@ -34,7 +36,9 @@ SeekTotals build_seek_store(const std::string& path, int mode, std::uint64_t cou
     codec::Decoder decoder;
     Scratch memory;
     for (std::uint64_t row = next++; row < count && !stop; row = next++) {
-      const codec::Bytes image = reader.read(location_of(row), memory).value_or(codec::Bytes());
+      const Location location = location_of(row);
+      if (!location.part && is_stream(location.path)) continue;  // Opening a pipe would wait for ever.
+      const codec::Bytes image = reader.read(location, memory).value_or(codec::Bytes());
       const std::vector<std::uint8_t> table = table_for(image, decoder);
       const std::uint64_t image_checksum = checksum(image);
       const std::lock_guard lock(mutex);

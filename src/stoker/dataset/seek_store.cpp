@@ -44,8 +44,8 @@ std::uint64_t home_slot(std::uint64_t image_checksum, std::uint64_t home_slots) 
 std::uint64_t seal(std::uint64_t image_checksum, codec::Bytes table) { return checksum(table) ^ image_checksum; }
 
 // Stores are read, not mapped: on a network mount, one that is replaced would give a bus error.
-std::size_t read_at(int fd, std::uint64_t offset, void* out, std::size_t bytes) {
-  return std::max<ssize_t>(::pread(fd, out, bytes, static_cast<off_t>(offset)), 0);
+std::size_t read_some(int fd, std::uint64_t offset, void* out, std::size_t bytes) {
+  return read_at(fd, offset, out, bytes).value_or(0);
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ std::optional<SeekStore> SeekStore::open(const std::string& path, uid_t images_o
     return std::nullopt;
   }
   Header header;
-  if (read_at(store.file_.get(), 0, &header, sizeof header) != sizeof header || header.magic != kMagic ||
+  if (read_some(store.file_.get(), 0, &header, sizeof header) != sizeof header || header.magic != kMagic ||
       header.version != kVersion) {
     return std::nullopt;
   }
@@ -71,13 +71,13 @@ std::optional<SeekStore> SeekStore::open(const std::string& path, uid_t images_o
 codec::Bytes SeekStore::find(std::uint64_t image_checksum, Scratch& memory) const {
   std::array<Slot, kSlotsSearched> slots;
   const std::uint64_t home = directory_offset_ + home_slot(image_checksum, home_slots_) * sizeof(Slot);
-  const std::size_t count = read_at(file_.get(), home, slots.data(), sizeof slots) / sizeof(Slot);
+  const std::size_t count = read_some(file_.get(), home, slots.data(), sizeof slots) / sizeof(Slot);
   for (const Slot& slot : std::span(slots).first(count)) {
     if (slot.image_checksum != image_checksum || slot.table_bytes == 0) continue;
     std::uint64_t stored_seal = 0;
     const std::size_t bytes = slot.table_bytes + sizeof stored_seal;
     std::uint8_t* record = memory.reserve(bytes);
-    if (read_at(file_.get(), slot.offset, record, bytes) != bytes) break;
+    if (read_some(file_.get(), slot.offset, record, bytes) != bytes) break;
     const codec::Bytes table(record, bytes - sizeof stored_seal);
     std::memcpy(&stored_seal, record + table.size(), sizeof stored_seal);
     return stored_seal == seal(image_checksum, table) ? table : codec::Bytes();

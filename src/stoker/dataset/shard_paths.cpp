@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <optional>
 
 #include "stoker/base/error.h"
+#include "stoker/base/parse_number.h"
 #include "stoker/dataset/names.h"
 
 namespace stoker::dataset {
@@ -18,12 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxShards = 1'000'000;
-
-std::optional<std::uint32_t> parse_number(std::string_view text) {
-  std::uint32_t value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return failure == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 void expand_braces(const std::string& pattern, std::vector<std::string>& paths) {
   const std::size_t close = pattern.find('}');
@@ -37,8 +31,9 @@ void expand_braces(const std::string& pattern, std::vector<std::string>& paths) 
   };
   const std::string_view inside = std::string_view(pattern).substr(open + 1, close - open - 1);
   const std::size_t dots = inside.find("..");
-  const std::optional<std::uint32_t> first = parse_number(inside.substr(0, dots));
-  const auto last = dots == std::string_view::npos ? std::nullopt : parse_number(inside.substr(dots + 2));
+  const std::optional<std::uint32_t> first = parse_number<std::uint32_t>(inside.substr(0, dots));
+  const auto last =
+      dots == std::string_view::npos ? std::nullopt : parse_number<std::uint32_t>(inside.substr(dots + 2));
   if (first && last) {
     for (std::uint64_t number = *first; number <= *last; ++number) put(fmt::format("{:0{}}", number, dots));
     return;

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 #include <fstream>
 #include <map>
 #include <set>
 #include <unordered_map>
 
+#include "stoker/base/parallel.h"
+#include "stoker/base/parse_number.h"
+#include "stoker/dataset/file_reader.h"
 #include "stoker/dataset/index.h"
 #include "stoker/dataset/names.h"
-#include "stoker/dataset/parallel.h"
 #include "stoker/dataset/shard_paths.h"
 #include "stoker/dataset/tar.h"
 
@@ -46,9 +47,7 @@ bool may_hold_number(const Member& member) {
 std::optional<std::int64_t> parse_integer(std::string_view text) {
   while (!text.empty() && static_cast<unsigned char>(text.back()) <= ' ') text.remove_suffix(1);
   while (text.starts_with(' ')) text.remove_prefix(1);
-  std::int64_t value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return failure == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+  return parse_number<std::int64_t>(text);
 }
 
 struct Shard {

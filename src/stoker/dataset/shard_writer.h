@@ -3,28 +3,10 @@
 #include <string>
 #include <string_view>
 
-#include "stoker/base/unique_fd.h"
 #include "stoker/dataset/index_writer.h"
+#include "stoker/dataset/pending_file.h"
 
 namespace stoker::dataset {
-
-// A file that gets its name only once it is whole and on the disk. Until then, destroying this removes it.
-class PendingFile {
- public:
-  PendingFile(std::string temporary, std::string path);
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
-  ~PendingFile();
-
-  int fd() const { return fd_.get(); }
-  void write(std::string_view bytes);
-  void commit();
-
- private:
-  std::string temporary_;
-  std::string path_;
-  UniqueFd fd_;
-};
 
 // Writes one shard, and an index of its own, from which packing can go on after a kill.
 class ShardWriter {

@@ -8,10 +8,11 @@
 #include <filesystem>
 #include <set>
 
+#include "stoker/base/parallel.h"
+#include "stoker/dataset/file_reader.h"
 #include "stoker/dataset/folder_walk.h"
 #include "stoker/dataset/index_cache.h"
 #include "stoker/dataset/list_file.h"
-#include "stoker/dataset/parallel.h"
 #include "stoker/dataset/shard_paths.h"
 #include "stoker/dataset/stamp.h"
 

@@ -5,9 +5,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 
 #include "stoker/base/error.h"
+#include "stoker/base/file.h"
+#include "stoker/base/parse_number.h"
 #include "stoker/dataset/index_format.h"
 
 namespace stoker::dataset {
@@ -33,12 +34,6 @@ std::string_view text_of(std::string_view header, Field field) {
   return up_to_zero(header.substr(field.start, field.size));
 }
 
-std::optional<std::uint64_t> parse_number(std::string_view text, int base) {
-  std::uint64_t value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value, base);
-  return failure == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
 std::optional<std::uint64_t> number_of(std::string_view header, Field field) {
   if (header[field.start] == '\x80') {  // GNU's binary form, for 8 GiB and more.
     std::uint64_t value = 0;
@@ -50,7 +45,7 @@ std::optional<std::uint64_t> number_of(std::string_view header, Field field) {
   }
   std::string_view text = text_of(header, field);
   while (text.starts_with(' ')) text.remove_prefix(1);
-  return text.empty() ? 0 : parse_number(text.substr(0, text.find(' ')), 8);
+  return text.empty() ? 0 : parse_number<std::uint64_t>(text.substr(0, text.find(' ')), 8);
 }
 
 std::uint64_t checksum_of(std::string_view header) {
@@ -94,15 +89,10 @@ std::string_view TarReader::read(std::uint64_t offset, std::size_t size) {
   if (offset < window_offset_ || offset + size > window_offset_ + window_.size()) {
     window_.resize(std::max(size, kWindowBytes));
     window_offset_ = offset;
-    std::size_t filled = 0;
-    while (filled < size) {
-      const ssize_t count =
-          ::pread(fd_.get(), &window_[filled], window_.size() - filled, static_cast<off_t>(offset + filled));
-      if (count == 0) fail("is cut short");
-      if (count < 0 && errno != EINTR) throw FileError("read", path_, errno);
-      if (count > 0) filled += count;
-    }
-    window_.resize(filled);
+    const std::optional<std::size_t> filled = read_at(fd_.get(), offset, window_.data(), window_.size());
+    if (!filled) throw FileError("read", path_, errno);
+    window_.resize(*filled);
+    if (*filled < size) fail("is cut short");
   }
   return std::string_view(window_).substr(offset - window_offset_, size);
 }
@@ -112,12 +102,12 @@ void TarReader::read_pax_records(std::string_view records, TarMember& member,
                                  std::optional<std::uint64_t>& size) const {
   while (!records.empty() && records[0] != '\0') {
     const std::size_t space = records.find(' ');
-    const std::optional<std::uint64_t> length = parse_number(records.substr(0, space), 10);
+    const std::optional<std::uint64_t> length = parse_number<std::uint64_t>(records.substr(0, space), 10);
     if (!length || *length > records.size() || space >= *length || *length - space < 2) fail("has a damaged header");
     const std::string_view record = records.substr(space + 1, *length - space - 2);
     if (record.starts_with("path=")) member.name = record.substr(5);
     if (record.starts_with("linkpath=")) member.same_as = record.substr(9);
-    if (record.starts_with("size=")) size = parse_number(record.substr(5), 10);
+    if (record.starts_with("size=")) size = parse_number<std::uint64_t>(record.substr(5), 10);
     if (record.starts_with("GNU.sparse.")) fail("has a sparse file, which cannot be read in place,");
     records.remove_prefix(*length);
   }

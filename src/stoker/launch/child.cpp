@@ -98,7 +98,7 @@ void exit_like(const telemetry::Exit& exit) {
     std::raise(exit.signal);
   }
   // Without destructors: a thread may still be inside a driver that does not answer.
-  std::_Exit(exit.signal != 0 ? 128 + exit.signal : exit.code);
+  std::_Exit(exit.shell_status());
 }
 
 }  // namespace stoker::launch

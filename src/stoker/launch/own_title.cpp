@@ -1,14 +1,16 @@
 #include "stoker/launch/own_title.h"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstring>
 
-#include "stoker/base/file.h"
+#include "stoker/host/proc_fs.h"
 
 namespace stoker::launch {
 
 void drop_from_own_title(const std::vector<std::string>& command) {
-  const std::string title = try_read_file("/proc/self/cmdline").value_or("");
+  const std::string title = host::ProcFs().read(::getpid(), "cmdline").value_or("");
   std::string tail;
   for (const std::string& word : command) tail.append(word).push_back('\0');
   // The kernel reads the title from argv's own strings. Under an explicit ld.so, argv[0] is not the first of them.

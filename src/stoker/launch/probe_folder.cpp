@@ -11,6 +11,7 @@
 
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
+#include "stoker/base/variable.h"
 #include "stoker/telemetry/command_line.h"
 #include "stoker/telemetry/serialize.h"
 
@@ -77,9 +78,8 @@ void ProbeFolder::remove() {
 }
 
 std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings, PythonPathUse path_use) const {
-  const char* inherited = std::getenv("PYTHONPATH");
-  const bool inherits = inherited != nullptr && *inherited != '\0';
-  return {fmt::format("PYTHONPATH={}{}{}", path_, inherits ? ":" : "", inherits ? inherited : ""),
+  const std::string inherited = variable("PYTHONPATH");
+  return {fmt::format("PYTHONPATH={}{}{}", path_, inherited.empty() ? "" : ":", inherited),
           fmt::format("STOKER_PATH_WAS_EMPTY={}", path_use == PythonPathUse::kMayLeaveEmptyEntry ? "1" : ""),
           "STOKER_PROBE=" + address(), fmt::format("STOKER_FIX={}", settings.fix ? "1" : ""),
           "STOKER_FIX_THREADS=" + (settings.threads ? std::to_string(*settings.threads) : "")};

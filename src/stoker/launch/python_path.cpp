@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "stoker/base/file.h"
+#include "stoker/base/variable.h"
 #include "stoker/host/fields.h"
 
 namespace stoker::launch {
@@ -55,9 +56,7 @@ bool sets_default(std::string_view text) {
 }  // namespace
 
 PythonPathUse use_of_python_path(const std::vector<std::string>& command) {
-  if (const char* inherited = std::getenv("PYTHONPATH"); inherited != nullptr && *inherited != '\0') {
-    return PythonPathUse::kUnaffected;
-  }
+  if (!variable("PYTHONPATH").empty()) return PythonPathUse::kUnaffected;
   std::string text;
   bool follows_shell = false;
   for (const std::string& word : command) {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "stoker/base/parallel.h"
 #include "stoker/codec/judge.h"
-#include "stoker/dataset/parallel.h"
 #include "stoker/dataset/read_failure.h"
 
 namespace stoker::loader {
@@ -37,7 +37,7 @@ CheckReport check_dataset(const dataset::Dataset& dataset, int threads, dataset:
   std::mutex mutex;
   dataset::FileReader reader;
   std::atomic<std::uint64_t> next = 0;
-  const auto work = [&](const dataset::Stop& stop) {
+  const auto work = [&](const Stop& stop) {
     codec::Judge judge;
     Scratch memory;
     for (std::uint64_t row = next++; row < dataset.size() && !stop; row = next++) {
@@ -51,7 +51,7 @@ CheckReport check_dataset(const dataset::Dataset& dataset, int threads, dataset:
     }
   };
   progress.start("checking", "files");
-  dataset::run_on_threads(threads, work, [&] {
+  run_on_threads(threads, work, [&] {
     const std::uint64_t begun = std::min(next.load(), dataset.size());
     progress.update(begun, static_cast<double>(begun) / static_cast<double>(dataset.size()));
   });

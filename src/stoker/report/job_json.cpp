@@ -33,14 +33,12 @@ Json seconds_by_name(const telemetry::SecondsByName& profile) {
 
 Json card_json(const telemetry::CardWindow& window) {
   const gpu::Card& card = window.card;
-  Json unattributed = card.memory_used_bytes && card.processes ? Json(0) : Json();
-  if (window.unattributed) unattributed = window.unattributed->bytes;
   return {{"index", card.index},
           {"uuid", text_or_null(card.uuid)},
           {"name", text_or_null(card.name)},
           {"memory_total_bytes", or_null(card.memory_total_bytes)},
           {"memory_used_bytes", or_null(card.memory_used_bytes)},
-          {"memory_unattributed_bytes", unattributed},
+          {"memory_unattributed_bytes", or_null(window.unattributed_bytes())},
           {"util_percent", window.busy_share ? whole(*window.busy_share * 100) : or_null(card.util_percent)},
           {"temperature_celsius", or_null(card.temperature_celsius)},
           {"power_watts", or_null(card.power_watts)}};
@@ -142,7 +140,7 @@ Json job_json(const telemetry::JobWindow& window, const diagnose::Diagnosis& dia
           {"findings", findings},
           {"breakdown", breakdown_json(window)},
           {"loaders", loaders_json(window)},
-          {"exit_status", exit ? Json(exit->signal != 0 ? 128 + exit->signal : exit->code) : Json()}};
+          {"exit_status", exit ? Json(exit->shell_status()) : Json()}};
 }
 
 }  // namespace

@@ -63,10 +63,8 @@ void add_card(Gauges& gauges, const telemetry::CardWindow& window) {
   add("gpu_up", "Whether the card answers.", std::ranges::count(card.gaps, gpu::Topic::kAll, &gpu::Gap::topic) == 0);
   add("gpu_memory_total_bytes", "The card's memory.", scaled(card.memory_total_bytes));
   add("gpu_memory_used_bytes", "Memory in use, as nvidia-smi shows it.", scaled(card.memory_used_bytes));
-  if (card.memory_used_bytes) {
-    add("gpu_memory_unattributed_bytes", "Memory that no visible process accounts for.",
-        window.unattributed ? static_cast<double>(window.unattributed->bytes) : 0);
-  }
+  add("gpu_memory_unattributed_bytes", "Memory that no visible process accounts for.",
+      scaled(window.unattributed_bytes()));
   add("gpu_utilization_ratio", "The share of the last 30 seconds in which a kernel ran.",
       card.util_percent ? window.busy_share : std::nullopt);
   add("gpu_idle_seconds", "For how long the card is known to have run nothing.", window.idle_seconds);

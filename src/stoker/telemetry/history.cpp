@@ -132,7 +132,6 @@ Window History::window() const {
                 .unix_seconds = now.unix_seconds,
                 .seconds = now.scope.launched ? watched_seconds : std::min(watched_seconds, now.scope.window_seconds),
                 .hides_processes = now.machine.hides_processes,
-                .in_pid_namespace = now.machine.in_pid_namespace,
                 .gpu_obstacle = now.gpu.obstacle};
   for (const auto& [key, history] : jobs_) fill_from_card_history(window.jobs.emplace_back(history.window(now)));
   for (const gpu::Card& card : now.gpu.cards) {

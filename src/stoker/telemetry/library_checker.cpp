@@ -47,7 +47,7 @@ std::vector<UnfitLibrary> LibraryChecker::check(const host::ProcFs& proc, const 
   if (capabilities.empty()) return {};
   if (verdicts_.size() > kMaxVerdicts) verdicts_.clear();
   // The process may be in a container.
-  const std::string root = fmt::format("{}/proc/{}/root", proc.root(), process.pid);
+  const std::string root = proc.path(process.pid, "root");
   std::vector<UnfitLibrary> unfit;
   for (const std::string& path : proc.mapped_libraries(process.pid).value_or(std::vector<std::string>())) {
     if (binaries::is_optional_library(path)) continue;

@@ -148,7 +148,6 @@ class Interval {
     const double ended_seconds = last_seconds_of_ended(earlier_pids);
     usage_.set(kCores, rate(*growth(all_, cpu_seconds) + ended_seconds));
     usage_.set(kDelayCores, rate(growth(all_, field(&ProcessSample::all_threads, &ThreadTimes::delay_seconds))));
-    usage_.set(kThreads, total(all_, [](auto& process) { return process.stat.threads; }));
 
     const auto ranks = static_cast<double>(trainers_.size());
     const auto in_trainers = [&](auto counter) { return growth(trainers_, counter).value_or(0); };

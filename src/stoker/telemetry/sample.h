@@ -90,6 +90,7 @@ struct Exit {
   int signal = 0;
 
   bool failed() const { return code != 0 || signal != 0; }
+  int shell_status() const { return signal != 0 ? 128 + signal : code; }
 };
 
 struct Sample {

@@ -46,7 +46,6 @@ enum class Reading : std::uint8_t {
 
   kCores,       // Used by the whole job.
   kDelayCores,  // Its threads queued for a core, on average.
-  kThreads,
   kTrainerCores,
   kTrainerSystemCores,
   kTrainerDelayCores,

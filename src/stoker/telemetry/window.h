@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -80,6 +81,15 @@ struct CardWindow {
   std::optional<double> idle_seconds;
   std::vector<Holder> holders;
   std::optional<UnattributedMemory> unattributed;
+
+  // Zero only if the driver's list of processes explains the memory in use.
+  std::optional<std::uint64_t> unattributed_bytes() const {
+    if (unattributed) return unattributed->bytes;
+    const bool explained =
+        card.memory_used_bytes && card.processes &&
+        std::ranges::all_of(holders, [](const Holder& each) { return each.memory_bytes.has_value(); });
+    return explained ? std::optional<std::uint64_t>(0) : std::nullopt;
+  }
 };
 
 struct Window {
@@ -88,7 +98,6 @@ struct Window {
   double unix_seconds = 0;  // At its end.
   double seconds = 0;
   bool hides_processes = false;
-  bool in_pid_namespace = false;
   std::optional<gpu::Obstacle> gpu_obstacle;
   std::vector<CardWindow> cards;
   std::vector<JobWindow> jobs;

@@ -21,6 +21,7 @@
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
 #include "stoker/base/text.h"
+#include "stoker/base/variable.h"
 
 // Last, and without the macros that would take names such as `move` and `erase`.
 #define NCURSES_NOMACROS
@@ -47,11 +48,6 @@ void rescue_and_die(int signal) {
   }
   // The handler was reset on entry, so the shell sees the real cause.
   ::raise(signal);
-}
-
-std::string_view variable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 // Without the delays ("$<5>") that only ncurses would understand.
@@ -125,7 +121,7 @@ bool adopt_locale() {
   if (std::setlocale(LC_CTYPE, "") == nullptr) {
     // ssh passes on the name of a locale that the server may not have.
     for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-      const std::string_view value = variable(name);
+      const std::string value = variable(name);
       if (value.ends_with("UTF-8") || value.ends_with("utf8")) std::setlocale(LC_CTYPE, "C.UTF-8");
       if (!value.empty()) break;
     }
@@ -137,7 +133,7 @@ bool has_screen() { return ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO
 
 int output_columns(int fallback) {
   if (winsize size{}; ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) return size.ws_col;
-  const std::string_view setting = variable("COLUMNS");
+  const std::string setting = variable("COLUMNS");
   std::from_chars(setting.data(), setting.data() + setting.size(), fallback);
   return std::clamp(fallback, 40, 1000);
 }
