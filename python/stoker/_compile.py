@@ -13,7 +13,7 @@ from PIL import Image
 import stoker._core as core
 from stoker import _memory, _pillow
 from stoker._deferred import DeferredImage, open_image, undecoded_file
-from stoker._generators import GlobalDraws
+from stoker._draws import GlobalDraws
 from stoker._translate import Form, Recipe, UntranslatableError, flatten, is_known, new_builder
 
 _DRAWS = GlobalDraws()

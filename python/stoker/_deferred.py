@@ -35,7 +35,8 @@ class DeferredImage(Image.Image):
     def __init__(self, opened: Image.Image, file: bytes) -> None:
         self._file: bytes | None = None
         super().__init__()
-        self._mode, self._size, self.info = "RGB", opened.size, opened.info.copy()
+        setattr(self, "_mode" if hasattr(self, "_mode") else "mode", "RGB")  # A property since Pillow 10.1.
+        self._size, self.info = opened.size, opened.info.copy()
         self._file, self._region_decodes = file, 0
 
     def _decode(self) -> None:

@@ -11,14 +11,13 @@ import functools
 import io
 import sys
 import threading
-from collections.abc import Iterator
 from typing import Any
 
-import torch
 from PIL import Image, ImageFile, JpegImagePlugin
 
 from stoker._compile import Compiled
 from stoker._deferred import defer_conversion
+from stoker._reachable import reachable
 from stoker._translate import Recipe
 
 # Module, class and method of the transforms that stand for a whole recipe.
@@ -28,7 +27,6 @@ _RECIPES = (
     ("torchvision.transforms._presets", "ImageClassification", "forward"),
 )
 _MAX_REMEMBERED = 32
-_MAX_ATTRIBUTES_SEARCHED = 2000
 
 
 class _Switches(threading.local):
@@ -102,7 +100,7 @@ class Speedups:
     @classmethod
     def for_dataset(cls, dataset: Any, compile_transforms: bool) -> Speedups | None:
         """Without `compile_transforms`, deferring pays only in a dataset that has compiled its own."""
-        things = list(_reachable(dataset))
+        things = list(reachable(dataset))
         if not compile_transforms and not any(isinstance(thing, Compiled) for thing in things):
             return None
         # v2 looks such a fill up by exact type, which a deferred image would miss.
@@ -120,32 +118,6 @@ class Speedups:
         _switches.defers, _switches.compiles = self._before
 
 
-def _reachable(dataset: Any) -> Iterator[Any]:
-    """The objects that a dataset holds or that its functions name, nearest first, without walking its samples."""
-    queue = collections.deque([dataset])
-    seen: set[int] = set()
-    while queue and len(seen) < _MAX_ATTRIBUTES_SEARCHED:
-        thing = queue.popleft()
-        if id(thing) in seen or isinstance(thing, (str, bytes, int, float, type, type(sys), torch.Tensor)):
-            continue
-        seen.add(id(thing))
-        yield thing
-        if isinstance(thing, (list, tuple, dict)):
-            if len(thing) <= _MAX_REMEMBERED:
-                queue += thing.values() if isinstance(thing, dict) else thing
-        elif isinstance(thing, functools.partial):
-            queue += [thing.func, thing.args, thing.keywords]
-        elif isinstance(thing, type(_reachable)):
-            if not (thing.__module__ or "").startswith(("torch", "PIL", "numpy", "stoker")):
-                queue += [thing.__globals__.get(name) for name in thing.__code__.co_names]
-                queue += [cell.cell_contents for cell in thing.__closure__ or () if "empty" not in repr(cell)]
-        elif isinstance(thing, Compiled):
-            queue.append(thing.original)
-        else:
-            queue += getattr(thing, "__dict__", {}).values()
-            queue += [getattr(type(thing), name, None) for name in ("__getitem__", "__iter__", "__call__")]
-
-
 def _fills_by_type_of_image(thing: Any) -> bool:
     fill = vars(thing).get("_fill") if hasattr(thing, "__dict__") else None
     return isinstance(fill, dict) and any(isinstance(key, type) and issubclass(key, Image.Image) for key in fill)
@@ -154,5 +126,5 @@ def _fills_by_type_of_image(thing: Any) -> bool:
 def native_runs(dataset: Any) -> list[tuple[Recipe, list[Any]]]:
     """For each transform found in the dataset that would be compiled, its first native steps and their recipe."""
     kinds = (Compiled, *(getattr(sys.modules.get(module), name, Compiled) for module, name, _ in _RECIPES))
-    found = [Compiled(thing).native_start() for thing in _reachable(dataset) if isinstance(thing, kinds)]
+    found = [Compiled(thing).native_start() for thing in reachable(dataset) if isinstance(thing, kinds)]
     return [run for run in found if run is not None]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 import warnings
 from typing import Any
@@ -10,12 +9,10 @@ from typing import Any
 import torch
 import torch.utils.data.dataloader
 
-from stoker._datasets.parts import Part
 from stoker._loader.dataloader import BaseLoader, DataLoader, adopt
 from stoker._loader.plan import Plan, default_threads, has_default_collate, make_plan
 from stoker._probe.signals import raise_if_from_handler
 
-_SAMPLES_CHECKED = 4
 # Most worker_init_fns only seed generators. One that uses such a name changes what the workers load.
 _WORKER_SETUP = re.compile(r"^dataset$|Image|IMAGE|^PIL|transform|^register_")
 
@@ -96,7 +93,9 @@ def _apply(loader: Any, threads: int | None) -> dict[str, Any]:
         return _outcome(None, obstacle)
     plan = _plan(loader, threads)
     if plan.native:
-        mismatch = _native_mismatch(plan)
+        from stoker._fix_check import native_mismatch
+
+        mismatch = native_mismatch(plan)
         if mismatch is not None:
             return _outcome(None, mismatch)
         adopt(loader, BaseLoader)
@@ -105,62 +104,11 @@ def _apply(loader: Any, threads: int | None) -> dict[str, Any]:
     runs = _native_runs(loader)
     if not runs:
         return _outcome(None, plan.reason)
-    if not all(_run_matches(*run) for run in runs):
+    from stoker._fix_check import run_matches
+
+    if not all(run_matches(*run) for run in runs):
         return _outcome(None, "a test image came out differently from the script's own transform")
     adopt(loader, BaseLoader)
     loader._speeds_up_python = True
     loader._stays_stock = plan.reason
     return _outcome("compiled", f"{_names(runs)} now run natively inside the dataset's own code")
-
-
-def _run_matches(recipe: Any, steps: list[Any]) -> bool:
-    """Tried on an image of our own, since calling a hand-written dataset once more could change what it does."""
-    import stoker._core as core
-    from stoker import _generators, _pillow
-    from stoker._compile import run_recipe
-    from stoker._deferred import open_image
-
-    file = _pillow.sample_jpeg(517, 389)
-    for seed in range(_SAMPLES_CHECKED):
-        try:
-            with _generators.reseeded(seed):
-                ours = run_recipe(recipe, open_image(file))
-        except core.Declined:
-            continue
-        with _generators.reseeded(seed):
-            theirs = functools.reduce(lambda image, step: step(image), steps, open_image(file))
-        if not _same(ours, theirs):
-            return False
-    return True
-
-
-def _same(ours: Any, theirs: Any) -> bool:
-    if not isinstance(ours, torch.Tensor):
-        return (ours.mode, ours.size, ours.tobytes()) == (theirs.mode, theirs.size, theirs.tobytes())
-    return bool(isinstance(theirs, torch.Tensor) and ours.dtype == theirs.dtype and torch.equal(ours, theirs))
-
-
-def _native_mismatch(plan: Plan) -> str | None:
-    """Runs a few samples of each dataset through the user's own pipeline and the engine, at equal parameters."""
-    from stoker import _generators
-    from stoker._compile import run_recipe
-    from stoker._deferred import open_image
-
-    for leaf in getattr(plan.source, "leaves", ()):
-        count = len(leaf.dataset)
-        rows = sorted({count * part // _SAMPLES_CHECKED for part in range(_SAMPLES_CHECKED) if count})
-        for seed, row in enumerate(rows):
-            try:
-                with _generators.reseeded(seed):
-                    theirs = leaf.dataset[row][0]
-                (item,), _ = leaf.look_up([row])
-                file = item.read() if isinstance(item, Part) else item
-                image = open_image(file) if leaf.images is None else leaf.images[item]
-            except Exception as error:
-                raise_if_from_handler(error)
-                continue  # A bad file raises in its own turn, as it would have.
-            with _generators.reseeded(seed):
-                ours = run_recipe(leaf.recipe, image)
-            if not _same(ours, theirs):
-                return f"sample {row} came out differently from the script's own pipeline"
-    return None

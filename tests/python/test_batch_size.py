@@ -111,6 +111,21 @@ def test_a_card_keeps_its_reserve_throughout_and_gets_its_cap_back(card, waste):
     assert card.cap == 1.0
 
 
+def test_a_size_that_runs_only_once_gives_way_to_one_just_below(card):
+    once = stoker.find_batch_size(card.step, 1).largest
+    runs = []
+
+    def step(size):
+        runs.append(size)
+        if size == once and runs.count(size) > 1:
+            raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+        card.step(size)
+
+    found = stoker.find_batch_size(step, 1)
+    assert 0.85 * once < found.largest < once
+    assert found.held_bytes == found.predict(found.largest)
+
+
 def test_the_smallest_size_near_the_best_throughput_is_recommended(card):
     found = stoker.find_batch_size(card.step, 1)
     assert found.samples_per_second[64] == pytest.approx(64 / 0.074)

@@ -347,3 +347,12 @@ def test_ranks_on_one_host_share_its_cores(validation_set, monkeypatch):
     assert stoker.DataLoader(validation_set).num_workers == 16
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "8")
     assert stoker.DataLoader(validation_set).num_workers == 6
+
+
+def test_a_collate_fn_gets_other_numbers_from_numpy_than_from_torch(validation_set):
+    def draws(_):
+        return torch.randint(256, (8,)).tolist(), np.random.randint(256, size=8).tolist()
+
+    loader = stoker.DataLoader(validation_set, 8, collate_fn=draws)
+    assert loader.plan.native
+    assert all(from_torch != from_numpy for from_torch, from_numpy in loader)

@@ -15,7 +15,7 @@ from torchvision import datasets, transforms
 from torchvision.transforms import v2
 
 import stoker
-from stoker._loader import link
+from stoker._loader import link, stock_iterator
 from support.images import MEAN, STD, assert_same, picture, seed_everything
 from support.late_link import LateLink
 
@@ -163,6 +163,16 @@ def test_python_batches_pass_through_torchs_pinning_thread(gpu, monkeypatch, wor
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: pinned.append(tensor.shape) or tensor.clone())
     assert_same(batches(Python(), num_workers=workers, pin_memory=True, device="cpu"), plain)
     assert sorted(pinned) == sorted(shape for what, _, shape in gpu.log if what == "copy")
+
+
+def test_workers_send_an_expanded_tensor_in_a_form_that_can_be_pinned():
+    def collate(_):
+        return {"positions": torch.arange(3).expand(2, 3)}
+
+    positions = stock_iterator._PinnableCollate(collate)([])["positions"]
+    assert torch.equal(
+        torch.empty_strided(positions.shape, positions.stride(), dtype=torch.long).copy_(positions), positions
+    )
 
 
 def test_without_images_the_first_tensor_is_cast(gpu):

@@ -9,6 +9,7 @@ import torch
 from torch.utils import data
 
 import stoker
+from stoker._tune import rehearsal
 from support.images import assert_same, next_draws, seed_everything
 
 
@@ -119,6 +120,18 @@ def test_a_setting_that_fails_is_listed_but_the_loaders_own_error_is_raised():
         stoker.tune(data.DataLoader(NotInWorkers(), num_workers=1))
     with pytest.raises(ZeroDivisionError):
         stoker.tune(data.DataLoader(Waiting()), lambda batch: 1 / 0)
+
+
+def test_a_failure_under_auto_is_listed_too(training_set, monkeypatch):
+    def run(_, setting, *arguments):
+        if setting.prefetch_factor == 4:
+            raise rehearsal.LoaderFailedError from OSError("too deep")
+        return rehearsal.Trial(setting, 2, 100, 0, 0)
+
+    monkeypatch.setattr(rehearsal.Rehearsal, "run", run)
+    tuning = stoker.tune(stoker.DataLoader(training_set, 4, num_workers="auto"))
+    assert tuning.best["num_workers"] == "auto"
+    assert "too deep" in str(tuning)
 
 
 class Stream(data.IterableDataset):

@@ -87,6 +87,7 @@ def _find(
         raise MemoryError(_why_nothing_fits(device, meter, peak))
 
     line, linear = search.fit()
+    again = trials.peak(max(rates)) if max(rates) < search.largest else None
     return BatchSizes(
         recommended=recommend(rates),
         largest=max(rates),
@@ -96,7 +97,7 @@ def _find(
         device=str(device),
         budget_bytes=meter.budget_bytes(),
         reserve_bytes=meter.reserve_bytes,
-        held_bytes=search.held_bytes,
+        held_bytes=search.held_bytes if again is None else again.held_bytes,
         max_batch_size=max_size,
         probed=search.probed,
         peak_bytes=search.peaks,
@@ -109,9 +110,12 @@ def _find(
 
 def _time_sizes(trials: Trials, largest: int) -> dict[int, float]:
     """Samples a second at `largest` and at the powers of two below it, down to where they are clearly too small."""
-    rates: dict[int, float] = {}
+    # A size that ran once in an empty allocator may not run again in a fragmented one.
+    while largest and (seconds := trials.seconds(largest)) is None:
+        largest = largest * 9 // 10
+    rates = {largest: largest / seconds} if largest and seconds is not None else {}
     powers = [1 << exponent for exponent in range(largest.bit_length() - 1, 0, -1) if 1 << exponent < largest]
-    for size in [largest, *powers] if largest else []:
+    for size in powers:
         if (seconds := trials.seconds(size)) is not None:
             rates[size] = size / seconds
             if rates[size] < _CLEARLY_SLOWER * max(rates.values()) and size < largest / 2:

@@ -2,27 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import operator
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import stoker._core as core
+from stoker import _stderr
 
 _ROWS_AT_A_TIME = 4096
-
-
-def _write(text: str) -> None:
-    with contextlib.suppress(OSError, ValueError, AttributeError):
-        sys.stderr.write(text)
-        sys.stderr.flush()
-
-
-def _can_redraw() -> bool:
-    with contextlib.suppress(OSError, ValueError, AttributeError):
-        return sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
-    return False
 
 
 class Index:
@@ -34,7 +21,9 @@ class Index:
         self._arguments = kind, paths, root, options
         given = {name: value for name, value in options.items() if value is not None}
         fingerprint = None if same_as is None else same_as[1]
-        self.native = core.Dataset.open(core.DatasetKind[kind], paths, root, given, fingerprint, _write, _can_redraw())
+        self.native = core.Dataset.open(
+            core.DatasetKind[kind], paths, root, given, fingerprint, _stderr.write, _stderr.can_redraw()
+        )
         # Shards whose own index is lost have another fingerprint, but the same samples.
         compared = 1 if kind == "SHARDS" else 2
         if same_as is not None and self._identity()[:compared] != same_as[:compared]:

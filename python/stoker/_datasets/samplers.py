@@ -16,12 +16,9 @@ from torch.utils.data import DistributedSampler, RandomSampler
 
 import stoker._core as core
 from stoker._cores import number_in_environment
+from stoker._ranks import is_distributed
 
 _ROWS_AT_A_TIME = 1024
-
-
-def _has_group() -> bool:
-    return torch.distributed.is_available() and torch.distributed.is_initialized()
 
 
 def _shuffled(dataset: Any, key: int, count: int, rank: int = 0, ranks: int = 1) -> Iterator[int]:
@@ -85,13 +82,15 @@ class KeyedDistributedSampler(DistributedSampler[int]):
     def num_replicas(self) -> int:  # type: ignore[override]
         if self._num_replicas is not None:
             return self._num_replicas
-        return torch.distributed.get_world_size() if _has_group() else number_in_environment("WORLD_SIZE") or 1
+        return torch.distributed.get_world_size() if is_distributed() else number_in_environment("WORLD_SIZE") or 1
 
     @property
     def rank(self) -> int:  # type: ignore[override]
         rank, ranks = self._rank, self.num_replicas
         if rank is None:
-            rank = 0 if ranks == 1 else torch.distributed.get_rank() if _has_group() else number_in_environment("RANK")
+            rank = (
+                0 if ranks == 1 else torch.distributed.get_rank() if is_distributed() else number_in_environment("RANK")
+            )
         if rank is None or rank >= ranks:
             raise ValueError(
                 f"the rank is {rank}, of {ranks}: pass rank= and num_replicas=, or start the process group first"

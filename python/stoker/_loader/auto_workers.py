@@ -7,9 +7,10 @@ from typing import Any, Callable, NamedTuple
 
 import stoker._core as core
 from stoker._cores import ranks_on_host, share_of_cores
-from stoker._loader.plan import spawned_ranks
+from stoker._ranks import spawned_ranks
 
 MOST_WORKERS = 128
+DESCRIPTORS_PER_WORKER = 16  # Its queue, its sentinel, and its shared blocks.
 _ROOM_CHECK_SECONDS = 2.0
 
 

@@ -14,11 +14,11 @@ from torch._utils import ExceptionWrapper
 from torch.utils.data._utils import MP_STATUS_CHECK_INTERVAL
 
 import stoker._core as core
-from stoker._loader.auto_workers import MOST_WORKERS, AutoWorkers, Footprint, Reading
+from stoker._loader.auto_workers import DESCRIPTORS_PER_WORKER, MOST_WORKERS, AutoWorkers, Footprint, Reading
 from stoker._loader.elastic_worker import RETIRE, Made, Task, work
 from stoker._loader.epoch import Epoch
-from stoker._loader.plan import rank
 from stoker._loader.stock_iterator import Settings, WorkersIterator
+from stoker._ranks import rank
 
 if TYPE_CHECKING:
     from stoker._loader.dataloader import BaseLoader
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 # Whatever the count, or a sampler that shares a generator with the loop would give an order that depends on it.
 _LOOKAHEAD = 2 * MOST_WORKERS
 _SPARES = 10
-_DESCRIPTORS_PER_WORKER = 16  # Its queue, its sentinel, and its shared blocks.
 # Reading a worker's memory walks its page tables.
 _MEMORY_READING_SECONDS = 30.0
 
@@ -152,7 +151,7 @@ class ElasticIterator(WorkersIterator):
             self._private_bytes_at = time.monotonic()
         batches = (self._prefetch_factor or 2) + 1
         memory, shared = self._batch_bytes
-        return Footprint(self._private_bytes + batches * memory, batches * shared, _DESCRIPTORS_PER_WORKER)
+        return Footprint(self._private_bytes + batches * memory, batches * shared, DESCRIPTORS_PER_WORKER)
 
     def _resize(self) -> None:
         before = len(self._workers)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import random
 import time
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
 import torch
 
+from stoker._generators import seed_all
 from stoker._loader.batch_parts import parts_of
 from stoker._loader.shared_batches import Reference
 
@@ -70,9 +70,7 @@ class _Ends:
         if not isinstance(task, Task):
             self._retired = task == RETIRE
             return None if self._retired else task
-        torch.default_generator.manual_seed(task.key)
-        random.seed(task.key)
-        np.random.seed([task.key >> 32, task.key & 0xFFFFFFFF, 1])  # All three are the same generator: seed them apart.
+        seed_all(task.key)
         if task.spares is not None:
             worker: Any = torch.utils.data.get_worker_info()
             worker.dataset.offer_spares(task.spares)

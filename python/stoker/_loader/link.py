@@ -9,6 +9,12 @@ from typing import Any, Protocol
 import torch
 
 
+def pinnable(part: Any) -> Any:
+    """An expanded tensor cannot be pinned as it is."""
+    is_dense = isinstance(part, torch.Tensor) and part.layout is torch.strided and not part.is_nested
+    return part.contiguous() if is_dense and 0 in part.stride() else part
+
+
 class Event(Protocol):
     def query(self) -> bool: ...
 
@@ -47,8 +53,8 @@ class CudaLink:
     def start_copies(self, tensors: list[torch.Tensor]) -> tuple[list[torch.Tensor], Event]:
         # The copies are allocated on the side stream. Memory of the loop's stream might still be in use by its kernels.
         with self.selected(), torch.cuda.stream(self._side):
-            # An expanded tensor cannot be pinned. torch's allocator keeps what is pinned here until it has been read.
-            pinned = [(each.contiguous() if 0 in each.stride() else each).pin_memory() for each in tensors]
+            # torch's allocator keeps what is pinned here until it has been read.
+            pinned = [pinnable(each).pin_memory() for each in tensors]
             return [each.to(self.device, non_blocking=True) for each in pinned], self._side.record_event()
 
     def hand_over(self, copy: torch.Tensor, event: Any) -> None:

@@ -7,7 +7,7 @@ import os
 import time
 import traceback
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, Callable
 
 import torch
@@ -15,66 +15,15 @@ from torch.utils.data import default_collate
 
 import stoker._core as core
 from stoker import _generators, _memory, _pillow
-from stoker._loader.link import Link
 from stoker._loader.packed_images import PackedImages
-from stoker._loader.packing import Packing
 from stoker._loader.skipping import SkipLimit
-from stoker._loader.sources import Images, Leaf
+from stoker._loader.sources import Leaf
+from stoker._loader.workshop import Located, Workshop
 from stoker._pixel_cache import pixels_through
 from stoker._translate import Recipe
 
 # Python's own draws for a batch come from another stream than its first sample's.
 _COLLATE_STREAM = 1
-
-# A sample's dataset, its row there, its path or place in memory, and its raw target.
-Located = tuple[Leaf, Any, Any, Any]
-
-
-class Workshop:
-    """What the batches of one epoch share."""
-
-    def __init__(self, loader: Any, images: Images, threads: int, key: int, pin: bool, link: Link | None) -> None:
-        self.images = images
-        self.key = key
-        self.collate: Callable[[Any], Any] = loader.collate_fn
-        self.batched: bool = loader._auto_collation
-        self.meter = loader._meter
-        self.skip_limit = SkipLimit(self.meter, loader.dataset) if loader.on_error == "skip" else None
-        self.last_good: Located | None = None
-        self.threads = threads
-        self._pillow_thread_count = max(threads, loader._workers_in_use)
-        self._link = link if self.collates_in_place else None
-        self.packing = Packing.of(images, loader._batch_format(), link is not None) if self.collates_in_place else None
-        self._pool = loader._buffer_pool()
-        self.pixel_cache = loader._cache_for(images)
-        self._pin = pin and self.collates_in_place
-        self.start_threads()
-
-    def start_threads(self) -> None:
-        self.engine = core.Engine(self.threads, self.pixel_cache)
-        self._pillow_threads: ThreadPoolExecutor | None = None
-
-    @property
-    def collates_in_place(self) -> bool:
-        return self.batched and self.collate is default_collate
-
-    def allocate(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
-        if self._link is not None:
-            return self._link.allocate(shape, dtype)
-        if self._pin:
-            # Only torch's allocator knows when a copy from pinned memory is still in flight.
-            return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=True)
-        return _memory.tensor_on(self._pool.take(_memory.byte_count(shape, dtype)), shape, dtype)
-
-    def in_background(self, work: Callable[..., torch.Tensor], *arguments: Any) -> Future[torch.Tensor]:
-        if self._pillow_threads is None:
-            self._pillow_threads = ThreadPoolExecutor(self._pillow_thread_count, "stoker-pillow")
-        return self._pillow_threads.submit(work, *arguments)
-
-    def close(self) -> None:
-        self.engine.close()
-        if self._pillow_threads is not None:
-            self._pillow_threads.shutdown(cancel_futures=True)
 
 
 def _make_from_pixels(

@@ -18,11 +18,13 @@ import stoker._core as core
 from stoker import _memory
 from stoker._loader.auto_workers import Footprint, Reading
 from stoker._loader.epoch import batches_settled_at_start
-from stoker._loader.native_batch import NativeBatch, Workshop
+from stoker._loader.native_batch import NativeBatch
 from stoker._loader.packed_images import PackedImages
-from stoker._loader.plan import Plan, rank
+from stoker._loader.plan import Plan
 from stoker._loader.sources import Images, Tensors
 from stoker._loader.stats import STAGES
+from stoker._loader.workshop import Workshop
+from stoker._ranks import rank
 
 if TYPE_CHECKING:
     from stoker._loader.courier import Courier

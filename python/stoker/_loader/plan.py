@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import torch
 
 import stoker._core as core
-from stoker._cores import number_in_environment, share_of_cores
+from stoker._cores import share_of_cores
+from stoker._ranks import spawned_ranks
 
 if TYPE_CHECKING:
     from stoker._loader.sources import Images, Tensors
@@ -37,22 +38,6 @@ class Plan:
             headline = "stock, in the training process"
         auto = ["workers    auto: as many as keep the loop fed"] * self.adapts
         return "\n  ".join([f"{headline}: {self.reason}", *self.details, *auto])
-
-
-def _is_distributed() -> bool:
-    return torch.distributed.is_available() and torch.distributed.is_initialized()
-
-
-def rank() -> int:
-    if _is_distributed():
-        return torch.distributed.get_rank()
-    return number_in_environment("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK") or 0
-
-
-def spawned_ranks() -> int:
-    """The ranks on this host, if they were spawned by hand: at most one for each GPU."""
-    world = torch.distributed.get_world_size() if _is_distributed() else 1
-    return 1 if world == 1 else min(world, torch.cuda.device_count() or world)
 
 
 def default_threads() -> int:

@@ -6,7 +6,7 @@ import warnings
 from typing import Any
 
 from stoker._loader.epoch import Epoch, OrderState
-from stoker._loader.plan import rank
+from stoker._ranks import rank
 
 STATE_VERSION = 1
 

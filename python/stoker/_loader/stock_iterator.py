@@ -14,7 +14,9 @@ from torch.utils.data import IterableDataset
 from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter, _SingleProcessDataLoaderIter
 
 from stoker._loader.batch_format import FormattingCollate
+from stoker._loader.batch_parts import with_parts
 from stoker._loader.epoch import Epoch, OrderState
+from stoker._loader.link import pinnable
 from stoker._loader.skipping import SkipLimit, SkippingCollate, SkippingDataset
 
 if TYPE_CHECKING:
@@ -44,6 +46,14 @@ class _AcceleratingInit:
         self._speedups.turn_on()
         if self._own is not None:
             self._own(worker_id)
+
+
+class _PinnableCollate:
+    def __init__(self, collate: Callable[[Any], Any]) -> None:
+        self._collate = collate
+
+    def __call__(self, samples: Any) -> Any:
+        return with_parts(self._collate(samples), pinnable)
 
 
 class _Additions:
@@ -100,6 +110,9 @@ class _Additions:
         return self._epoch
 
     def _prepare_workers(self, settings: Settings) -> None:
+        if self._courier is not None and self._courier.link.device.type == "cuda":
+            vars(settings)["pin_memory"] = True  # On torch's thread for it, rather than on the loop's.
+            vars(settings)["collate_fn"] = _PinnableCollate(settings.collate_fn)
         # The file_system strategy is chosen to save descriptors, and each shared block holds one.
         if importlib.util.find_spec("numpy") and torch.multiprocessing.get_sharing_strategy() == "file_descriptor":
             from stoker._loader.shared_batches import Mappings, SharingCollate
@@ -107,8 +120,6 @@ class _Additions:
             self._mappings = Mappings()
             in_flight = settings.prefetch_factor or 0
             vars(settings)["collate_fn"] = SharingCollate(settings.collate_fn, self._mappings.token, in_flight)
-        if self._courier is not None and self._courier.link.device.type == "cuda":
-            vars(settings)["pin_memory"] = True  # On torch's thread for it, rather than on the loop's.
         if self._speedups is not None:
             vars(settings)["worker_init_fn"] = _AcceleratingInit(settings.worker_init_fn, self._speedups)
             self._speedups = None

@@ -18,12 +18,15 @@ import torch
 import torch.utils.data.dataloader
 
 from stoker._loader.dataloader import DataLoader
-from stoker._loader.dataset_twin import twin_of
 from stoker._loader.elastic_worker import bytes_in
 from stoker._loader.epoch import OrderState
+from stoker._reachable import reachable
+from stoker._tune.dataset_twin import twin_of
 
 _Stock = torch.utils.data.dataloader.DataLoader
 FED_WAIT_SHARE = 0.02
+# Rates within this of each other are a tie, which the cheaper setting wins.
+TIE = 0.95
 
 _STATE_ACCESS: dict[type, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
     random.Random: (random.Random.getstate, random.Random.setstate),
@@ -80,18 +83,10 @@ class _Onward:
             yield indices
 
 
-def _held_by(thing: Any) -> list[Any]:
-    try:
-        from stoker._speedups import _reachable
-    except ImportError:
-        return [thing, *getattr(thing, "__dict__", {}).values()]
-    return list(_reachable(thing))
-
-
 def _copy_of_sampler(loader: Any) -> Any:
     sampler = loader._index_sampler
     try:
-        return copy.deepcopy(sampler, {id(each): each for each in _held_by(loader.dataset)})
+        return copy.deepcopy(sampler, {id(each): each for each in reachable(loader.dataset)})
     except Exception:
         if any(isinstance(each, Iterator) for each in (sampler, loader.sampler)):
             raise ValueError(
@@ -109,7 +104,7 @@ def seeds_kept(loader: Any, shares_sampler: bool) -> Iterator[None]:
     own = [
         (each, set_state, get_state(each))
         for holder in holders
-        for each in _held_by(holder)
+        for each in reachable(holder)
         if type(each) in _STATE_ACCESS
         for get_state, set_state in [_STATE_ACCESS[type(each)]]
     ]

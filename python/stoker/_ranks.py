@@ -1,0 +1,23 @@
+"""This process's place in a distributed job."""
+
+from __future__ import annotations
+
+import torch
+
+from stoker._cores import number_in_environment
+
+
+def is_distributed() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
+def rank() -> int:
+    if is_distributed():
+        return torch.distributed.get_rank()
+    return number_in_environment("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK") or 0
+
+
+def spawned_ranks() -> int:
+    """The ranks on this host, if they were spawned by hand: at most one for each GPU."""
+    world = torch.distributed.get_world_size() if is_distributed() else 1
+    return 1 if world == 1 else min(world, torch.cuda.device_count() or world)
