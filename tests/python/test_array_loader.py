@@ -88,6 +88,8 @@ def test_the_example_learns(framework, tmp_path):
     found = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec({framework!r}))"
     if not python.exists() or subprocess.call([python, "-c", found]):
         pytest.skip(f"{framework} is not in .venv-frameworks")
+    if not list(python.parents[1].glob(f"lib/python3.{sys.version_info.minor}")):
+        pytest.skip(".venv-frameworks has another Python, which cannot borrow this one's Stoker")
     for number in range(32):
         (tmp_path / "images" / str(number % 2)).mkdir(parents=True, exist_ok=True)
         tinted = np.asarray(picture(48, 48, number)) // np.uint8([1, 1, 4] if number % 2 else [4, 1, 1])

@@ -159,8 +159,11 @@ def test_python_datasets(request, workers):
 def test_python_batches_pass_through_torchs_pinning_thread(gpu, monkeypatch, workers):
     plain, pinned = batches(Python(), num_workers=workers), []
     accelerator = mock.Mock(**{"current_accelerator().type": "cuda"})
-    monkeypatch.setattr(torch, "accelerator", accelerator)
-    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: pinned.append(tensor.shape) or tensor.clone())
+    if hasattr(torch, "accelerator"):
+        monkeypatch.setattr(torch, "accelerator", accelerator)
+    else:
+        monkeypatch.setattr(torch, "cuda", accelerator)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor, *_: pinned.append(tensor.shape) or tensor.clone())
     assert_same(batches(Python(), num_workers=workers, pin_memory=True, device="cpu"), plain)
     assert sorted(pinned) == sorted(shape for what, _, shape in gpu.log if what == "copy")
 
@@ -226,10 +229,10 @@ def test_pinned_batches_are_written_in_place(validation_set, monkeypatch, option
         pinned.extend([tensor] * pin_memory)
         return tensor
 
-    def pin(tensor):
+    def pin(tensor, *_):
         return tensor if any(tensor.data_ptr() == each.data_ptr() for each in pinned) else tensor.clone()
 
-    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
+    monkeypatch.setattr(getattr(torch, "accelerator", torch.cuda), "is_available", lambda: True)
     monkeypatch.setattr(torch, "empty", empty_noting_pins)
     monkeypatch.setattr(torch.Tensor, "pin_memory", pin)
     ours = batches(validation_set, pin_memory=True, **options)

@@ -13,7 +13,7 @@ from torchvision.transforms import functional, v2
 
 from stoker._compile import run_recipe
 from stoker._deferred import open_image
-from stoker._translate import UntranslatableError, translate
+from stoker._translate import UntranslatableError, geometry, translate
 from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, pillow_image, seed_everything
 
 versions = st.sampled_from([v1, v2])
@@ -63,7 +63,8 @@ def test_resize_then_center_crop(t, file, size, mode, crop):
 @given(versions, jpegs(), sides, st.integers(1, 40))
 def test_resize_with_a_longest_side(t, file, size, more):
     check([t.Resize(size, max_size=size + more), t.PILToTensor()], file)
-    check([v2.Resize(None, max_size=size), t.PILToTensor()], file)
+    if torch.__version__ >= (2, 4):
+        check([v2.Resize(None, max_size=size), t.PILToTensor()], file)
 
 
 @pytest.mark.parametrize("size", [(3, 400), (400, 3), (2, 201), (2, 200)])
@@ -95,9 +96,19 @@ def test_pad(t, file, padding, fill, mode, crop):
 
 @given(jpegs(), sizes, st.sampled_from([Mode.NEAREST, Mode.NEAREST_EXACT, Mode.BILINEAR, Mode.BICUBIC]), seeds)
 def test_v2_on_uint8_tensors(file, size, mode, seed):
+    assume("nearest" in mode.value or geometry._resizes_bytes_as_bytes(mode.value))
     tail = [v2.RandomHorizontalFlip(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)]
-    check([v2.ToImage(), v2.RandomResizedCrop(size, interpolation=mode), *tail], file, seed)
-    check([v2.PILToTensor(), v2.Resize(size[0], mode), v2.CenterCrop(size), *tail], file, seed)
+    check([v2.ToImage(), v2.RandomResizedCrop(size, interpolation=mode, antialias=True), *tail], file, seed)
+    check([v2.PILToTensor(), v2.Resize(size[0], mode, antialias=True), v2.CenterCrop(size), *tail], file, seed)
+
+
+def test_v2_is_left_alone_where_it_resizes_in_floating_point(monkeypatch, request):
+    geometry._resizes_bytes_as_bytes.cache_clear()
+    request.addfinalizer(geometry._resizes_bytes_as_bytes.cache_clear)
+    resize = v2.functional.resize
+    monkeypatch.setattr(v2.functional, "resize", lambda image, *a, **k: resize(image.float(), *a, **k).round().byte())
+    with pytest.raises(UntranslatableError, match="floating point"):
+        translate(v1.Compose([v2.PILToTensor(), v2.Resize(20, antialias=True)]))
 
 
 @given(versions, jpegs(), sizes, st.sampled_from(["constant", "edge", "reflect"]), seeds)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import platform
 from typing import Any
 
@@ -13,6 +14,18 @@ from stoker._translate import arguments
 from stoker._translate.recipe import Builder, Form, Rule, UntranslatableError, library_of, origin_of
 
 
+@functools.cache
+def _resizes_bytes_as_bytes(mode: str) -> bool:
+    """Which way v2 goes depends on its release and the CPU: 0.16 resizes in floating point under AVX-512."""
+    from torchvision.transforms.v2 import InterpolationMode, functional
+
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512") and platform.machine() != "aarch64":
+        return False
+    image = (torch.arange(3 * 37 * 41, device="cpu") ** 2 % 251).to(torch.uint8).reshape(1, 3, 37, 41)
+    as_bytes = torch.nn.functional.interpolate(image, (23, 29), mode=mode, antialias=True)
+    return torch.equal(functional.resize(image, [23, 29], InterpolationMode(mode), antialias=True), as_bytes)
+
+
 def arithmetic_for(builder: Builder, transform: Any, kind: Any) -> Any:
     """Whose resize the transform would call."""
     if builder.form is Form.PIL:
@@ -22,11 +35,10 @@ def arithmetic_for(builder: Builder, transform: Any, kind: Any) -> Any:
     if builder.table is not None or library_of(transform) != "V2":
         raise UntranslatableError("it resizes a tensor in floating point; put it before the conversion to a tensor")
     if kind not in (core.Filter.NEAREST, core.Filter.NEAREST_EXACT):
-        has_uint8_kernel = (
-            torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") or platform.machine() == "aarch64"
-        )
-        if transform.antialias is not True or kind is core.Filter.LANCZOS or not has_uint8_kernel:
+        if transform.antialias is not True or kind is core.Filter.LANCZOS:
             raise UntranslatableError("tensors are resized natively only with antialias, bilinear or bicubic")
+        if not _resizes_bytes_as_bytes(kind.name.lower()):
+            raise UntranslatableError("on this CPU it resizes tensors in floating point; resize the PIL image instead")
     return core.Arithmetic.ATEN
 
 
