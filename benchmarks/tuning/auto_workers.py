@@ -154,7 +154,9 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="a folder with a subfolder of JPEGs for each class")
     parser.add_argument("--only", default="", help="the workloads whose names match this regular expression")
     parser.add_argument("--json", type=Path, help="a file of results to update")
-    parser.add_argument("--repeat", type=int, default=3, help="times as many turns where there is no model (default: 3)")
+    parser.add_argument(
+        "--repeat", type=int, default=3, help="times as many turns where there is no model (default: 3)"
+    )
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "This DataLoader will create")
     results = json.loads(arguments.json.read_text()) if arguments.json and arguments.json.exists() else {}

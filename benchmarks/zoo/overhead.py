@@ -57,18 +57,22 @@ def main() -> None:
             return [*jobs, family_cpu_seconds(watched, "stoker-probe"), own_cpu_seconds(run.pid)]
 
         before = read()
-        doctor = subprocess.Popen([STOKER, "doctor", str(plain.pid)], env=env, stdout=subprocess.DEVNULL)
+        doctors = {
+            name: subprocess.Popen([STOKER, *name.split(), str(plain.pid)], env=env, stdout=subprocess.DEVNULL)
+            for name in ("doctor", "doctor --json")
+        }
         time.sleep(max(seconds, 10))
         without, probed, threads, watcher = ((after - start) / max(seconds, 10) for start, after in zip(before, read()))
-        usage = os.wait4(doctor.pid, 0)[2]
+        usages = {name: os.wait4(doctor.pid, 0)[2] for name, doctor in doctors.items()}
 
     print(f"job alone      {without * STEP_SECONDS * 1000:.2f} ms of CPU a step (a trainer and two workers)")
     print(f"probe          {(probed - without) * STEP_SECONDS * 1000:.2f} ms a step, {probed - without:.2%} of it")
     print(f"  its threads  {threads * STEP_SECONDS * 1000:.2f} ms a step, counted directly")
     print(f"stoker run     {watcher:.2%} of one core")
-    print(
-        f"stoker doctor  {(usage.ru_utime + usage.ru_stime) / 10:.2%} of one core over its ten seconds, start included"
-    )
+    for name, usage in usages.items():
+        print(
+            f"stoker {name}  {(usage.ru_utime + usage.ru_stime) / 10:.2%} of one core over ten seconds, start included"
+        )
 
 
 if __name__ == "__main__":

@@ -115,6 +115,19 @@ def test_explains_a_death(tmp_path, cause, sample, step):
     assert run_script(tmp_path, source, status=1).job["verdict"] == cause
 
 
+def test_explains_a_death_that_pytorch_does_not_name(tmp_path):
+    source = """
+        import multiprocessing.reduction, torch
+        def hang_up(connection, *_):
+            connection.close()
+        multiprocessing.reduction.send_handle = hang_up
+        list(torch.utils.data.DataLoader(Rows(5), num_workers=1))
+    """
+    result = run_script(tmp_path, source, status=1)
+    assert "EOFError" in result.stderr
+    assert result.job["verdict"] == "worker-died"
+
+
 def test_watch_in_a_script(tmp_path):
     source = """
         import stoker, torch

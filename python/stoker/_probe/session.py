@@ -20,12 +20,16 @@ _LAST_EVENT_PATIENCE_SECONDS = 0.5
 
 def describe_crash(error: BaseException) -> "dict[str, str]":
     place = ""
+    taking_over = False
     traceback = error.__traceback__
     while traceback is not None:
         code = traceback.tb_frame.f_code
         place = Line(code.co_filename, traceback.tb_lineno or 0, code.co_name).place or place
+        taking_over = taking_over or code.co_filename.endswith("/multiprocessing/resource_sharer.py")
         traceback = traceback.tb_next
-    messages: list[str] = []
+    # A dying worker's socket closes before its death is signalled, so PyTorch may never get to name the cause.
+    lost_worker = taking_over and isinstance(error, (EOFError, ConnectionError, FileNotFoundError))
+    messages = ["A worker exited unexpectedly while it handed over a batch."] if lost_worker else []
     link: BaseException | None = error
     while link is not None and len(messages) < 4:
         # An error that comes from another process has its traceback first, and its point last.
