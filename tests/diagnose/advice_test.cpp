@@ -157,6 +157,32 @@ TEST(MemoryGrowth, IsNotTheHeapsOfNewWorkersSettling) {
   EXPECT_EQ(scene.verdict(), "memory-growth");
 }
 
+TEST(Verdict, AYoungTrainersHeapMaySettle) {
+  Scene scene;
+  scene.job.age_seconds = 30;
+  scene.readings[kTrainerMemoryBytes] = [](double seconds) { return 1e9 + 6e7 * seconds; };
+  EXPECT_EQ(scene.verdict(), "memory-growth");
+  scene.readings[kTrainerMemoryBytes] = [](double seconds) {
+    return 1e9 + 6e7 * seconds + 1.3e8 * (static_cast<int>(seconds) % 2);
+  };
+  EXPECT_EQ(scene.verdict(), "healthy");
+  scene.job.age_seconds = 600;
+  EXPECT_EQ(scene.verdict(), "memory-growth");
+}
+
+TEST(Verdict, FromOutsideTinyBatchesLookLikeASlowCollate) {
+  Scene scene;
+  scene.gpu(0.2).set({{kTrainerWakeupsPerSecond, 3000}, {kWorkerSystemCores, 0.5}});
+  const auto names_small_batch = [&] {
+    return std::ranges::count(scene.judge().findings.front().also_possible, diagnose::Cause::kSmallBatch) > 0;
+  };
+  EXPECT_EQ(scene.verdict(), "slow-collate");
+  EXPECT_FALSE(names_small_batch());
+  scene.window.cards[0].card.memory_used_bytes = kGiB;
+  scene.job.job.cards[0] = {"GPU-0", 0, {10}, kGiB, kGiB};
+  EXPECT_TRUE(names_small_batch());
+}
+
 TEST(Verdict, AWatchThatBeginsInADipStillSeesWorkersRestart) {
   Scene scene;
   scene.busy[0] = [](double seconds) { return static_cast<int>(seconds) % 6 < 4 ? 0 : 0.9; };

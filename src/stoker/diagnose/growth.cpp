@@ -51,6 +51,18 @@ std::optional<Growth> overall_growth(std::span<const telemetry::Usage> intervals
   return seconds > 0 && rise > 0 ? std::optional(Growth{rise / seconds, rise}) : std::nullopt;
 }
 
+double total_fall(std::span<const telemetry::Usage> intervals, telemetry::Reading reading) {
+  double total = 0;
+  std::optional<double> before;
+  for (const telemetry::Usage& interval : intervals) {
+    const auto value = interval[reading];
+    if (!value) continue;
+    total += std::max(0.0, before.value_or(*value) - *value);
+    before = value;
+  }
+  return total;
+}
+
 telemetry::Usage latest_levels(const Signs& signs, double seconds) {
   const auto intervals = signs.whole_intervals();
   if (!signs.job.exit || !signs.probed || intervals.empty()) return last_seconds(signs.job, seconds);

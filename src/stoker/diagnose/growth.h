@@ -21,6 +21,9 @@ std::optional<Growth> steady_growth(std::span<const telemetry::Usage> intervals,
 // The rise from a reading's first value to its last, for one that is read too seldom to tell its course.
 std::optional<Growth> overall_growth(std::span<const telemetry::Usage> intervals, telemetry::Reading reading);
 
+// The sum of a reading's falls from one interval to the next.
+double total_fall(std::span<const telemetry::Usage> intervals, telemetry::Reading reading);
+
 // Levels such as open files over the last `seconds`; for a job that has ended, as they were before it let go.
 telemetry::Usage latest_levels(const Signs& signs, double seconds);
 

@@ -22,6 +22,17 @@ std::optional<Growth> notable_growth(const Signs& signs, telemetry::Reading read
   return growth && growth->total * counted_share >= kNotableBytes * processes ? growth : std::nullopt;
 }
 
+// A leak keeps what it takes. A young trainer that also gives memory back is cycling large tensors through its heap,
+// which fragments to several times their size before it settles.
+std::optional<Growth> trainer_growth(const Signs& signs) {
+  constexpr double kSettlingSeconds = 120;
+  constexpr double kCyclingShare = 0.05;
+  const auto growth = notable_growth(signs, kTrainerMemoryBytes);
+  if (!growth || signs.job.age_seconds >= kSettlingSeconds) return growth;
+  const double given_back = total_fall(signs.whole_intervals(), kTrainerMemoryBytes);
+  return given_back < kCyclingShare * growth->total ? growth : std::nullopt;
+}
+
 // Copying a shared page adds to a worker's private memory, and not to its resident memory.
 std::optional<Growth> copy_on_write(const Signs& signs, double available_bytes) {
   // It ends when all is copied.
@@ -49,7 +60,7 @@ bool may_level_off(const Signs& signs, double seconds_left) {
 std::optional<Finding> memory_growth(const Signs& signs) {
   const telemetry::Usage now = latest_levels(signs, 1);
   const auto available = now[kAvailableMemoryBytes];
-  const auto trainer = notable_growth(signs, kTrainerMemoryBytes);
+  const auto trainer = trainer_growth(signs);
   const auto workers = notable_growth(signs, kWorkerMemoryBytes);
   const auto copied = copy_on_write(signs, available.value_or(0));
 

@@ -19,6 +19,8 @@ std::optional<Finding> slow_collate(const Signs& signs) {
   } else {
     finding.note("system_cores", signs.or_zero(kWorkerSystemCores) + signs.or_zero(kTrainerSystemCores));
     finding.also_possible.push_back(Cause::kSlowPreprocessing);
+    // Many tiny batches take as many handshakes as batches of many tensors.
+    if (gpu_memory_share(signs) < 0.5 && signs.gpu_share) finding.also_possible.push_back(Cause::kSmallBatch);
   }
   if (signs.usage[kPinThreadShare] > 0.0) finding.note("pin_thread_share", signs.usage[kPinThreadShare]);
   finding.remedies = {"pack_batches"};
