@@ -236,6 +236,21 @@ TEST(Causes, ComeFirstWhenPlanted) {
   for (const Case& entry : kCases) EXPECT_EQ(planted(entry).verdict(), entry.cause) << name_of(entry);
 }
 
+TEST(Causes, ThatAreShortOfCoresNameTheSlowestTransform) {
+  for (const Case& entry : kCases) {
+    if (!std::set<std::string>{"slow-preprocessing", "cpu-limited", "cpu-contended"}.contains(entry.cause)) continue;
+    Scene scene = planted(entry);
+    telemetry::Profile& profile = scene.probed(0.5).job.probe->profile;
+    profile.loading = {{"transform", 9}, {"decode", 1}};
+    profile.transforms = {{"Blur", 8}, {"ToTensor", 1}};
+    const auto finding = scene.judge().findings.front();
+    EXPECT_EQ(id_of(finding.cause), entry.cause);
+    EXPECT_THAT(word(finding, scene.job, report::Language::kEnglish).evidence,
+                testing::Contains(testing::Pair("slowest transform", "Blur")))
+        << name_of(entry);
+  }
+}
+
 TEST(Causes, DoNotFireOnTheirLookAlikes) {
   for (const Case& entry : kCases) {
     Scene scene = planted(entry);

@@ -16,6 +16,7 @@ std::optional<Finding> cpu_limited(const Signs& signs) {
   finding.note("machine_cores", signs.usage[kMachineCores])
       .note("forbidden_idle_cores", signs.usage[kIdleForbiddenCores]);
   if (by_quota) finding.note("throttled_share", signs.usage[kThrottledShare]);
+  note_loading_profile(signs, finding);
   const double allowed = signs.or_zero(kAllowedCores);
   const double possible = allowed + signs.or_zero(kIdleForbiddenCores);
   const double gain_by_cores = std::min(*finding.max_speedup, possible / allowed);
