@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from support.nvcc import KERNEL, build_library
 from support.simulated_gpu import A100, RTX_3080, T4, VERSION_MISMATCH, Machine
 
 STOKER = Path(sys.executable).with_name("stoker")
 CUOBJDUMP = os.environ.get("CUOBJDUMP") or shutil.which("cuobjdump")
-KERNEL = "__global__ void scale(float* x, float by) { x[threadIdx.x] *= by; }\n"
 
 # Each library's -gencode set, and its status on sm_75, sm_86 and sm_90.
 BUILDS = {
@@ -38,17 +38,13 @@ def report_of(*arguments, env=None):
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
-    if not shutil.which("nvcc"):
-        pytest.skip("nvcc is not installed")
     folder = tmp_path_factory.mktemp("cuda")
 
     def build(name, packing="plain", source=KERNEL):
         library = folder / f"lib{name}_{packing}_{len(source)}.so"
         if not library.exists():
-            (folder / "source.cu").write_text(source)
             codes = [f"-gencode=arch=compute_{code}" for code in BUILDS[name][0]]
-            flags = ["-shared", "-Xcompiler=-fPIC", "-cudart=none", PACKINGS[packing], *codes]
-            subprocess.run(["nvcc", *flags, folder / "source.cu", "-o", library], check=True)
+            build_library(library, "-cudart=none", PACKINGS[packing], *codes, source=source)
         return library
 
     return build

@@ -1,16 +1,14 @@
 """A real job that loads a library built by nvcc, on a simulated card that it does not suit."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from support.nvcc import build_library
 from support.simulated_gpu import RTX_3080, T4, Machine
-
-pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
 
 STOKER = Path(sys.executable).with_name("stoker")
 
@@ -27,17 +25,7 @@ while time.monotonic() < done:
 
 
 def run_job(folder, card, code, seconds):
-    (folder / "scale.cu").write_text("__global__ void scale(float* x, float by) { x[threadIdx.x] *= by; }\n")
-    build = [
-        "nvcc",
-        "-shared",
-        "-Xcompiler=-fPIC",
-        f"-gencode=arch=compute_75,code={code}",
-        "scale.cu",
-        "-o",
-        "libold.so",
-    ]
-    subprocess.run(build, cwd=folder, check=True)
+    build_library(folder / "libold.so", f"-gencode=arch=compute_75,code={code}")
     env = Machine(folder / "gpus", [card], version="999.1").env(PYTHONPATH=str(Path(__file__).parents[1]), LC_ALL="C")
     command = [STOKER, "run", "--json", "run.json", "--", sys.executable, "-c", JOB, "./libold.so", str(seconds)]
     messages = subprocess.run(command, cwd=folder, env=env, stderr=subprocess.PIPE, text=True, check=True).stderr
