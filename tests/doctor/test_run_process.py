@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import socket
 import subprocess
@@ -71,6 +72,15 @@ def test_commands_that_cannot_start(tmp_path):
     refused = run("--json", str(tmp_path / "absent" / "r.json"), "--", "echo", "ran")
     assert (refused.returncode, refused.stdout) == (125, "")
     assert "no folder" in refused.stderr
+
+
+@pytest.mark.parametrize(("program", "status"), [("no-such-program", 127), ("not-executable", 126)])
+def test_a_closed_folder_on_the_path_does_not_hide_a_typing_error(tmp_path, program, status):
+    (tmp_path / "closed").mkdir(mode=0o600)
+    (tmp_path / "not-executable").touch()
+    as_a_user = [shutil.which("setpriv"), "--bounding-set=-all", "--inh-caps=-all"] if os.getuid() == 0 else []
+    result = subprocess.run([*as_a_user, STOKER, "run", "--", program], env={"PATH": f"{tmp_path}/closed:{tmp_path}"})
+    assert result.returncode == status
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])

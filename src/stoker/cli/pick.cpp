@@ -21,6 +21,7 @@
 #include "stoker/gpu/claim.h"
 #include "stoker/gpu/source.h"
 #include "stoker/gpu/visible_devices.h"
+#include "stoker/launch/spawn.h"
 #include "stoker/report/gpu_gaps.h"
 #include "stoker/telemetry/history.h"
 
@@ -179,7 +180,7 @@ int use(const Choice& choice, std::vector<std::string> command) {
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
   ::setenv("CUDA_VISIBLE_DEVICES", list.c_str(), 1);
   ::execvp(arguments.front(), arguments.data());
-  const FileError error("run", command.front(), errno);
+  const launch::SpawnError error(command.front(), errno);
   warn(error.what());
   return error.error_number() == ENOENT ? kNotFoundStatus : kCannotExecuteStatus;
 }

@@ -7,8 +7,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
+#include <sstream>
 
 #include "stoker/base/unique_fd.h"
+#include "stoker/base/variable.h"
 
 namespace stoker::launch {
 namespace {
@@ -32,7 +35,20 @@ std::vector<std::string> environment_with(const std::vector<std::string>& variab
   return environment;
 }
 
+// execvp says "permission denied" of a program that is nowhere, if PATH has one folder that the user may not enter.
+int as_a_shell_sees_it(const std::string& program, int error_number) {
+  if (error_number != EACCES || program.find('/') != std::string::npos) return error_number;
+  std::istringstream folders(variable("PATH"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (::access((std::filesystem::path(folder) / program).c_str(), F_OK) == 0) return EACCES;
+  }
+  return ENOENT;
+}
+
 }  // namespace
+
+SpawnError::SpawnError(const std::string& program, int error_number)
+    : FileError("run", program, as_a_shell_sees_it(program, error_number)) {}
 
 // Not posix_spawn, which would refuse a script that has no #! line.
 int spawn(const std::vector<std::string>& command, const SpawnOptions& options) {

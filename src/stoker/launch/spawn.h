@@ -11,7 +11,7 @@ namespace stoker::launch {
 // The command could not be started.
 class SpawnError : public FileError {
  public:
-  SpawnError(const std::string& program, int error_number) : FileError("run", program, error_number) {}
+  SpawnError(const std::string& program, int error_number);
 };
 
 struct SpawnOptions {
