@@ -148,6 +148,17 @@ TEST(WorkerControl, APauseTakesNoWorkerAway) {
   }
 }
 
+TEST(WorkerControl, ALongerStepInALoopThatWaitsTakesNoWorkerAway) {
+  for (const double step_seconds : {0.17, 0.25, 0.38}) {
+    WorkerControl control(WorkerKind::kThread, 2, 2, kMost);
+    for (int round = 0; round < 30; ++round) {
+      for (int batch = 0; batch < 3 + round; ++batch) ASSERT_EQ(control.observe({0.04, 0.039, 0.08, 0, 64, 2}), 2);
+      ASSERT_EQ(control.observe({step_seconds, 0, 0.08, 0, 64, 2}), 2);
+      ASSERT_EQ(control.observe({0.001, 0, 0.08, 0, 64, 2}), 2);
+    }
+  }
+}
+
 TEST(WorkerControl, EmptyReadingsLeaveAUsableCount) {
   WorkerControl control(WorkerKind::kProcess, 4, 4, 8);
   for (int batch = 0; batch < 1000; ++batch) {

@@ -54,10 +54,16 @@ void WorkerControl::Window::add(const Delivery& delivery) {
   blocked_seconds += delivery.blocked_seconds;
   queued_seconds += delivery.queued_seconds;
   samples += std::max<std::int64_t>(delivery.samples, 1);
+  longest_step = std::max(longest_step, delivery.seconds - delivery.late_seconds);
   ++batches;
 }
 
 bool WorkerControl::Window::is_fed() const { return late_share() < kFedLateShare; }
+
+// Workers also rest during one longer step, as when the loop logs, however much it needs them otherwise.
+bool WorkerControl::Window::has_idle_workers() const {
+  return busy_seconds < kWastefulUtilisation * workers * (seconds - longest_step);
+}
 
 void WorkerControl::Backoff::fail(double now) {
   until = now + std::min(kFirstBackoffSeconds * std::pow(kBackoffGrowth, failures), kLongestBackoffSeconds);
@@ -240,8 +246,7 @@ void WorkerControl::try_another_count(const Window& window) {
   const bool may_shrink = now_ >= fewer_.until;
   int count = may_shrink ? without_the_crowd(window) : workers_;
   if (count == workers_ && now_ >= more_.until) count = more_to_try(window);
-  const bool seems_enough =
-      (no_gain_at_ > workers_ && !knows_fewer_) || window.busy_workers() < kWastefulUtilisation * workers_;
+  const bool seems_enough = (no_gain_at_ > workers_ && !knows_fewer_) || window.has_idle_workers();
   if (count == workers_ && may_shrink && seems_enough) count = whole(kStepDown * workers_);
   if (count == workers_) return;
   trial_ = {workers_, window};

@@ -44,6 +44,7 @@ class WorkerControl {
   struct Window : Delivery {
     int batches = 0;
     int workers = 0;
+    double longest_step = 0;
 
     void add(const Delivery& delivery);
     // A backlog may reach the loop faster than the workers can make it, but not for long.
@@ -53,6 +54,7 @@ class WorkerControl {
     double cost() const { return busy_seconds / static_cast<double>(samples); }
     double blocked_cost() const { return blocked_seconds / static_cast<double>(samples); }
     bool is_fed() const;
+    bool has_idle_workers() const;
   };
   struct Trial {
     int workers_before;
