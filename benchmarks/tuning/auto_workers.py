@@ -6,10 +6,12 @@ The model is a sleep, as a step on a GPU is to the host. Slow storage is simulat
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import random
 import re
+import signal
 import statistics
 import sys
 import tempfile
@@ -45,11 +47,11 @@ class Workload(NamedTuple):
 
 AROUND_CORES = sorted({CORES - CORES // 4, CORES, CORES + 1})
 WORKLOADS = {
-    "native, CPU-bound": Workload(True, False, 0, AROUND_CORES, 13, 0.4),
+    "native, CPU-bound": Workload(True, False, 0, AROUND_CORES, 20, 0.4),
     "native, latency-bound": Workload(True, True, 0, [CORES * each for each in (1, 2, 4)], 6),
     "native, model-bound": Workload(True, False, 0.15, [1, 2, 3]),
-    "Python, CPU-bound": Workload(False, False, 0, AROUND_CORES, 10),
-    "Python, latency-bound": Workload(False, True, 0, [CORES * each for each in (6, 10)], 3, 2),
+    "Python, CPU-bound": Workload(False, False, 0, AROUND_CORES, 14),
+    "Python, latency-bound": Workload(False, True, 0, [CORES * each for each in (5, 7, 10, 14)], 10, 1),
     "Python, model-bound": Workload(False, False, 0.1, [1, 2, 3]),
     "Python, model-bound, slow storage": Workload(False, True, 0.06, [2, 3, 4, 5]),
 }
@@ -64,12 +66,33 @@ class HandWritten(datasets.ImageFolder):
 
 class Contender:
     def __init__(self, dataset, workload: Workload, workers: int | str) -> None:
-        self.workers, self.rates, self._workload = workers, [], workload
+        self.workers, self.turns, self._workload = workers, [], workload
         sampler = torch.utils.data.RandomSampler(dataset, num_samples=10**7)
         self._batch_size = 64 if workload.native else 8
         self.loader = stoker.DataLoader(dataset, self._batch_size, sampler=sampler, num_workers=workers)
         assert self.loader.plan.native == workload.native, self.loader.plan
         self._batches = iter(self.loader)
+        # With no model, a loop that shares the cores with many workers is slow to use up what they made while it was
+        # away, and that backlog would count as speed. So those workers are stopped between their turns.
+        self._freezes = not workload.native and workload.step_seconds == 0
+        if workers != "auto" and self._freezes:
+            self.steps(3 * workers)
+            self.pause()
+
+    def __enter__(self) -> Contender:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.signal_workers(signal.SIGCONT)
+        self._batches._shutdown_workers()
+
+    def signal_workers(self, number: int) -> None:
+        for worker in self._batches._workers if self._freezes else []:
+            os.kill(worker.pid, number)
+
+    def pause(self) -> None:
+        self.signal_workers(signal.SIGSTOP)
+        wait_until_idle()
 
     def steps(self, count: int) -> None:
         for _ in range(count):
@@ -79,14 +102,20 @@ class Contender:
     def time_slice(self) -> None:
         """Uses up what was made while the others ran, then times whole rounds: processes deliver a batch each."""
         workers = self.loader.stats().workers
-        round_size = 1 if self._workload.native else workers
-        self.steps(3 + 8 * workers // self._batch_size if self._workload.native else 3 * workers)
+        round_size = 1 if self._workload.native or self._freezes else workers
+        if not self._freezes:
+            self.steps(3 + 8 * workers // self._batch_size if self._workload.native else 3 * workers)
         began, batches = time.perf_counter(), 0
+        self.signal_workers(signal.SIGCONT)
         while time.perf_counter() < began + self._workload.slice_seconds:
             self.steps(round_size)
             batches += round_size
-        self.rates.append(batches * self._batch_size / (time.perf_counter() - began))
-        wait_until_idle()
+        self.turns.append((batches * self._batch_size, time.perf_counter() - began))
+        self.pause()
+
+    def rate(self) -> float:
+        samples, seconds = map(sum, zip(*self.turns))
+        return samples / seconds
 
 
 def wait_until_idle() -> None:
@@ -116,16 +145,17 @@ def compare(photos: Path, workload: Workload) -> dict:
     dataset = (datasets.ImageFolder if workload.native else HandWritten)(
         photos, transforms.Compose([*steps, normalize])
     )
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as running:
         folder = Path(scratch) / ("late-storage" if workload.late_storage else "storage")
         folder.symlink_to(photos.resolve())
         dataset.samples = [(str(folder / Path(path).relative_to(photos)), label) for path, label in dataset.samples]
         began = time.perf_counter()
-        auto, counts = Contender(dataset, workload, "auto"), []
+        auto, counts = running.enter_context(Contender(dataset, workload, "auto")), []
         while time.perf_counter() < began + FINDING_SECONDS:
             counts.append(auto.loader.stats().workers)
             auto.steps(1)
-        fixed = [Contender(dataset, workload, count) for count in workload.counts]
+        auto.pause()
+        fixed = [running.enter_context(Contender(dataset, workload, count)) for count in workload.counts]
         wait_until_idle()
         later_counts = []
         order = random.Random(0)
@@ -133,19 +163,17 @@ def compare(photos: Path, workload: Workload) -> dict:
             for contender in order.sample([auto, *fixed], 1 + len(fixed)):
                 contender.time_slice()
             later_counts.append(auto.loader.stats().workers)
-        for contender in [auto, *fixed]:
-            contender._batches._shutdown_workers()
-    rates = {each.workers: statistics.mean(each.rates) for each in fixed}
+    rates = {each.workers: each.rate() for each in fixed}
     best = max(fixed, key=lambda each: rates[each.workers])
-    ratios = [ours / theirs for ours, theirs in zip(auto.rates, best.rates)]
+    ratios = [ours[0] / ours[1] / (theirs[0] / theirs[1]) for ours, theirs in zip(auto.turns, best.turns)]
     return {
         "fixed_images_per_second": {count: round(rate, 1) for count, rate in rates.items()},
         "best_count": best.workers,
         "needed_count": min(count for count, rate in rates.items() if rate >= TIE * rates[best.workers]),
         "auto_counts": [count for place, count in enumerate(counts) if counts[place - 1 : place] != [count]],
         "auto_later_counts": later_counts,
-        "auto_share_of_best": round(statistics.mean(auto.rates) / rates[best.workers], 3),
-        "range": [round(min(ratios), 2), round(max(ratios), 2)],
+        "auto_share_of_best": round(auto.rate() / rates[best.workers], 3),
+        "standard_error": round(statistics.stdev(ratios) / len(ratios) ** 0.5, 3),
     }
 
 
@@ -160,7 +188,7 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "This DataLoader will create")
     results = json.loads(arguments.json.read_text()) if arguments.json and arguments.json.exists() else {}
-    print("| Workload | Best fixed count (images/s) | Needed | auto, in 5 s | Share of the best (range) |")
+    print("| Workload | Best fixed count (images/s) | Needed | auto, in 5 s | Share of the best |")
     print("|---|--:|--:|--:|--:|")
     for name, workload in WORKLOADS.items():
         if not re.search(arguments.only, name):
@@ -169,11 +197,11 @@ def main() -> None:
             workload = workload._replace(rounds=workload.rounds * arguments.repeat)
         row = compare(arguments.photos, workload)
         results[name] = {"cores": CORES, "rounds": workload.rounds, **row}
-        best, (low, high) = row["best_count"], row["range"]
+        best = row["best_count"]
         print(
             f"| {name} | {best} ({row['fixed_images_per_second'][best]:,.0f}) | {row['needed_count']} "
             f"| {', '.join(map(str, row['auto_counts']))} "
-            f"| {row['auto_share_of_best']:.0%} ({low:.0%} to {high:.0%}) |",
+            f"| {row['auto_share_of_best']:.0%} ± {row['standard_error']:.1%} |",
             flush=True,
         )
         if arguments.json:
