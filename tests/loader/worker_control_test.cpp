@@ -159,6 +159,18 @@ TEST(WorkerControl, ALongerStepInALoopThatWaitsTakesNoWorkerAway) {
   }
 }
 
+// As when the first epoch read slow storage, and the later ones read the page cache.
+TEST(WorkerControl, ACrowdGoesEvenIfEpochsAreShorterThanItsRound) {
+  for (const auto& [blocked_seconds, expected] : {std::pair{0.0, 2}, std::pair{0.9, 32}}) {
+    WorkerControl control(WorkerKind::kProcess, 32, 2, kMost);
+    for (int epoch = 0; epoch < 3; ++epoch) {
+      control.begin_epoch();
+      for (int batch = 0; batch < 20; ++batch) control.observe({0.05, 0.05, 1.6, blocked_seconds, 8, 20 - batch, 0.6});
+    }
+    EXPECT_EQ(control.workers(), expected);
+  }
+}
+
 TEST(WorkerControl, EmptyReadingsLeaveAUsableCount) {
   WorkerControl control(WorkerKind::kProcess, 4, 4, 8);
   for (int batch = 0; batch < 1000; ++batch) {

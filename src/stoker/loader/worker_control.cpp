@@ -79,6 +79,11 @@ WorkerControl::WorkerControl(WorkerKind kind, int workers, int cores, int most)
 }
 
 void WorkerControl::begin_epoch() {
+  // A crowd may never settle between short epochs or frequent pauses, and then no window would ever judge it.
+  if (settling_ && settling_->batches >= kWindowBatches && workers_ > 2 * most_that_cores_serve(*settling_)) {
+    trial_.reset();
+    change_to(most_that_cores_serve(*settling_));
+  }
   settling_.emplace();
   batches_to_settle_ = kind_ == WorkerKind::kProcess ? workers_ : 1;
   starts_epoch_ = true;
