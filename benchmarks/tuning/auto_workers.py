@@ -33,6 +33,7 @@ import stoker  # noqa: E402
 
 CORES = len(os.sched_getaffinity(0))
 FINDING_SECONDS = 5
+PAUSE_SECONDS = 1
 TIE = 0.98
 
 
@@ -51,7 +52,7 @@ WORKLOADS = {
     "native, latency-bound": Workload(True, True, 0, [CORES * each for each in (1, 2, 4)], 6),
     "native, model-bound": Workload(True, False, 0.15, [1, 2, 3]),
     "Python, CPU-bound": Workload(False, False, 0, AROUND_CORES, 14),
-    "Python, latency-bound": Workload(False, True, 0, [CORES * each for each in (5, 7, 10, 14)], 10, 1),
+    "Python, latency-bound": Workload(False, True, 0, [CORES * each for each in (5, 7, 10, 14)], 5, 3),
     "Python, model-bound": Workload(False, False, 0.1, [1, 2, 3]),
     "Python, model-bound, slow storage": Workload(False, True, 0.06, [2, 3, 4, 5]),
 }
@@ -103,6 +104,9 @@ class Contender:
         """Uses up what was made while the others ran, then times whole rounds: processes deliver a batch each."""
         workers = self.loader.stats().workers
         round_size = 1 if self._workload.native or self._freezes else workers
+        if self._freezes and self.workers == "auto":
+            # Stopped workers seem to be waiting for storage, unless the stop is long enough to count as a pause.
+            time.sleep(PAUSE_SECONDS)
         if not self._freezes:
             self.steps(3 + 8 * workers // self._batch_size if self._workload.native else 3 * workers)
         began, batches = time.perf_counter(), 0
