@@ -104,8 +104,9 @@ class Contender:
         """Uses up what was made while the others ran, then times whole rounds: processes deliver a batch each."""
         workers = self.loader.stats().workers
         round_size = 1 if self._workload.native or self._freezes else workers
-        if self._freezes and self.workers == "auto":
-            # Stopped workers seem to be waiting for storage, unless the stop is long enough to count as a pause.
+        if self._freezes:
+            # To "auto", stopped workers seem to be waiting for storage, unless the stop is long enough to count as
+            # a pause. Fixed counts wait too, so that every turn starts on equally cold cores.
             time.sleep(PAUSE_SECONDS)
         if not self._freezes:
             self.steps(3 + 8 * workers // self._batch_size if self._workload.native else 3 * workers)
