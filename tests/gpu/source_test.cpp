@@ -182,6 +182,21 @@ TEST_F(SourceTest, AWedgedCardStrandsFewThreads) {
   EXPECT_LE(std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")), 5);
 }
 
+TEST_F(SourceTest, ACardThatVanishesDuringAHungCallIsLost) {
+  set_scene("@");
+  const auto source = open(590, 0.1);
+  ASSERT_TRUE(eventually(*source, [](const Snapshot& now) { return !now.cards.empty() && now.cards[0].gaps.empty(); }));
+  set_scene("@\nfault call=nvmlDeviceGetTemperature card=0 result=hang");
+  ASSERT_TRUE(eventually(*source, [](const Snapshot& now) {
+    return now.cards.at(0).gaps == std::vector<Gap>{{Topic::kTemperature, Obstacle::kTimedOut}};
+  }));
+  set_scene("");
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));  // The stranded thread wakes, and finds no card.
+  EXPECT_TRUE(eventually(*source, [](const Snapshot& now) {
+    return now.cards.at(0).gaps == std::vector<Gap>{{Topic::kAll, Obstacle::kCardLost}};
+  }));
+}
+
 TEST_F(SourceTest, ADriverThatStartsLateShowsUpLater) {
   set_scene("@\nfault call=nvmlInit result=hang");
   const auto source = open(590, 1);

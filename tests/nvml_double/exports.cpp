@@ -60,7 +60,10 @@ nvmlReturn_t fault(std::string_view call, int card) {
 }
 
 nvmlReturn_t on_card(const char* call, nvmlDevice_t device, const std::function<nvmlReturn_t(const Card&)>& answer) {
-  return unless_faulty(call, device->card, [&](const Machine& now) { return answer(now.cards.at(device->card)); });
+  return unless_faulty(call, device->card, [&](const Machine& now) {
+    // A hung call can outlive its scene, as when a test's folder is removed.
+    return device->card < std::ssize(now.cards) ? answer(now.cards[device->card]) : NVML_ERROR_GPU_IS_LOST;
+  });
 }
 
 // A field that the scene leaves out is one that the card does not support.
