@@ -339,10 +339,16 @@ void add_completion(CLI::App& app, Action& action) {
   });
 }
 
+// Newer CLI11 reflows a footer, which breaks an example across lines. Older releases have no such switch.
+void keep_footers_as_written(auto& formatter) {
+  if constexpr (requires { formatter.enable_footer_formatting(false); }) formatter.enable_footer_formatting(false);
+}
+
 int parse_and_run(int argc, char** argv) {
   CLI::App app("Stoker says why the GPU waits during training, and makes it stop.", "stoker");
   app.set_version_flag("--version", "stoker " + std::string(version()));
   app.require_subcommand(0, 1);
+  keep_footers_as_written(*app.get_formatter());
   Action action;
   add_run(app, action);
   add_doctor(app, action);
