@@ -95,6 +95,9 @@ def test_fork_and_exit_with_live_iterators(folder, tmp_path):
         folder,
         tmp_path / "pipe",
         """
+        import warnings
+        # From 3.12, Python warns of the very fork that is under test.
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
         torch.set_num_threads(1)
         loader = stoker.DataLoader(dataset, batch_size=4)
         expected = [images for images, _ in loader]
