@@ -32,8 +32,8 @@ sanitize: setup
 	$(RUN) cmake --build --preset asan
 	$(RUN) ctest --preset asan --parallel 2 --no-tests=error
 	$(RUN) cmake --preset tsan --log-level=WARNING
-	$(RUN) cmake --build --preset tsan --target loader_test
-	$(RUN) ctest --preset tsan --parallel 2 --no-tests=error --tests-regex '^loader\.'
+	$(RUN) cmake --build --preset tsan --target engine_test
+	$(RUN) ctest --preset tsan --parallel 2 --no-tests=error --tests-regex '^engine\.'
 
 # The wheel for Python 3.12 and later, and the stand-alone program. See docs/install.md.
 wheel:

@@ -7,7 +7,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 # STABLE_ABI takes effect only where the build asks for it, as scripts/wheel does.
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 stoker_configure_target(_core)
-target_link_libraries(_core PRIVATE stoker::loader)
+target_link_libraries(_core PRIVATE stoker::engine)
 install(TARGETS _core LIBRARY DESTINATION stoker)
 
 if(SKBUILD)

@@ -1,14 +1,14 @@
 #include <nanobind/stl/optional.h>
 
 #include "bindings.h"
-#include "stoker/loader/worker_control.h"
-#include "stoker/loader/worker_room.h"
+#include "stoker/loader/engine/worker_control.h"
+#include "stoker/loader/engine/worker_room.h"
 
 namespace stoker::bindings {
 namespace {
 
-using loader::WorkerControl;
-using loader::WorkerKind;
+using engine::WorkerControl;
+using engine::WorkerKind;
 using namespace nb::literals;
 
 int observe(WorkerControl& control, double seconds, double late_seconds, double busy_seconds, double blocked_seconds,
@@ -19,7 +19,7 @@ int observe(WorkerControl& control, double seconds, double late_seconds, double 
 
 int most_workers(int workers, int ranks, std::int64_t memory_bytes, std::int64_t shared_memory_bytes,
                  std::int64_t descriptors) {
-  return loader::most_workers(loader::read_room(), {memory_bytes, shared_memory_bytes, descriptors}, workers, ranks);
+  return engine::most_workers(engine::read_room(), {memory_bytes, shared_memory_bytes, descriptors}, workers, ranks);
 }
 
 std::optional<std::int64_t> private_bytes(int pid) {

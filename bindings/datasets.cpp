@@ -8,8 +8,8 @@
 #include "gil.h"
 #include "stoker/base/checksum.h"
 #include "stoker/base/text.h"
-#include "stoker/dataset/dataset.h"
-#include "stoker/dataset/order.h"
+#include "stoker/loader/dataset/dataset.h"
+#include "stoker/loader/dataset/order.h"
 
 namespace stoker::bindings {
 namespace {

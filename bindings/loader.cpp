@@ -9,8 +9,8 @@
 #include "gil.h"
 #include "stoker/base/clock.h"
 #include "stoker/base/keyed_random.h"
-#include "stoker/loader/buffer_pool.h"
-#include "stoker/loader/engine.h"
+#include "stoker/loader/engine/buffer_pool.h"
+#include "stoker/loader/engine/engine.h"
 
 namespace stoker::bindings {
 namespace {
@@ -21,20 +21,20 @@ using ByteArray = nb::ndarray<nb::numpy, std::uint8_t, nb::ndim<1>>;
 
 // How the samples of one dataset are made: from paths, or from rows of `images`.
 struct Source {
-  pipeline::Pipeline pipeline;
+  plan::Pipeline pipeline;
   std::optional<Images> images;
 };
 
 // Owned apart from Python, since an engine's thread may be the last to let go of it.
 struct CacheHandle {
-  std::shared_ptr<loader::PixelCache> shared;
+  std::shared_ptr<engine::PixelCache> shared;
 };
 
 // The batch is declared last so that it is cancelled before what its threads use is let go.
 struct OwningBatch {
   nb::tuple sources;
   std::optional<Destination> destination;
-  std::unique_ptr<loader::Batch> batch;
+  std::unique_ptr<engine::Batch> batch;
 };
 
 template <typename Owner>
@@ -62,13 +62,13 @@ dataset::Location to_location(nb::handle item) {
                                                     nb::cast<std::optional<std::uint64_t>>(item[3])}};
 }
 
-OwningBatch submit(loader::Engine& engine, const nb::tuple& sources, const nb::list& items, std::uint64_t key,
+OwningBatch submit(engine::Engine& engine, const nb::tuple& sources, const nb::list& items, std::uint64_t key,
                    std::uint64_t first_position, const std::optional<Destination>& out, Size size) {
   if (sources.size() != items.size()) throw Error("expected a source for each of {} items", items.size());
-  std::vector<loader::Sample> samples(items.size());
+  std::vector<engine::Sample> samples(items.size());
   for (std::size_t place = 0; place < samples.size(); ++place) {
     const auto& source = nb::cast<const Source&>(sources[place]);
-    loader::Sample& sample = samples[place];
+    engine::Sample& sample = samples[place];
     sample.pipeline = &source.pipeline;
     sample.key = KeyedRandom::derive(key, first_position + place);
     if (source.images) {
@@ -99,7 +99,7 @@ bool wait(const OwningBatch& self, double seconds) {
 // The bytes, height and width of a sample that had no destination, or None if it was declined.
 std::optional<std::tuple<ByteArray, int, int>> take_sample(const OwningBatch& self, std::size_t place) {
   if (!self.batch->wait({})) throw Error("the batch is not finished");
-  loader::Sample& sample = self.batch->samples().at(place);
+  engine::Sample& sample = self.batch->samples().at(place);
   if (!sample.own_memory) return std::nullopt;
   const std::size_t bytes = sample.size.pixels() * (sample.pipeline->table.size() / 256);
   return std::tuple(to_array(std::move(sample.own_memory), bytes), sample.size.height, sample.size.width);
@@ -111,7 +111,7 @@ nb::list unpainted_patches(const OwningBatch& self, std::size_t element_bytes) {
   if (!self.batch->wait({})) throw Error("the batch is not finished");
   nb::list found;
   for (std::size_t place = 0; place < self.batch->samples().size(); ++place) {
-    const pipeline::Draft* draft = self.batch->samples()[place].unpainted.get();
+    const plan::Draft* draft = self.batch->samples()[place].unpainted.get();
     if (draft == nullptr) continue;
     for (const auto& [rect, offset, per_pixel] : draft->patches()) {
       const std::size_t bytes = element_bytes * draft->channels() * (per_pixel ? rect.size().pixels() : 1);
@@ -125,7 +125,7 @@ nb::list unpainted_patches(const OwningBatch& self, std::size_t element_bytes) {
 void bind_pixel_cache(nb::module_& module) {
   const auto construct = [](CacheHandle* self, std::string_view dataset, std::uint64_t images,
                             std::uint64_t budget_bytes) {
-    without_gil([&] { new (self) CacheHandle{std::make_shared<loader::PixelCache>(dataset, images, budget_bytes)}; });
+    without_gil([&] { new (self) CacheHandle{std::make_shared<engine::PixelCache>(dataset, images, budget_bytes)}; });
   };
   const auto keep = [](const CacheHandle& self, std::uint64_t key, const Pixels& pixels) {
     Scratch memory;
@@ -133,7 +133,7 @@ void bind_pixel_cache(nb::module_& module) {
   };
   nb::class_<CacheHandle>(module, "PixelCache")
       .def("__init__", construct, "dataset"_a, "images"_a, "budget_bytes"_a)
-      .def_static("key_of", [](nb::handle item) { return loader::PixelCache::key_of(to_location(item)); })
+      .def_static("key_of", [](nb::handle item) { return engine::PixelCache::key_of(to_location(item)); })
       .def("keep", keep, "key"_a, "pixels"_a)
       .def_prop_ro("capacity_bytes", [](const CacheHandle& self) { return self.shared->capacity_bytes(); })
       .def_prop_ro("used_bytes", [](const CacheHandle& self) { return self.shared->used_bytes(); })
@@ -145,11 +145,11 @@ void bind_pixel_cache(nb::module_& module) {
 
 void bind_loader(nb::module_& module) {
   bind_pixel_cache(module);
-  nb::class_<loader::BufferPool>(module, "BufferPool")
+  nb::class_<engine::BufferPool>(module, "BufferPool")
       .def(nb::init<std::size_t>(), "max_idle"_a)
-      .def("take", [](loader::BufferPool& pool, std::size_t bytes) { return to_array(pool.take(bytes), bytes); });
+      .def("take", [](engine::BufferPool& pool, std::size_t bytes) { return to_array(pool.take(bytes), bytes); });
   nb::class_<Source>(module, "Source")
-      .def(nb::init<pipeline::Pipeline, std::optional<Images>>(), "pipeline"_a, "images"_a = nb::none());
+      .def(nb::init<plan::Pipeline, std::optional<Images>>(), "pipeline"_a, "images"_a = nb::none());
   nb::class_<OwningBatch>(module, "Batch")
       .def("wait", &wait, "seconds"_a)
       .def("take_declined", [](const OwningBatch& self) { return self.batch->take_declined(); })
@@ -157,19 +157,19 @@ void bind_loader(nb::module_& module) {
       .def("unpainted_patches", &unpainted_patches, "element_bytes"_a)
       .def("take_sample", &take_sample)
       .def("read_decode_transform_seconds", [](const OwningBatch& self) {
-        const loader::Timings& timings = self.batch->timings();
+        const engine::Timings& timings = self.batch->timings();
         return std::tuple(to_seconds(timings.read_ns), to_seconds(timings.decode_ns), to_seconds(timings.transform_ns));
       });
-  nb::class_<loader::Engine>(module, "Engine")
+  nb::class_<engine::Engine>(module, "Engine")
       .def(
           "__init__",
-          [](loader::Engine* self, int threads, const CacheHandle* cache) {
-            new (self) loader::Engine(threads, cache == nullptr ? nullptr : cache->shared);
+          [](engine::Engine* self, int threads, const CacheHandle* cache) {
+            new (self) engine::Engine(threads, cache == nullptr ? nullptr : cache->shared);
           },
           "threads"_a, "pixel_cache"_a.none() = nb::none())
       .def("submit", &submit, "sources"_a, "items"_a, "key"_a, "first_position"_a, "out"_a.noconvert().none(), "size"_a)
-      .def("set_threads", &loader::Engine::set_threads, "threads"_a)
-      .def("close", [](loader::Engine& engine) { without_gil([&] { engine.close(); }); });
+      .def("set_threads", &engine::Engine::set_threads, "threads"_a)
+      .def("close", [](engine::Engine& engine) { without_gil([&] { engine.close(); }); });
 }
 
 }  // namespace stoker::bindings

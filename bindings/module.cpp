@@ -8,7 +8,7 @@
 #include "stoker/host/shared_file.h"
 #include "stoker/host/usable_cores.h"
 #include "stoker/host/usable_memory.h"
-#include "stoker/kernels/simd_targets.h"
+#include "stoker/loader/kernels/simd_targets.h"
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
 NB_MODULE(_core, module) {

@@ -4,18 +4,18 @@
 #include "bindings.h"
 #include "gil.h"
 #include "python_draws.h"
-#include "stoker/pipeline/runner.h"
+#include "stoker/loader/plan/runner.h"
 
 namespace stoker::bindings {
 namespace {
 
-using pipeline::Draft;
-using pipeline::PassOrder;
-using pipeline::Pipeline;
+using plan::Draft;
+using plan::PassOrder;
+using plan::Pipeline;
 using namespace nb::literals;
 
-pipeline::Runner& this_threads_runner() {
-  thread_local pipeline::Runner runner;
+plan::Runner& this_threads_runner() {
+  thread_local plan::Runner runner;
   return runner;
 }
 
@@ -28,7 +28,7 @@ std::uint8_t* checked(const Pipeline& pipeline, const Draft& draft, const Destin
   return static_cast<std::uint8_t*>(out.data());
 }
 
-void construct(Pipeline* self, std::vector<pipeline::Step> steps, int input_channels, PassOrder pass_order,
+void construct(Pipeline* self, std::vector<plan::Step> steps, int input_channels, PassOrder pass_order,
                std::optional<std::int64_t> max_file_pixels, const nb::bytes& table, int element_bytes,
                bool channels_last) {
   new (self) Pipeline{std::move(steps),
@@ -44,10 +44,10 @@ void construct(Pipeline* self, std::vector<pipeline::Step> steps, int input_chan
 // `source` is the key of a stream, or an object that answers the draws.
 Draft draw(const Pipeline& pipeline, std::pair<int, int> width_height, nb::handle source) {
   const Size size{width_height.first, width_height.second};
-  if (size.pixels() == 0) throw pipeline::Declined("the image is empty");
+  if (size.pixels() == 0) throw plan::Declined("the image is empty");
   Draft draft;
   if (nb::isinstance<nb::int_>(source)) {
-    pipeline::KeyedDraws draws(nb::cast<std::uint64_t>(source));
+    plan::KeyedDraws draws(nb::cast<std::uint64_t>(source));
     pipeline.draw(size, draws, draft);
   } else {
     PythonDraws draws(source);
@@ -69,7 +69,7 @@ bool run_on_file(const Pipeline& pipeline, const Draft& draft, const nb::bytes& 
   const codec::Bytes bytes = span_of(file);
   bool decoded = false;
   without_gil([&] {
-    pipeline::Runner& runner = this_threads_runner();
+    plan::Runner& runner = this_threads_runner();
     decoded = runner.open(pipeline, bytes) == draft.input() && runner.decode(pipeline, draft);
     if (decoded) runner.finish(pipeline, draft, target);
   });
@@ -85,7 +85,7 @@ std::optional<std::pair<int, int>> native_size(const nb::bytes& file) {
 }  // namespace
 
 void bind_pipeline(nb::module_& module) {
-  const nb::exception<pipeline::Declined> declined(module, "Declined", PyExc_ValueError);
+  const nb::exception<plan::Declined> declined(module, "Declined", PyExc_ValueError);
   nb::enum_<PassOrder>(module, "PassOrder")
       .value("WIDTH_FIRST", PassOrder::kWidthFirst)
       .value("HEIGHT_FIRST_IF_TALL", PassOrder::kHeightFirstIfTall)

@@ -7,18 +7,18 @@
 #include <utility>
 
 #include "bindings.h"
-#include "stoker/pipeline/draws.h"
+#include "stoker/loader/plan/draws.h"
 
 namespace stoker::bindings {
 
 // Passes each draw to a Python object with methods of the same names. Needs the GIL.
-class PythonDraws final : public pipeline::Draws {
+class PythonDraws final : public plan::Draws {
  public:
   explicit PythonDraws(nb::handle source) : source_(source) {}
 
   float rand() override { return call<float>("rand"); }
-  double uniform(pipeline::Range range) override { return call<double>("uniform", range.low, range.high); }
-  double log_uniform(pipeline::Range range) override { return call<double>("log_uniform", range.low, range.high); }
+  double uniform(plan::Range range) override { return call<double>("uniform", range.low, range.high); }
+  double log_uniform(plan::Range range) override { return call<double>("log_uniform", range.low, range.high); }
   int randint(int count) override { return call<int>("randint", count); }
   std::array<int, 4> permutation() override { return call<std::array<int, 4>>("permutation"); }
   int multinomial(const std::vector<double>& weights) override { return call<int>("multinomial", weights); }

@@ -3,17 +3,17 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
-#include "stoker/pipeline/steps/colour.h"
-#include "stoker/pipeline/steps/containers.h"
-#include "stoker/pipeline/steps/erasing.h"
-#include "stoker/pipeline/steps/geometry.h"
-#include "stoker/pipeline/steps/policies.h"
+#include "stoker/loader/recipes/colour.h"
+#include "stoker/loader/recipes/containers.h"
+#include "stoker/loader/recipes/erasing.h"
+#include "stoker/loader/recipes/geometry.h"
+#include "stoker/loader/recipes/policies.h"
 
 namespace stoker::bindings {
 namespace {
 
-using namespace pipeline;
-using namespace pipeline::steps;
+using namespace plan;
+using namespace recipes;
 using namespace nb::literals;
 
 // The constructor of a plain struct, from its fields in order.

@@ -33,9 +33,10 @@ function(stoker_configure_target target)
   endif()
 endfunction()
 
-# Adds each folder directly under `root` that has a CMakeLists.txt.
+# Adds each folder under `root` that has a CMakeLists.txt.
 function(stoker_add_folders root)
-  file(GLOB lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${root}/*/CMakeLists.txt)
+  file(GLOB lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${root}/*/CMakeLists.txt
+       ${CMAKE_CURRENT_SOURCE_DIR}/${root}/*/*/CMakeLists.txt)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH folder)
     add_subdirectory(${folder})

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 TABLE = "docs/architecture.md"
+HALVES = ("loader", "doctor")
 # Outside libraries, by how their headers' names begin, and the one folder that may touch each.
 OWNERS = {
     "hwy/": "kernels",
@@ -28,7 +29,7 @@ OWNERS = {
 
 def allowed_uses(root: Path) -> dict[str, set[str]]:
     layout = (root / TABLE).read_text().partition("Uses, besides `base`")[2].partition("\n\n")[0]
-    rows = dict(re.findall(r"^\| `(\w+)` \|.*\|([^|]*)\|$", layout, re.MULTILINE))
+    rows = dict(re.findall(r"^\| `(?:\w+/)?(\w+)` \|.*\|([^|]*)\|$", layout, re.MULTILINE))
     return {
         folder: set(rows) if uses.strip() == "any" else {folder, "base", *re.findall(r"`(\w+)`", uses)}
         for folder, uses in rows.items()
@@ -38,7 +39,8 @@ def allowed_uses(root: Path) -> dict[str, set[str]]:
 def fault_in(header: str, folder: str, allowed: set[str]) -> str | None:
     if ".." in header.split("/"):
         return "name it from src/ on, as stoker/FOLDER/FILE"
-    if header.startswith("stoker/") and (used := header.split("/")[1]) not in allowed:
+    parts = [part for part in header.split("/") if part not in HALVES]
+    if header.startswith("stoker/") and (used := parts[1]) not in allowed:
         return f"`{folder}` may not use `{used}`, by the table in {TABLE}"
     owner = next((owner for start, owner in OWNERS.items() if header.startswith(start)), folder)
     return None if owner == folder else f"only `{owner}` may touch that library"
@@ -46,7 +48,8 @@ def fault_in(header: str, folder: str, allowed: set[str]) -> str | None:
 
 def faults(root: Path) -> Iterator[str]:
     allowed = allowed_uses(root)
-    for folder in sorted(path for path in (root / "src/stoker").iterdir() if path.is_dir()):
+    found = [path for above in ("", *HALVES) for path in (root / "src/stoker" / above).glob("*")]
+    for folder in sorted(path for path in found if path.is_dir() and path.name not in HALVES):
         if folder.name not in allowed:
             yield f"{folder.relative_to(root)}: has no row in the table in {TABLE}"
             continue

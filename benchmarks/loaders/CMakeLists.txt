@@ -2,8 +2,8 @@ find_package(JPEG REQUIRED)
 
 add_executable(bare_decode bare_decode.cpp)
 stoker_configure_target(bare_decode)
-target_link_libraries(bare_decode PRIVATE stoker::pipeline JPEG::JPEG)
+target_link_libraries(bare_decode PRIVATE stoker::recipes JPEG::JPEG)
 
 add_executable(one_core one_core.cpp)
 stoker_configure_target(one_core)
-target_link_libraries(one_core PRIVATE stoker::loader)
+target_link_libraries(one_core PRIVATE stoker::engine)

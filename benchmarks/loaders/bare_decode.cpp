@@ -11,12 +11,12 @@
 #include <vector>
 
 #include "stoker/base/file.h"
-#include "stoker/pipeline/steps/geometry.h"
+#include "stoker/loader/recipes/geometry.h"
 
 namespace {
 
 using namespace stoker;
-using namespace stoker::pipeline;
+using namespace stoker::plan;
 
 void decode_crop(const std::string& file, const Step& crop, Draws& draws, Draft& draft, Scratch& memory) {
   jpeg_decompress_struct info{};
@@ -50,7 +50,7 @@ int main(int argc, char** argv) {
   const int passes = std::stoi(argv[1]);
   std::vector<std::string> files;
   for (int at = 2; at < argc; ++at) files.push_back(try_read_file(argv[at], std::size_t{1} << 30).value());
-  const Step crop = steps::random_resized_crop(Origin::kV1, {224, 224}, {0.08, 1}, {3.0 / 4, 4.0 / 3},
+  const Step crop = recipes::random_resized_crop(Origin::kV1, {224, 224}, {0.08, 1}, {3.0 / 4, 4.0 / 3},
                                                {Filter::kBilinear}, Arithmetic::kPillow);
   KeyedDraws draws(std::time(nullptr));
   Draft draft;

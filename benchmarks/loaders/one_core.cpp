@@ -10,9 +10,9 @@
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
 #include "stoker/base/keyed_random.h"
-#include "stoker/loader/buffer_pool.h"
-#include "stoker/loader/sample.h"
-#include "stoker/pipeline/steps/geometry.h"
+#include "stoker/loader/engine/buffer_pool.h"
+#include "stoker/loader/engine/sample.h"
+#include "stoker/loader/recipes/geometry.h"
 
 namespace {
 
@@ -32,31 +32,31 @@ struct Image {
   codec::Bytes bytes() const { return {reinterpret_cast<const std::uint8_t*>(file.data()), file.size()}; }
 };
 
-pipeline::Pipeline training_recipe() {
-  using namespace pipeline;
+plan::Pipeline training_recipe() {
+  using namespace plan;
   std::vector<float> levels(std::size_t{3} * 256);
   for (std::size_t at = 0; at < levels.size(); ++at)
     levels[at] = (static_cast<float>(at % 256) / 255 - 0.485F) / 0.229F;
   const std::span table(reinterpret_cast<const std::uint8_t*>(levels.data()), levels.size() * sizeof(float));
-  return {.steps = {steps::random_resized_crop(Origin::kV1, kOutput, {0.08, 1}, {0.75, 4.0 / 3}, {Filter::kBilinear},
+  return {.steps = {recipes::random_resized_crop(Origin::kV1, kOutput, {0.08, 1}, {0.75, 4.0 / 3}, {Filter::kBilinear},
                                                Arithmetic::kPillow),
-                    steps::random_flip(true, 0.5)},
+                    recipes::random_flip(true, 0.5)},
           .table = {table.begin(), table.end()},
           .element_bytes = sizeof(float),
           .formulas = kernels::fit_formulas(table)};
 }
 
 double time_round(const std::string& path, const std::vector<Image>& images, int round) {
-  static const pipeline::Pipeline recipe = training_recipe();
-  static const std::shared_ptr<std::uint8_t> out = loader::BufferPool(0).take(kSamplesInMemory * kSampleBytes);
-  static loader::SampleMaker maker(nullptr);
-  loader::Timings timings;
+  static const plan::Pipeline recipe = training_recipe();
+  static const std::shared_ptr<std::uint8_t> out = engine::BufferPool(0).take(kSamplesInMemory * kSampleBytes);
+  static engine::SampleMaker maker(nullptr);
+  engine::Timings timings;
   const std::clock_t start = std::clock();
   for (std::size_t number = 0; number < images.size(); ++number) {
     const Image& image = images[number];
-    loader::Sample sample{&recipe, dataset::Location{}, KeyedRandom::derive(round, number),
+    engine::Sample sample{&recipe, dataset::Location{}, KeyedRandom::derive(round, number),
                           out.get() + number % kSamplesInMemory * kSampleBytes, kOutput};
-    loader::Fetched fetched{.file = image.bytes()};
+    engine::Fetched fetched{.file = image.bytes()};
     if (path == "seek") fetched.seek_table = image.seek_table;
     if (path == "cached") fetched.pixels = image.pixels;
     if (!maker.make(sample, fetched, timings)) throw Error("image {} was declined", number);

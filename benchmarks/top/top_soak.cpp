@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "stoker/telemetry/sampler.h"
-#include "stoker/tui/screen.h"
+#include "stoker/doctor/telemetry/sampler.h"
+#include "stoker/doctor/tui/screen.h"
 
 int main(int argc, char** argv) {
   using namespace stoker;

@@ -1,7 +1,7 @@
 // A library with its fat binaries, judged for an old card and a new one; and the same bytes as a bare section of those.
 
 #include "stoker/base/error.h"
-#include "stoker/binaries/compatibility.h"
+#include "stoker/doctor/binaries/compatibility.h"
 #include "support/memory_source.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

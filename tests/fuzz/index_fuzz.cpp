@@ -1,6 +1,6 @@
 // Any bytes, as an index, are read or found damaged. The one beside shards may have come from anybody.
 
-#include "stoker/dataset/index.h"
+#include "stoker/loader/dataset/index/index.h"
 
 #include <cstddef>
 #include <cstring>

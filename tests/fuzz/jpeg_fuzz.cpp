@@ -1,7 +1,7 @@
 // Whatever Stoker decodes, with or without a seek table, must be the pixels of libjpeg-turbo's whole decode.
 
 #include "stoker/base/checksum.h"
-#include "stoker/codec/decoder.h"
+#include "stoker/loader/codec/decoder.h"
 #include "support/pictures.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -1,6 +1,6 @@
 // `stoker check` reaches a verdict on any bytes as a PNG file, and gives a reason for all but a good one.
 
-#include "stoker/codec/judge.h"
+#include "stoker/loader/codec/judge.h"
 
 #include <cstdlib>
 

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "stoker/dataset/index.h"
-#include "stoker/dataset/list_file.h"
+#include "stoker/loader/dataset/index/index.h"
+#include "stoker/loader/dataset/lists/list_file.h"
 #include "support/memory_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

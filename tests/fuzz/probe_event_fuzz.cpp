@@ -3,9 +3,9 @@
 #include <cstdlib>
 
 #include "stoker/host/fields.h"
-#include "stoker/telemetry/command_line.h"
-#include "stoker/telemetry/history.h"
-#include "stoker/telemetry/serialize.h"
+#include "stoker/doctor/telemetry/command_line.h"
+#include "stoker/doctor/telemetry/history.h"
+#include "stoker/doctor/telemetry/serialize.h"
 #include "support/every_report.h"
 #include "telemetry/samples.h"
 

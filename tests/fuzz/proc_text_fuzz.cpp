@@ -7,8 +7,8 @@
 #include "stoker/base/text.h"
 #include "stoker/host/cgroups.h"
 #include "stoker/host/fields.h"
-#include "stoker/telemetry/census.h"
-#include "stoker/telemetry/command_line.h"
+#include "stoker/doctor/telemetry/census.h"
+#include "stoker/doctor/telemetry/command_line.h"
 #include "support/temp_dir.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

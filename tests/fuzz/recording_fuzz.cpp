@@ -7,8 +7,8 @@
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
 #include "stoker/base/unique_fd.h"
-#include "stoker/telemetry/recording.h"
-#include "stoker/tui/screen.h"
+#include "stoker/doctor/telemetry/recording.h"
+#include "stoker/doctor/tui/screen.h"
 #include "support/every_report.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "stoker/base/file.h"
-#include "stoker/codec/decoder.h"
-#include "stoker/dataset/seek_store.h"
+#include "stoker/loader/codec/decoder.h"
+#include "stoker/loader/dataset/seek/seek_store.h"
 #include "support/pictures.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

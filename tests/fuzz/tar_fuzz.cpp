@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "stoker/dataset/index.h"
-#include "stoker/dataset/shard_scan.h"
-#include "stoker/dataset/tar.h"
+#include "stoker/loader/dataset/index/index.h"
+#include "stoker/loader/dataset/shards/shard_scan.h"
+#include "stoker/loader/dataset/shards/tar.h"
 #include "support/memory_file.h"
 
 namespace {

@@ -1,9 +1,9 @@
 // A wheel, with each member read as a library.
 
-#include "stoker/binaries/zip.h"
+#include "stoker/doctor/binaries/zip.h"
 
 #include "stoker/base/error.h"
-#include "stoker/binaries/library.h"
+#include "stoker/doctor/binaries/library.h"
 #include "support/memory_source.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -36,13 +36,13 @@ def test_gpu_check_compares_the_drivers_readings_with_nvidia_smis(tmp_path, skew
 
 def test_includes_are_held_to_the_architectures_table(tmp_path):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
-    for folder in ("kernels", "newcomer"):
+    for folder in ("loader/kernels", "newcomer"):
         (tmp_path / "src/stoker" / folder).mkdir(parents=True)
-    headers = ['"stoker/base/image.h"', "<hwy/highway.h>", '"stoker/codec/decoder.h"', "<png.h>", '"../gpu/source.h"']
-    (tmp_path / "src/stoker/kernels/blur.cpp").write_text("".join(f"#include {header}\n" for header in headers))
+    headers = ['"stoker/base/image.h"', "<hwy/highway.h>", '"stoker/loader/codec/decoder.h"', "<png.h>", '"../gpu/source.h"']
+    (tmp_path / "src/stoker/loader/kernels/blur.cpp").write_text("".join(f"#include {header}\n" for header in headers))
     result = subprocess.run(
         [sys.executable, ROOT / "scripts/check_includes.py", tmp_path], capture_output=True, text=True
     )
     assert result.returncode == 1
     places = [line.split(": ")[0] for line in result.stderr.splitlines()]
-    assert places == [*(f"src/stoker/kernels/blur.cpp:{line}" for line in (3, 4, 5)), "src/stoker/newcomer"]
+    assert places == [*(f"src/stoker/loader/kernels/blur.cpp:{line}" for line in (3, 4, 5)), "src/stoker/newcomer"]

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "stoker/report/gpu_gaps.h"
-#include "stoker/report/job_json.h"
-#include "stoker/report/job_page.h"
-#include "stoker/report/job_text.h"
-#include "stoker/report/metrics.h"
+#include "stoker/doctor/report/gpu_gaps.h"
+#include "stoker/doctor/report/job_json.h"
+#include "stoker/doctor/report/job_page.h"
+#include "stoker/doctor/report/job_text.h"
+#include "stoker/doctor/report/metrics.h"
 
 namespace stoker::test {
 

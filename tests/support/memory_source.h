@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "stoker/binaries/byte_source.h"
+#include "stoker/doctor/binaries/byte_source.h"
 
 namespace stoker::test {
 

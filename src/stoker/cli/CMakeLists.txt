@@ -4,7 +4,7 @@ find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(stoker ${sources})
 stoker_configure_target(stoker)
-target_link_libraries(stoker PRIVATE stoker::exporter stoker::launch stoker::loader stoker::report stoker::tui
+target_link_libraries(stoker PRIVATE stoker::exporter stoker::launch stoker::engine stoker::report stoker::tui
                                      CLI11::CLI11)
 stoker_link_statically(stoker)
 stoker_embed(stoker monitoring ${PROJECT_SOURCE_DIR}/monitoring alerts.yml grafana-dashboard.json)

@@ -8,12 +8,12 @@
 #include "stoker/cli/open_dataset.h"
 #include "stoker/cli/output.h"
 #include "stoker/host/usable_cores.h"
-#include "stoker/loader/check.h"
+#include "stoker/loader/engine/check.h"
 
 namespace stoker::cli {
 namespace {
 
-using Files = std::vector<loader::CheckReport::File>;
+using Files = std::vector<engine::CheckReport::File>;
 
 // A script may delete what is listed, so no name is altered. A byte that is not UTF-8 is written as Python's
 // os.fsdecode() gives it, which JSON libraries for C++ refuse to do.
@@ -43,16 +43,16 @@ std::string json_list(const Files& files) {
   return files.empty() ? "[]" : '[' + json + "\n  ]";
 }
 
-std::string report_json(const loader::CheckReport& report, std::uint64_t samples) {
+std::string report_json(const engine::CheckReport& report, std::uint64_t samples) {
   return fmt::format(
       "{{\n  \"schema\": 1,\n  \"samples\": {},\n  \"checked\": {},\n  \"bad\": {},\n  \"unchecked\": {}\n}}\n",
       samples, samples - report.unchecked.size(), json_list(report.bad), json_list(report.unchecked));
 }
 
-std::string report_text(const loader::CheckReport& report, std::uint64_t samples) {
+std::string report_text(const engine::CheckReport& report, std::uint64_t samples) {
   constexpr std::size_t kUncheckedShown = 10;
   std::string text;
-  const auto add = [&](std::string_view verdict, std::span<const loader::CheckReport::File> files) {
+  const auto add = [&](std::string_view verdict, std::span<const engine::CheckReport::File> files) {
     for (const auto& file : files)
       text += fmt::format("{:<9}  {}: {}\n", verdict, printable(file.path), printable(file.reason));
   };
@@ -75,7 +75,7 @@ int check(const CheckOptions& options) {
   const std::unique_ptr<dataset::Dataset> samples = open_dataset(options.dataset, {}, progress);
   // More than the cores, so that some decode while others wait for storage.
   const int threads = options.threads > 0 ? options.threads : static_cast<int>(std::ceil(host::usable_cores())) + 8;
-  const loader::CheckReport report = loader::check_dataset(*samples, threads, progress);
+  const engine::CheckReport report = engine::check_dataset(*samples, threads, progress);
   print(stdout, options.json ? report_json(report, samples->size()) : report_text(report, samples->size()));
   return report.bad.empty() ? 0 : kErrorStatus;
 }

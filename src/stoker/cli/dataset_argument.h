@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "stoker/dataset/list_options.h"
+#include "stoker/loader/dataset/lists/list_options.h"
 
 namespace stoker::cli {
 

@@ -11,10 +11,10 @@
 #include "stoker/cli/exit_status.h"
 #include "stoker/cli/output.h"
 #include "stoker/cli/pace.h"
-#include "stoker/report/job_json.h"
-#include "stoker/telemetry/history.h"
-#include "stoker/telemetry/recording.h"
-#include "stoker/telemetry/sampler.h"
+#include "stoker/doctor/report/job_json.h"
+#include "stoker/doctor/telemetry/history.h"
+#include "stoker/doctor/telemetry/recording.h"
+#include "stoker/doctor/telemetry/sampler.h"
 
 namespace stoker::cli {
 namespace {

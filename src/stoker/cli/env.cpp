@@ -7,10 +7,10 @@
 #include "stoker/cli/exit_status.h"
 #include "stoker/cli/output.h"
 #include "stoker/cli/reports.h"
-#include "stoker/environment/search_paths.h"
-#include "stoker/gpu/source.h"
-#include "stoker/report/environment_report.h"
-#include "stoker/tui/terminal.h"
+#include "stoker/doctor/environment/search_paths.h"
+#include "stoker/doctor/gpu/source.h"
+#include "stoker/doctor/report/environment_report.h"
+#include "stoker/doctor/tui/terminal.h"
 
 namespace stoker::cli {
 

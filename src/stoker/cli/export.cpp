@@ -7,10 +7,10 @@
 
 #include "stoker/cli/output.h"
 #include "stoker/cli/reports.h"
-#include "stoker/exporter/metrics_server.h"
-#include "stoker/report/metrics.h"
-#include "stoker/telemetry/history.h"
-#include "stoker/telemetry/sampler.h"
+#include "stoker/doctor/exporter/metrics_server.h"
+#include "stoker/doctor/report/metrics.h"
+#include "stoker/doctor/telemetry/history.h"
+#include "stoker/doctor/telemetry/sampler.h"
 
 namespace stoker::cli {
 

@@ -6,7 +6,7 @@
 #include "stoker/cli/open_dataset.h"
 #include "stoker/cli/output.h"
 #include "stoker/cli/seek_tables.h"
-#include "stoker/dataset/seek_finder.h"
+#include "stoker/loader/dataset/seek/seek_finder.h"
 
 namespace stoker::cli {
 namespace {

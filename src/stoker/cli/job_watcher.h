@@ -9,10 +9,10 @@
 
 #include "stoker/cli/pace.h"
 #include "stoker/cli/reports.h"
-#include "stoker/launch/probe_folder.h"
-#include "stoker/telemetry/history.h"
-#include "stoker/telemetry/recording.h"
-#include "stoker/telemetry/sampler.h"
+#include "stoker/doctor/launch/probe_folder.h"
+#include "stoker/doctor/telemetry/history.h"
+#include "stoker/doctor/telemetry/recording.h"
+#include "stoker/doctor/telemetry/sampler.h"
 
 namespace stoker::cli {
 

@@ -5,8 +5,8 @@
 #include <csignal>
 
 #include "stoker/cli/output.h"
-#include "stoker/dataset/list_fields.h"
-#include "stoker/dataset/text_lines.h"
+#include "stoker/loader/dataset/lists/list_fields.h"
+#include "stoker/loader/dataset/lists/text_lines.h"
 
 namespace stoker::cli {
 

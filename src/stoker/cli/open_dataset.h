@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "stoker/cli/dataset_argument.h"
-#include "stoker/dataset/dataset.h"
+#include "stoker/loader/dataset/dataset.h"
 
 namespace stoker::cli {
 

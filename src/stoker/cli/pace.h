@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stoker/telemetry/sample.h"
+#include "stoker/doctor/telemetry/sample.h"
 
 namespace stoker::cli {
 

@@ -8,11 +8,11 @@
 #include "stoker/cli/open_dataset.h"
 #include "stoker/cli/output.h"
 #include "stoker/cli/seek_tables.h"
-#include "stoker/dataset/file_reader.h"
-#include "stoker/dataset/pack.h"
-#include "stoker/dataset/seek_finder.h"
+#include "stoker/loader/dataset/file_reader.h"
+#include "stoker/loader/dataset/shards/pack.h"
+#include "stoker/loader/dataset/seek/seek_finder.h"
 #include "stoker/host/usable_cores.h"
-#include "stoker/loader/shrink.h"
+#include "stoker/loader/engine/shrink.h"
 
 namespace stoker::cli {
 namespace {
@@ -21,7 +21,7 @@ void add_shrinking(const PackOptions& options, std::atomic<std::uint64_t>& shrun
   packing.threads = static_cast<int>(std::ceil(host::usable_cores())) + 2;
   packing.rewrite_key = KeyedRandom::derive(options.max_side, options.quality);
   packing.make_rewrite = [&] {
-    return [&, shrinker = std::make_shared<loader::Shrinker>(options.max_side, options.quality)](codec::Bytes file) {
+    return [&, shrinker = std::make_shared<engine::Shrinker>(options.max_side, options.quality)](codec::Bytes file) {
       std::optional<std::string> smaller = shrinker->shrink(file);
       if (smaller) ++shrunk;
       return smaller;

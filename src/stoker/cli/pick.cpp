@@ -17,13 +17,13 @@
 #include "stoker/cli/exit_status.h"
 #include "stoker/cli/output.h"
 #include "stoker/cli/reports.h"
-#include "stoker/diagnose/free_cards.h"
-#include "stoker/gpu/claim.h"
-#include "stoker/gpu/source.h"
-#include "stoker/gpu/visible_devices.h"
-#include "stoker/launch/spawn.h"
-#include "stoker/report/gpu_gaps.h"
-#include "stoker/telemetry/history.h"
+#include "stoker/doctor/diagnose/free_cards.h"
+#include "stoker/doctor/gpu/claim.h"
+#include "stoker/doctor/gpu/source.h"
+#include "stoker/doctor/gpu/visible_devices.h"
+#include "stoker/doctor/launch/spawn.h"
+#include "stoker/doctor/report/gpu_gaps.h"
+#include "stoker/doctor/telemetry/history.h"
 
 namespace stoker::cli {
 namespace {

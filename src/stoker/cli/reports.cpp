@@ -10,8 +10,8 @@
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
 #include "stoker/base/variable.h"
-#include "stoker/report/job_json.h"
-#include "stoker/report/job_page.h"
+#include "stoker/doctor/report/job_json.h"
+#include "stoker/doctor/report/job_page.h"
 
 namespace stoker::cli {
 

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string>
 
-#include "stoker/report/job_text.h"
+#include "stoker/doctor/report/job_text.h"
 
 namespace stoker::cli {
 

@@ -6,8 +6,8 @@
 #include "stoker/cli/host_names.h"
 #include "stoker/cli/job_watcher.h"
 #include "stoker/cli/output.h"
-#include "stoker/launch/child.h"
-#include "stoker/launch/spawn.h"
+#include "stoker/doctor/launch/child.h"
+#include "stoker/doctor/launch/spawn.h"
 
 namespace stoker::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "stoker/cli/reports.h"
-#include "stoker/launch/probe_folder.h"
+#include "stoker/doctor/launch/probe_folder.h"
 
 namespace stoker::cli {
 

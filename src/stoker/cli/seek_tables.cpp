@@ -2,7 +2,7 @@
 
 #include "stoker/base/text.h"
 #include "stoker/cli/open_dataset.h"
-#include "stoker/dataset/seek_build.h"
+#include "stoker/loader/dataset/seek/seek_build.h"
 
 namespace stoker::cli {
 

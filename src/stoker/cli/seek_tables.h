@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "stoker/dataset/dataset.h"
+#include "stoker/loader/dataset/dataset.h"
 
 namespace stoker::cli {
 

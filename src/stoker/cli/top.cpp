@@ -5,12 +5,12 @@
 #include <thread>
 
 #include "stoker/cli/output.h"
-#include "stoker/report/job_json.h"
-#include "stoker/telemetry/recording.h"
-#include "stoker/telemetry/sampler.h"
-#include "stoker/tui/live.h"
-#include "stoker/tui/screen.h"
-#include "stoker/tui/terminal.h"
+#include "stoker/doctor/report/job_json.h"
+#include "stoker/doctor/telemetry/recording.h"
+#include "stoker/doctor/telemetry/sampler.h"
+#include "stoker/doctor/tui/live.h"
+#include "stoker/doctor/tui/screen.h"
+#include "stoker/doctor/tui/terminal.h"
 
 namespace stoker::cli {
 namespace {

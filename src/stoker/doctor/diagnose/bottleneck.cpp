@@ -1,0 +1,295 @@
+#include "stoker/doctor/diagnose/bottleneck.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "stoker/doctor/telemetry/breakdown.h"
+
+namespace stoker::diagnose {
+namespace {
+
+using telemetry::LoopTimes;
+using telemetry::Usage;
+using enum telemetry::Reading;
+
+// Workers that keep up nap between batches. These never do.
+constexpr double kSaturatedShare = 0.8;
+// What takes more than half of the time is the bottleneck.
+constexpr double kDominantShare = 0.5;
+
+// ---- With the probe ----
+
+double worst_rank_wait_share(const Signs& signs) {
+  double share = 0;
+  for (const auto& [rank, times] : signs.usage.ranks) share = std::max(share, wait_share(times));
+  if (signs.loader != nullptr && signs.loader->background) {
+    // A prefetching thread's waits count only while the main thread waits too.
+    share = std::min(share, profile_share(signs.job.probe->profile.step, "blocked").value_or(share));
+  }
+  // Kernels that were queued earlier keep the GPU working through next().
+  std::optional<double> least_busy = signs.gpu_share;
+  for (const auto* card : signs.cards) {
+    if (const auto busy = signs.card_share(*card); busy && signs.ranks > 1) least_busy = std::min(*least_busy, *busy);
+  }
+  return std::min(share, 1 - least_busy.value_or(0));
+}
+
+// The part of all waiting that an endless epoch would not have.
+double restart_part_of_wait(const Signs& signs) {
+  const LoopTimes loop = signs.usage.loop();
+  const telemetry::FetchTimes& fetch = signs.usage.fetch;
+  if (loop.first_wait_seconds <= 0 || loop.epochs == 0) return 0;
+  const double later_batches = fetch.batches - fetch.first_batches;
+  double batch_seconds = loop.wait_seconds / std::max(1.0, loop.batches - loop.epochs);
+  if (later_batches > 0) {
+    batch_seconds = (fetch.seconds - fetch.first_seconds) / later_batches;
+  } else if (fetch.batches > 0) {
+    batch_seconds = fetch.seconds / fetch.batches;
+  }
+  // Making the first batch is ordinary loading, unless the rest of the epoch shows that the workers keep up.
+  const bool keeps_up = loop.wait_seconds < kNotableShare * (loop.wait_seconds + loop.step_seconds) &&
+                        loop.batches / loop.epochs > 3 * signs.workers / signs.ranks;
+  const double lost_seconds = loop.first_wait_seconds - (keeps_up ? 0 : loop.epochs * batch_seconds);
+  return std::max(0.0, lost_seconds) / (loop.wait_seconds + loop.first_wait_seconds);
+}
+
+Bottleneck probed_bottleneck(const Signs& signs) {
+  const telemetry::SecondsByName& loading = signs.job.probe->profile.loading;
+  const auto share = [&](const char* stage) { return profile_share(loading, stage).value_or(0); };
+  if (signs.or_zero(kThrottledShare) >= kNotableShare) return Bottleneck::kCpu;
+  // Taking over even one tensor waits for the GIL of its worker, and so looks slow whenever the worker is busy.
+  constexpr int kManyTensors = 16;
+  const bool many_tensors = signs.loader != nullptr && signs.loader->batch_tensors >= kManyTensors;
+  const bool handover_counts = many_tensors || signs.or_zero(kWorkerRunnableShare) < kDominantShare;
+  if (share("collate") + (handover_counts ? share("handover") : 0) >= kDominantShare) return Bottleneck::kCollate;
+  if (signs.loader != nullptr && signs.loader->native) {
+    const bool blocked = share("read") >= kDominantShare && signs.usage[kWorkerRunnableShare] < kDominantShare;
+    return blocked ? Bottleneck::kStorage : Bottleneck::kCpu;
+  }
+  if (signs.usage.fetch.batches == 0) {
+    // The framework loads on threads of its own: at least one must be busy while the loop waits.
+    const double runnable = signs.or_zero(kCores) + signs.or_zero(kDelayCores);
+    return signs.usage[kCores] && runnable < 1 - kDominantShare * signs.lost_share ? Bottleneck::kStorage
+                                                                                   : Bottleneck::kCpu;
+  }
+  const LoopTimes loop = signs.usage.loop();
+  const double fetching = signs.usage.fetch.seconds / (loop.total_seconds() / signs.ranks);
+  // A worker may also wait for threads or programs of its own.
+  const bool works_elsewhere = signs.or_zero(kCores) - signs.or_zero(kTrainerCores) > kSaturatedShare * fetching;
+  if (fetch_blocked_share(signs) >= kDominantShare && !works_elsewhere) return Bottleneck::kStorage;
+  if (signs.or_zero(kPinThreadShare) >= kSaturatedShare) return Bottleneck::kCollate;
+  const double in_epochs = 1 - (loop.between_epochs_seconds / loop.total_seconds() + signs.restart_share);
+  const double could_fetch = std::min(signs.workers, signs.usage[kAllowedCores].value_or(signs.workers)) * in_epochs;
+  return fetching < kDominantShare * could_fetch ? Bottleneck::kUnexplained : Bottleneck::kCpu;
+}
+
+// One validation pass in a short run does not say how often they come. Those of a long run are spread over all of it.
+bool is_one_side_pass(const Signs& signs, double share) {
+  const auto steps_longer = [&](const auto& other) {
+    return other.second.step_seconds > signs.loader_times.total_seconds();
+  };
+  if (share >= 2 * kNotableShare || std::ranges::none_of(signs.usage.loaders, steps_longer)) return false;
+  const auto waits = [](const Usage& part) { return wait_share(part.loop()) >= kNotableShare; };
+  const auto slices = slice(signs.intervals, 5);
+  const auto first = std::ranges::find_if(slices, waits);
+  return first != slices.end() && std::find_if(slices.rbegin(), slices.rend(), waits).base() - first <= 2;
+}
+
+void judge_probed(Signs& signs) {
+  const double share = worst_rank_wait_share(signs);
+  signs.input_wait_share = share;
+  if (!signs.long_enough || share < kNotableShare || is_one_side_pass(signs, share)) return;
+  // Each part counts if it is notable alone, or the larger.
+  const double restart = share * restart_part_of_wait(signs);
+  const double smallest = std::min(kNotableShare, share / 2);
+  if (restart >= smallest) signs.restart_share = restart;
+  if (share - restart < smallest) return;
+  signs.lost_share = share - signs.restart_share;
+  signs.bottleneck = probed_bottleneck(signs);
+}
+
+// ---- From outside ----
+
+// The share of time lost in dips of the GPU's work that begin with new workers, if the GPU is busy otherwise.
+double share_lost_to_new_workers(const Signs& signs) {
+  constexpr double kDriverLagSeconds = 1;
+  telemetry::Mean otherwise;
+  double lost_seconds = 0;
+  double last_start = -INFINITY;
+  int dips = 0;
+  for (auto interval = signs.intervals.begin(); interval != signs.intervals.end();) {
+    const auto is_low = [](const Usage& part) { return part[kGpuShare] < kBusyGpuShare; };
+    const auto end = is_low(*interval) ? std::find_if_not(interval, signs.intervals.end(), is_low) : interval + 1;
+    const Usage stretch = telemetry::sum({interval, end});
+    if (stretch[kWorkerStartsPerSecond] > 0.0) last_start = stretch.end_seconds();
+    if (is_low(stretch) && last_start >= stretch.start_seconds - kDriverLagSeconds) {
+      lost_seconds += (1 - stretch[kGpuShare].value_or(1)) * stretch.seconds;
+      ++dips;
+    } else if (!is_low(stretch) || interval != signs.intervals.begin()) {  // Or its workers started before the watch.
+      otherwise.add(stretch[kGpuShare], stretch.seconds);
+    }
+    interval = end;
+  }
+  // One dip does not say how often they come.
+  const double share = lost_seconds / signs.usage.seconds;
+  return dips >= 2 && otherwise.value() >= kBusyGpuShare && share >= kNotableShare ? share : 0;
+}
+
+// Each tensor that crosses between processes costs a handshake, in system time and in wake-ups of the trainer.
+bool hands_over_much(const Signs& signs) {
+  constexpr double kManyWakeupsPerSecond = 1000;
+  const bool many_handshakes = signs.or_zero(kTrainerWakeupsPerSecond) >= kManyWakeupsPerSecond &&
+                               signs.or_zero(kWorkerSystemCores) >= kNotableShare * signs.or_zero(kWorkerCores) &&
+                               signs.or_zero(kWorkerCores) >= kNotableShare;
+  return many_handshakes || signs.or_zero(kPinThreadShare) >= kSaturatedShare;
+}
+
+// Batches are delivered in order, so the slowest worker sets the pace, and the others nap while they wait for it.
+bool has_saturated_worker(const Signs& signs) {
+  // Over a shorter time, it may just be the one whose turn it is.
+  constexpr double kShortestSeconds = 5;
+  return std::ranges::any_of(signs.job.processes, [&](const telemetry::ProcessView& process) {
+    return process.named_worker && process.runnable_share.seconds() >= kShortestSeconds &&
+           process.runnable_share.value() >= kSaturatedShare;
+  });
+}
+
+Bottleneck bottleneck_of_workers(Signs& signs, double idle_share) {
+  const double in_use = signs.or_zero(kWorkers) / signs.workers;
+  const double blocked = signs.or_zero(kWorkerBlockedShare) * in_use;
+  const double runnable =
+      std::max(signs.or_zero(kWorkerRunnableShare) * in_use, signs.or_zero(kWorkerCores) / signs.workers);
+  if (blocked >= kDominantShare) return Bottleneck::kStorage;
+  if (hands_over_much(signs)) return Bottleneck::kCollate;
+  if (runnable + blocked >= kSaturatedShare) return Bottleneck::kCpu;
+  if (has_saturated_worker(signs)) return runnable >= kDominantShare ? Bottleneck::kCpu : Bottleneck::kUnexplained;
+  // The workers nap. If the trainer also sleeps while the GPU is idle, they may be waiting for a server.
+  const double trainer_asleep =
+      1 - signs.usage[kTrainerRunnableShare].value_or(1) - signs.or_zero(kTrainerBlockedShare);
+  const double may_wait = signs.usage[kTrainerPollShare].value_or(1);
+  const bool trainer_works = signs.gpu_share && signs.or_zero(kTrainerRunnableShare) >= kDominantShare * idle_share &&
+                             trainer_asleep < (1 - kNotableShare) * idle_share;
+  if (trainer_works || std::min(trainer_asleep, may_wait) < kDominantShare * idle_share ||
+      signs.or_zero(kWorkerRunShare) < 0.001) {
+    return Bottleneck::kNone;
+  }
+  signs.bottleneck_is_certain = false;
+  return Bottleneck::kStorage;
+}
+
+// With no workers, loading and the loop's own work are one thread, and only reading tells them apart.
+Bottleneck bottleneck_of_lone_trainer(Signs& signs, double idle_share) {
+  constexpr double kDatasetBytesPerSecond = 1 << 20;
+  if (signs.gpu_share <= 0.0 || signs.or_zero(kDiskWriteBytesPerSecond) >= kDatasetBytesPerSecond)
+    return Bottleneck::kNone;
+  const bool blocked = signs.or_zero(kTrainerBlockedShare) >= kDominantShare * idle_share;
+  if (!blocked && signs.or_zero(kReadBytesPerSecond) < kDatasetBytesPerSecond) return Bottleneck::kNone;
+  signs.bottleneck_is_certain = false;
+  return blocked ? Bottleneck::kStorage : Bottleneck::kCpu;
+}
+
+void judge_from_outside(Signs& signs) {
+  if (!signs.long_enough || signs.job.job.orphaned) return;
+  if (signs.gpu_share) signs.restart_share = share_lost_to_new_workers(signs);
+  if (signs.restart_share > 0) {
+    signs.input_wait_share = signs.restart_share;
+    return;
+  }
+  const bool has_workers = signs.workers >= 0.5;
+  const bool named =
+      signs.job.job.workers.empty() || std::ranges::any_of(signs.job.processes, &telemetry::ProcessView::named_worker);
+  // With no GPU to read, the trainer's sleep stands for the wait.
+  const bool judges_by_trainer = !signs.gpu_share && has_workers && named && signs.usage[kTrainerRunnableShare];
+  if ((!signs.gpu_share && !judges_by_trainer) || (signs.gpu_share == 0.0 && !named)) return;
+  double idle_share = std::max(0.0, 1 - signs.gpu_share.value_or(signs.or_zero(kTrainerRunnableShare)));
+  constexpr double kEnoughLooksSeconds = 3;
+  if (judges_by_trainer && signs.usage.seconds >= kEnoughLooksSeconds) {
+    idle_share = std::min(idle_share, signs.usage[kTrainerPollShare].value_or(1));
+  }
+  if (idle_share < kNotableShare) signs.input_wait_share = idle_share;
+  if (idle_share < kNotableShare || (signs.gpu_share && !signs.gpu_stays_idle)) return;
+
+  signs.bottleneck =
+      has_workers ? bottleneck_of_workers(signs, idle_share) : bottleneck_of_lone_trainer(signs, idle_share);
+  // A doubtful sign is not enough against a GPU that is mostly busy, or without steps that go on.
+  if (!signs.bottleneck_is_certain && (idle_share <= 1 - kBusyGpuShare || !signs.gpu_share || !signs.gpu_work_recurs))
+    signs.bottleneck = Bottleneck::kNone;
+  if (signs.bottleneck == Bottleneck::kNone) return;
+  signs.lost_share = idle_share;
+  if (signs.bottleneck_is_certain) signs.input_wait_share = idle_share;
+}
+
+// ---- Cores ----
+
+CpuSupply find_cpu_supply(const Signs& signs) {
+  const auto allowed = signs.usage[kAllowedCores];
+  if (!allowed) return CpuSupply::kUnknown;
+  // Less than half a core, or a quarter of the job's cores, would change little.
+  const double notable_cores = std::max(0.25 * *allowed, std::min(0.5, *allowed / 3));
+  const double others = std::max(0.0, signs.or_zero(kOthersCores));
+  const double idle = signs.or_zero(kIdleCores);
+  const double left_by_others = *allowed - others;
+
+  bool unused = false;
+  if (signs.loader != nullptr && !signs.loader->workers) {
+    unused = idle >= notable_cores * signs.lost_share && *allowed >= 2;
+  } else if (signs.workers < 0.5) {
+    // Idle time would mislead: the trainer's own thread pools spin on the cores that workers could use.
+    unused = left_by_others >= 1.5 * signs.ranks;
+  } else {
+    unused = std::round(left_by_others / signs.ranks) >= std::round(signs.workers / signs.ranks) + 1 &&
+             idle >= std::max(signs.lost_share / 3, kNotableShare * signs.or_zero(kWorkerCores));
+  }
+  const bool throttled = signs.or_zero(kThrottledShare) >= kNotableShare;
+  if (unused && !throttled) return CpuSupply::kUnused;
+  // Others are to blame if they take about half the cores, or if their cores would end half the wait.
+  const double regained_share = (1 - signs.lost_share) * others / std::max(left_by_others, kAsleepCores);
+  const bool others_matter =
+      others >= 0.4 * *allowed || (others >= notable_cores && regained_share >= signs.lost_share / 2);
+  if (others_matter && idle < notable_cores && !throttled) return CpuSupply::kContended;
+  if (signs.or_zero(kIdleForbiddenCores) >= std::max(0.5, notable_cores)) return CpuSupply::kLimited;
+  return is_oversubscribed(signs) ? CpuSupply::kOversubscribed : CpuSupply::kSpent;
+}
+
+}  // namespace
+
+bool is_oversubscribed(const Signs& signs) {
+  // Two threads a core cost a few percent. From three, switching and evicted caches show.
+  constexpr double kThreadsPerCore = 3;
+  const auto allowed = signs.usage[kAllowedCores];
+  return allowed && signs.or_zero(kCores) + signs.or_zero(kDelayCores) >= kThreadsPerCore * std::max(1.0, *allowed);
+}
+
+std::optional<double> profile_share(const telemetry::SecondsByName& profile, const std::string& name) {
+  constexpr double kFewestSampledSeconds = 0.4;
+  const double total = telemetry::total_seconds(profile);
+  if (total < kFewestSampledSeconds) return std::nullopt;
+  const auto found = profile.find(name);
+  return found == profile.end() ? 0 : found->second / total;
+}
+
+std::optional<double> fetch_blocked_share(const Signs& signs) {
+  const telemetry::FetchTimes& fetch = signs.usage.fetch;
+  if (fetch.seconds <= 0) return std::nullopt;
+  const double run = signs.or_zero(signs.workers > 0 ? kWorkerRunShare : kTrainerRunShare);
+  const double runnable = signs.or_zero(signs.workers > 0 ? kWorkerRunnableShare : kTrainerRunnableShare);
+  const double runnable_seconds = fetch.cpu_seconds * (run > 0 ? runnable / run : 1);
+  return std::max(0.0, 1 - runnable_seconds / fetch.seconds);
+}
+
+void find_bottleneck(Signs& signs) {
+  signs.probed ? judge_probed(signs) : judge_from_outside(signs);
+  signs.short_of_cpu = signs.bottleneck == Bottleneck::kCpu;
+  // A loop that queues for a core is late with its launches, though its data is ready.
+  const double queued_share = signs.or_zero(kTrainerRunnableShare) - signs.or_zero(kTrainerRunShare);
+  if (signs.long_enough && signs.bottleneck == Bottleneck::kNone && signs.gpu_stays_idle && signs.gpu_work_recurs &&
+      signs.gpu_share > 0.0 && signs.gpu_share < kBusyGpuShare &&
+      queued_share >= kDominantShare * (1 - *signs.gpu_share)) {
+    signs.lost_share = std::min(queued_share, 1 - *signs.gpu_share);
+    const CpuSupply supply = find_cpu_supply(signs);
+    signs.short_of_cpu = supply != CpuSupply::kUnused && supply != CpuSupply::kSpent;
+  }
+  if (signs.short_of_cpu) signs.cpu = find_cpu_supply(signs);
+}
+
+}  // namespace stoker::diagnose

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "stoker/doctor/diagnose/finding.h"
+#include "stoker/doctor/diagnose/signs.h"
+
+// What several rules put into their findings.
+namespace stoker::diagnose {
+
+// A finding that costs `lost_share` of the job's time, with the speed-up if all of that were won back.
+Finding costing(Cause cause, double lost_share);
+
+// A finding about the job's bottleneck, with the wait, the workers and the cores as evidence.
+Finding input_finding(const Signs& signs, Cause cause);
+
+// Notes where the making of batches goes: the largest stage, transform and line of the user's code.
+void note_loading_profile(const Signs& signs, Finding& finding);
+
+// Adds the remedy of --fix if the probe has found that it would help.
+void advise_native_loader(const Signs& signs, Finding& finding);
+
+// The name with the most seconds, or nothing.
+std::string largest(const telemetry::SecondsByName& profile);
+
+// The exception that ended or stopped the job, if it mentions any of `marks`.
+const telemetry::Crash* crash_mentioning(const Signs& signs, std::initializer_list<std::string_view> marks);
+
+// The share of time that the GPU is idle though its data is ready, if that is notable and lasts.
+std::optional<double> host_idle_share(const Signs& signs);
+
+struct Startup {
+  double seconds = 0;
+  bool is_over = false;    // Or else nothing suggests that steps have begun.
+  telemetry::Usage usage;  // Of as much of it as was watched.
+};
+
+// The job's start-up, if it takes 30 seconds or more and a notable share of the job's life.
+std::optional<Startup> slow_startup(const Signs& signs);
+
+// Whether a job that is watched from outside has ended, for a reason that cannot be seen from there.
+bool has_vanished(const Signs& signs);
+
+// How full the job's fullest card is.
+std::optional<double> gpu_memory_share(const Signs& signs);
+
+// What the job holds on all its cards.
+std::optional<double> gpu_memory_bytes(const Signs& signs);
+
+// "4242 (alice, 9.8 GiB), ..." for the processes of other jobs on this job's cards.
+std::string other_holders(const Signs& signs);
+
+std::string join_pids(const std::vector<int>& pids);
+
+}  // namespace stoker::diagnose

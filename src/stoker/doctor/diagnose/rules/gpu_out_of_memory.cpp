@@ -1,0 +1,69 @@
+#include <algorithm>
+
+#include "stoker/base/text.h"
+#include "stoker/doctor/diagnose/evidence.h"
+#include "stoker/doctor/diagnose/rules.h"
+
+namespace stoker::diagnose::rules {
+
+namespace {
+
+// The size in "Tried to allocate 20.00 MiB" (PyTorch), "Cannot allocate 1.5GB" (Paddle) or "to allocate 512 bytes"
+// (XLA).
+std::optional<double> requested_bytes(std::string_view message) {
+  for (const std::string_view mark : {"to allocate ", "Cannot allocate "}) {
+    const std::size_t at = message.find(mark);
+    if (at == std::string_view::npos) continue;
+    const std::string_view rest = message.substr(at + mark.size());
+    const std::size_t unit_end = rest.find_first_of("Bb");
+    if (unit_end == std::string_view::npos) continue;
+    if (const auto bytes = parse_bytes(rest.substr(0, unit_end + 1))) return static_cast<double>(*bytes);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Finding> gpu_out_of_memory(const Signs& signs) {
+  const telemetry::Crash* crash =
+      crash_mentioning(signs, {"CUDA out of memory", "CUDA error: out of memory", "Out of memory error on GPU",
+                               "GPU_0_bfc", "RESOURCE_EXHAUSTED: Out of memory"});
+  if (crash == nullptr) return std::nullopt;
+  const auto requested = requested_bytes(crash->message);
+  telemetry::DeviceMemory own;
+  for (const auto& [rank, state] : signs.job.probe->ranks) {
+    if (state.device_memory && state.device_memory->reserved_bytes >= own.reserved_bytes) own = *state.device_memory;
+  }
+  double others_bytes = 0;
+  Finding finding{
+      .cause = Cause::kGpuOutOfMemory, .urgency = Urgency::kStopped, .lost_share = 1, .remedies = {"smaller_batch"}};
+  finding.note("requested_bytes", requested)
+      .note("allocated_bytes", own.allocated_bytes)
+      .note("reserved_bytes", own.reserved_bytes);
+  for (const telemetry::CardHold& hold : signs.job.job.cards) {
+    const telemetry::CardWindow* card = signs.window.find_card(hold.uuid);
+    if (card == nullptr) continue;
+    for (const telemetry::Holder& holder : card->holders) {
+      if (std::ranges::count(hold.pids, holder.pid) == 0)
+        others_bytes += static_cast<double>(holder.memory_bytes.value_or(0));
+    }
+    // In a container the job's own memory may be among the unattributed.
+    if (card->unattributed && !hold.pids.empty()) others_bytes += static_cast<double>(card->unattributed->bytes);
+  }
+  if (others_bytes > 0) finding.note("others_bytes", others_bytes).note("other_holders", other_holders(signs));
+  finding.note("step_place", crash->place);
+
+  // Winning back less than a tenth of what the job holds would only put off the failure.
+  const auto reserved = static_cast<double>(own.reserved_bytes.value_or(0));
+  const double enough_bytes = std::max(requested.value_or(1), reserved / 10);
+  if (others_bytes >= enough_bytes) {
+    finding.form = "shared";
+    finding.remedies.insert(finding.remedies.begin(), "free_card");
+  } else if (own.allocated_bytes && reserved - static_cast<double>(*own.allocated_bytes) >= enough_bytes) {
+    finding.form = "fragmented";
+    finding.remedies.insert(finding.remedies.begin(), "expandable_segments");
+  }
+  return finding;
+}
+
+}  // namespace stoker::diagnose::rules

@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <csignal>
+
+#include "stoker/doctor/diagnose/growth.h"
+#include "stoker/doctor/diagnose/rules.h"
+
+namespace stoker::diagnose::rules {
+
+using enum telemetry::Reading;
+
+namespace {
+
+// Less than this in each process, over the whole watch, is its allocator settling.
+constexpr double kNotableBytes = 64 << 20;
+
+std::optional<Growth> notable_growth(const Signs& signs, telemetry::Reading reading) {
+  const auto growth = steady_growth(signs.whole_intervals(), reading);
+  const double processes = reading == kTrainerMemoryBytes ? signs.ranks : std::max(1.0, signs.or_zero(kWorkers));
+  // New workers' heaps fragment up to their working size first. Under `run` that is watched too, so the later half of
+  // the growth has to be notable alone.
+  const double counted_share = reading == kWorkerMemoryBytes && signs.window.scope.launched ? 0.5 : 1;
+  return growth && growth->total * counted_share >= kNotableBytes * processes ? growth : std::nullopt;
+}
+
+// A leak keeps what it takes. A young trainer that also gives memory back is cycling large tensors through its heap,
+// which fragments to several times their size before it settles.
+std::optional<Growth> trainer_growth(const Signs& signs) {
+  constexpr double kSettlingSeconds = 120;
+  constexpr double kCyclingShare = 0.05;
+  const auto growth = notable_growth(signs, kTrainerMemoryBytes);
+  if (!growth || signs.job.age_seconds >= kSettlingSeconds) return growth;
+  const double given_back = total_fall(signs.whole_intervals(), kTrainerMemoryBytes);
+  return given_back < kCyclingShare * growth->total ? growth : std::nullopt;
+}
+
+// Copying a shared page adds to a worker's private memory, and not to its resident memory.
+std::optional<Growth> copy_on_write(const Signs& signs, double available_bytes) {
+  // It ends when all is copied.
+  if (signs.or_zero(kWorkerMemoryBytes) - signs.or_zero(kWorkerPrivateBytes) < available_bytes / 2) return std::nullopt;
+  if (const auto growth = notable_growth(signs, kWorkerPrivateBytes)) return growth;
+  // A short watch has few exact readings. They count if the machine's memory falls steadily, and by about as much.
+  const auto growth = overall_growth(signs.job.timeline, kWorkerPrivateBytes);
+  const auto drain = steady_growth(signs.whole_intervals(), kAvailableMemoryBytes, -1);
+  const bool agree = growth && drain && growth->total >= kNotableBytes && growth->per_second >= drain->per_second / 2;
+  return agree ? growth : std::nullopt;
+}
+
+// In its first epoch, a job may be filling a cache that will fit.
+bool may_level_off(const Signs& signs, double seconds_left) {
+  const telemetry::LoopTimes& times = signs.loader_times;
+  const bool finished = signs.job.exit && !signs.job.exit->failed();
+  if (signs.loader == nullptr || !signs.loader->batches_per_epoch || times.epochs > 0 || times.batches == 0 || finished)
+    return false;
+  const double batches_left = static_cast<double>(*signs.loader->batches_per_epoch) * signs.ranks - times.batches;
+  return batches_left > 0 && batches_left / times.batches * signs.usage.seconds < seconds_left;
+}
+
+}  // namespace
+
+std::optional<Finding> memory_growth(const Signs& signs) {
+  const telemetry::Usage now = latest_levels(signs, 1);
+  const auto available = now[kAvailableMemoryBytes];
+  const auto trainer = trainer_growth(signs);
+  const auto workers = notable_growth(signs, kWorkerMemoryBytes);
+  const auto copied = copy_on_write(signs, available.value_or(0));
+
+  Finding finding{.cause = Cause::kMemoryGrowth, .urgency = Urgency::kRunningOut, .remedies = {"release_results"}};
+  std::optional<Growth> growth = trainer;
+  // Workers that are forked anew each epoch inherit the trainer's growth.
+  if (workers && !trainer) {
+    growth = workers;
+    finding.form = "workers";
+    finding.remedies = {"bound_cache"};
+  } else if (copied && (!trainer || copied->per_second > trainer->per_second)) {
+    growth = copied;
+    finding.form = "copy_on_write";
+    finding.remedies = {"flat_index"};
+  }
+  if (growth) finding.note("growth_bytes_per_second", growth->per_second);
+
+  const auto& exit = signs.job.exit;
+  if (signs.job.oom_kills > 0 && exit && (exit->signal == SIGKILL || exit->code == 128 + SIGKILL)) {
+    finding.form = "killed";
+    finding.urgency = Urgency::kStopped;
+    if (!growth) finding.remedies = {"less_host_memory"};
+    return finding.note("host_memory_bytes", signs.job.host_memory_bytes);
+  }
+  if (!growth || !available) return std::nullopt;
+  const double seconds_left = *available / growth->per_second;
+  if (seconds_left > kRunningOutSeconds || may_level_off(signs, seconds_left)) return std::nullopt;
+  return note_time_left(finding.note("available_bytes", available), seconds_left);
+}
+
+}  // namespace stoker::diagnose::rules

@@ -1,0 +1,109 @@
+#include "stoker/doctor/launch/probe_folder.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <random>
+
+#include "stoker/base/error.h"
+#include "stoker/base/file.h"
+#include "stoker/base/variable.h"
+#include "stoker/doctor/telemetry/command_line.h"
+#include "stoker/doctor/telemetry/serialize.h"
+
+namespace stoker::launch {
+namespace {
+
+constexpr std::pair<std::string_view, std::string_view> kProbeFiles[] = {
+#include "probe_files.inc"
+};
+
+constexpr std::size_t kMaxEventBytes = 256 << 10;
+// So that a job that floods the socket cannot keep its signals waiting.
+constexpr int kMaxEventsAtOnce = 1024;
+
+}  // namespace
+
+ProbeFolder::ProbeFolder() : buffer_(kMaxEventBytes) {
+  const char* preferred = std::getenv("TMPDIR");
+  std::string reasons;
+  for (const char* parent : {preferred, "/tmp", "/dev/shm"}) {
+    // PYTHONPATH cannot hold a colon, and the job may change its directory.
+    if (parent == nullptr || parent[0] != '/' || std::strchr(parent, ':') != nullptr) continue;
+    try {
+      create_in(parent);
+      return;
+    } catch (const std::exception& error) {
+      remove();
+      reasons.append(reasons.empty() ? "" : "; ").append(error.what());
+    }
+  }
+  throw Error("no folder for the probe ({}); set TMPDIR to one with room", reasons);
+}
+
+void ProbeFolder::create_in(const std::string& parent) {
+  std::string path = parent + "/stoker-XXXXXX";
+  if (::mkdtemp(path.data()) == nullptr) throw FileError("make a folder in", parent, errno);
+  outer_path_ = path;
+  // Processes that outlive Stoker still have the folder in PYTHONPATH, and anyone may make it anew once it is removed.
+  // So all lies in an inner folder, whose name no other user can learn.
+  std::random_device random;
+  path_ = fmt::format("{}/{:08x}{:08x}", outer_path_, random(), random());
+  std::filesystem::create_directories(path_ + "/_stoker_probe");
+  for (const auto& [name, source] : kProbeFiles) {
+    write_file_atomically(fmt::format("{}/{}{}", path_, name == "sitecustomize.py" ? "" : "_stoker_probe/", name),
+                          source);
+  }
+
+  sockaddr_un endpoint{.sun_family = AF_UNIX};
+  if (address().size() >= sizeof endpoint.sun_path) throw FileError("make a socket in", parent, ENAMETOOLONG);
+  // /proc/net/unix shows everyone the name under which a socket was bound.
+  (outer_path_ + "/events").copy(endpoint.sun_path, sizeof endpoint.sun_path - 1);
+  socket_.reset(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int on = 1;
+  if (!socket_ || ::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&endpoint), sizeof endpoint) != 0 ||
+      std::rename(endpoint.sun_path, address().c_str()) != 0 ||
+      ::setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0) {
+    throw FileError("make a socket in", parent, errno);
+  }
+}
+
+void ProbeFolder::remove() {
+  std::error_code ignored;
+  if (!outer_path_.empty()) std::filesystem::remove_all(std::exchange(outer_path_, ""), ignored);
+}
+
+std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings, PythonPathUse path_use) const {
+  const std::string inherited = variable("PYTHONPATH");
+  return {fmt::format("PYTHONPATH={}{}{}", path_, inherited.empty() ? "" : ":", inherited),
+          fmt::format("STOKER_PATH_WAS_EMPTY={}", path_use == PythonPathUse::kMayLeaveEmptyEntry ? "1" : ""),
+          "STOKER_PROBE=" + address(), fmt::format("STOKER_FIX={}", settings.fix ? "1" : ""),
+          "STOKER_FIX_THREADS=" + (settings.threads ? std::to_string(*settings.threads) : "")};
+}
+
+std::vector<telemetry::ProbeEvent> ProbeFolder::receive() {
+  std::vector<telemetry::ProbeEvent> events;
+  for (int count = 0; count < kMaxEventsAtOnce; ++count) {
+    iovec data{buffer_.data(), buffer_.size()};
+    alignas(cmsghdr) char control[CMSG_SPACE(sizeof(ucred))];
+    msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+    const ssize_t size = ::recvmsg(socket_.get(), &message, 0);
+    if (size < 0) break;
+    auto event = telemetry::probe_event_from_json({buffer_.data(), static_cast<std::size_t>(size)});
+    const cmsghdr* header = CMSG_FIRSTHDR(&message);
+    if (!event || event->version != telemetry::kProbeEventVersion || header == nullptr) continue;
+    // The kernel's word for the sender holds even if the job has made a pid namespace of its own.
+    ucred sender{};
+    std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
+    event->pid = sender.pid;
+    if (event->crash) event->crash->message = telemetry::mask_secrets(event->crash->message);
+    events.push_back(std::move(*event));
+  }
+  return events;
+}
+
+}  // namespace stoker::launch

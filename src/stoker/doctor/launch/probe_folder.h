@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stoker/base/unique_fd.h"
+#include "stoker/doctor/launch/python_path.h"
+#include "stoker/doctor/telemetry/probe_event.h"
+
+namespace stoker::launch {
+
+struct ProbeSettings {
+  bool fix = false;
+  std::optional<int> threads;
+};
+
+// A folder that only this user can enter, with the probe's source and the socket to which it sends its events.
+class ProbeFolder {
+ public:
+  // Tries TMPDIR, /tmp and /dev/shm. Throws Error if none will do.
+  ProbeFolder();
+  ProbeFolder(const ProbeFolder&) = delete;
+  ProbeFolder& operator=(const ProbeFolder&) = delete;
+  ~ProbeFolder() { remove(); }
+
+  std::string address() const { return path_ + "/events"; }
+  // "NAME=value" for each variable that a job needs in order to start the probe.
+  std::vector<std::string> variables(const ProbeSettings& settings, PythonPathUse path_use) const;
+
+  // Readable when an event has come.
+  int fd() const { return socket_.get(); }
+  // The events that are waiting, with their secrets masked. Malformed ones, and those of other versions, are dropped.
+  std::vector<telemetry::ProbeEvent> receive();
+
+ private:
+  void create_in(const std::string& parent);
+  void remove();
+
+  std::string outer_path_;
+  std::string path_;
+  UniqueFd socket_;
+  std::vector<char> buffer_;
+};
+
+}  // namespace stoker::launch

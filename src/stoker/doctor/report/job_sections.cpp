@@ -1,0 +1,113 @@
+#include "stoker/doctor/report/job_sections.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "stoker/base/text.h"
+#include "stoker/doctor/report/catalog.h"
+#include "stoker/doctor/telemetry/breakdown.h"
+
+namespace stoker::report {
+namespace {
+
+using telemetry::SecondsByName;
+
+// Profiles are sampled about twenty times a second.
+constexpr double kFewestSampledSeconds = 0.5;
+constexpr double kSmallestShownShare = 0.02;
+
+TimeRow share_row(std::string name, double share, bool nested = false) {
+  return {std::move(name), format_value("_share", share), share, nested};
+}
+
+void add_largest(TimeTable& table, const SecondsByName& profile, double whole_seconds, std::size_t count, bool nested) {
+  std::vector<std::pair<std::string, double>> entries(profile.begin(), profile.end());
+  std::ranges::sort(entries, std::greater(), &std::pair<std::string, double>::second);
+  entries.resize(std::min(count, entries.size()));
+  for (const auto& [name, seconds] : entries) {
+    const double share = seconds / whole_seconds;
+    if (share >= kSmallestShownShare) table.rows.push_back(share_row(printable(name), share, nested));
+  }
+}
+
+TimeTable host_table(const telemetry::Breakdown& parts, Language language) {
+  TimeTable table{phrase("heading.host_time", fmt::format("{:.0f}", parts.batches), language)};
+  const double whole_seconds = parts.startup_seconds + parts.loop_seconds();
+  const auto add = [&](const char* id, double seconds) {
+    if (seconds > 0)
+      table.rows.push_back({label(id, language), format_value("_seconds", seconds), seconds / whole_seconds});
+  };
+  add("part.startup", parts.startup_seconds);
+  add("part.wait", parts.wait_seconds);
+  add("part.copy", parts.copy_seconds);
+  add("part.compute", parts.compute_seconds);
+  add("part.epoch_boundary", parts.epoch_boundary_seconds);
+  return table;
+}
+
+TimeTable loading_table(const telemetry::Profile& profile, Language language) {
+  TimeTable table{label("heading.loading", language)};
+  const double whole_seconds = telemetry::total_seconds(profile.loading);
+  if (whole_seconds < kFewestSampledSeconds) return table;
+  for (const std::string stage : {"read", "decode", "transform", "collate", "handover", "other"}) {
+    const double share = profile.loading.contains(stage) ? profile.loading.at(stage) / whole_seconds : 0;
+    if (share < kSmallestShownShare) continue;
+    table.rows.push_back(share_row(label("part." + stage, language), share));
+    if (stage == "transform") add_largest(table, profile.transforms, whole_seconds, 6, true);
+    if (stage == "other") add_largest(table, profile.loading_lines, whole_seconds, 3, true);
+  }
+  return table;
+}
+
+std::string unattributed_note(const telemetry::CardWindow& card, Language language) {
+  const char* id = "note.ended";
+  if (card.unattributed->reason == telemetry::Unseen::kOtherNamespace) id = "note.other_namespace";
+  if (card.unattributed->reason == telemetry::Unseen::kHidden) id = "note.hidden";
+  return fill(label(id, language), [&](std::string_view name) {
+    return name == "gpu" ? std::to_string(card.card.index) : format_bytes(card.unattributed->bytes);
+  });
+}
+
+}  // namespace
+
+std::vector<TimeTable> time_tables(const telemetry::JobWindow& job, Language language) {
+  const auto parts = telemetry::break_down(job);
+  if (!parts) return {};
+  const telemetry::Profile& profile = job.probe->profile;
+  TimeTable lines{label("heading.lines", language)};
+  const double step_seconds = telemetry::total_seconds(profile.step);
+  if (step_seconds >= kFewestSampledSeconds) add_largest(lines, profile.step_lines, step_seconds, 3, false);
+  std::vector tables{host_table(*parts, language), loading_table(profile, language), lines};
+  std::erase_if(tables, [](const TimeTable& table) { return table.rows.empty(); });
+  return tables;
+}
+
+std::string job_title(const telemetry::JobWindow& job, Language language) {
+  std::string about = job.job.user;
+  if (!job.job.cards.empty()) about += ", GPU";
+  for (const telemetry::CardHold& card : job.job.cards) about += fmt::format(" {}", card.index);
+  return printable(
+      fmt::format("{} ({}): {}", phrase("heading.job", std::to_string(job.job.pid), language), about, job.job.command));
+}
+
+std::vector<std::string> notes(const telemetry::Window& window, Language language) {
+  std::vector<std::string> lines;
+  if (window.jobs.empty()) lines.push_back(label("note.no_jobs", language));
+  if (window.gpu_obstacle && window.gpu_obstacle != gpu::Obstacle::kNoLibrary) {
+    lines.push_back(label("note.no_gpu_readings", language));
+  }
+  for (const telemetry::CardWindow& card : window.cards) {
+    const auto uses_card = [&](const telemetry::JobWindow& job) { return job.usage.cards.contains(card.card.uuid); };
+    if (card.unattributed && (!window.scope.launched || std::ranges::any_of(window.jobs, uses_card))) {
+      lines.push_back(unattributed_note(card, language));
+    }
+  }
+  for (const telemetry::JobWindow& job : window.jobs) {
+    if (job.probe && !job.probe->fault.empty())
+      lines.push_back(phrase("note.probe_fault", printable(job.probe->fault), language));
+  }
+  return lines;
+}
+
+}  // namespace stoker::report

@@ -1,1 +1,0 @@
-stoker_library(USES base dataset host pipeline)

@@ -1,0 +1,1 @@
+stoker_library(USES base dataset host plan recipes)

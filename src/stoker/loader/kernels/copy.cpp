@@ -1,0 +1,77 @@
+#include "stoker/loader/kernels/copy.h"
+
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "stoker/loader/kernels/copy.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace stoker::kernels::HWY_NAMESPACE {
+namespace {
+
+// A stride that is known at compile time lets the compiler turn the loop into this target's shuffles.
+template <std::ptrdiff_t kStride>
+void gather_row(const std::uint8_t* HWY_RESTRICT in, int width, std::uint8_t* HWY_RESTRICT out) {
+  for (std::ptrdiff_t x = 0; x < width; ++x) out[x] = in[x * kStride];
+}
+
+void copy_plane(const ImageView& in, const ImageView& out) {
+  for (int y = 0; y < in.height; ++y) {
+    if (in.pixel_stride == 1) {
+      std::memcpy(out.row(y), in.row(y), in.width);
+    } else if (in.pixel_stride == -1) {
+      gather_row<-1>(in.row(y), in.width, out.row(y));
+    } else if (in.pixel_stride == 3) {
+      gather_row<3>(in.row(y), in.width, out.row(y));
+    } else {
+      for (int x = 0; x < in.width; ++x) out.row(y)[x] = in.at(x, y, 0);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace stoker::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stoker::kernels {
+
+HWY_EXPORT(copy_plane);
+
+ImageView copy_planar(const ImageView& in, Scratch& memory) {
+  const ImageView out = planar_image(memory, in.size(), in.channels);
+  for (int c = 0; c < in.channels; ++c) HWY_DYNAMIC_DISPATCH(copy_plane)(in.channel(c), out.channel(c));
+  return out;
+}
+
+ImageView copy_image(const ImageView& in, Scratch& memory) {
+  if (in.channel_stride != 1 || in.pixel_stride != in.channels) return copy_planar(in, memory);
+  const ImageView out = interleaved_image(memory, in.size(), in.channels, in.channels);
+  for (int y = 0; y < in.height; ++y) std::memcpy(out.row(y), in.row(y), in.width * in.pixel_stride);
+  return out;
+}
+
+ImageView remap(const ImageView& in, std::span<const int> columns, std::span<const int> rows, Colour fill,
+                Scratch& memory) {
+  const Size size{static_cast<int>(columns.size()), static_cast<int>(rows.size())};
+  const ImageView out = planar_image(memory, size, in.channels);
+  const std::ptrdiff_t stride = in.pixel_stride;
+  for (int c = 0; c < in.channels; ++c) {
+    const std::uint8_t blank = fill[c];
+    for (int y = 0; y < size.height; ++y) {
+      std::uint8_t* target = out.row(y, c);
+      if (rows[y] == kOutside) {
+        std::memset(target, blank, size.width);
+        continue;
+      }
+      const std::uint8_t* source = in.row(rows[y], c);
+      for (const int column : columns) *target++ = column == kOutside ? blank : source[column * stride];
+    }
+  }
+  return out;
+}
+
+}  // namespace stoker::kernels
+#endif

@@ -1,0 +1,126 @@
+// Pillow walks a nearest-neighbour transform in fixed point where it can, else in doubles; the two round differently.
+
+#include "stoker/loader/kernels/pillow/affine.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace stoker::kernels {
+namespace {
+
+// Copies and fills pixels. It holds the views by value, so that byte stores cannot be taken to change them.
+struct Canvas {
+  ImageView in;
+  ImageView out;
+  Colour fill;
+
+  bool contains(double x, double y) const { return x >= 0 && x < in.width && y >= 0 && y < in.height; }
+
+  void blank(int x, int y) const {
+    for (int c = 0; c < std::min(out.channels, 3); ++c) out.row(y, c)[x] = fill[c];
+  }
+
+  template <typename Coordinate>
+  void copy(Coordinate from_x, Coordinate from_y, int x, int y) const {
+    if (from_x < 0 || from_x >= in.width || from_y < 0 || from_y >= in.height) return blank(x, y);
+    const std::uint8_t* source = &in.at(static_cast<int>(from_x), static_cast<int>(from_y), 0);
+    for (int c = 0; c < out.channels; ++c) out.row(y, c)[x] = source[c * in.channel_stride];
+  }
+};
+
+// Adds up steps in double precision, from the position of the first pixel.
+void walk_in_doubles(const Canvas canvas, const Matrix& m, double row_x, double row_y) {
+  for (int y = 0; y < canvas.out.height; ++y, row_x += m[1], row_y += m[4]) {
+    double from_x = row_x;
+    double from_y = row_y;
+    for (int x = 0; x < canvas.out.width; ++x, from_x += m[0], from_y += m[3]) canvas.copy(from_x, from_y, x, y);
+  }
+}
+
+void walk_in_fixed_point(const Canvas canvas, const Matrix& m) {
+  const auto fixed = [](double value) { return static_cast<std::int64_t>(std::floor(value * 65536 + 0.5)); };
+  const std::int64_t step_x = fixed(m[0]);
+  const std::int64_t step_y = fixed(m[3]);
+  for (int y = 0; y < canvas.out.height; ++y) {
+    std::int64_t from_x = fixed(m[2] + m[0] * 0.5 + m[1] * 0.5) + y * fixed(m[1]);
+    std::int64_t from_y = fixed(m[5] + m[3] * 0.5 + m[4] * 0.5) + y * fixed(m[4]);
+    for (int x = 0; x < canvas.out.width; ++x, from_x += step_x, from_y += step_y) {
+      canvas.copy(from_x >> 16, from_y >> 16, x, y);
+    }
+  }
+}
+
+bool fits_fixed_point(const Matrix& m, Size size) {
+  for (const int x : {0, size.width}) {
+    for (const int y : {0, size.height}) {
+      const double reach = std::max(std::abs(x * m[0] + y * m[1] + m[2]), std::abs(x * m[3] + y * m[4] + m[5]));
+      if (!(reach < 32768)) return false;
+    }
+  }
+  return true;
+}
+
+// Interpolates between the two middle values.
+template <typename Value>
+double interpolate(const std::array<Value, 2>& v, double t) {
+  return v[0] + (v[1] - v[0]) * t;
+}
+
+template <typename Value>
+double interpolate(const std::array<Value, 4>& v, double t) {
+  const double cubic = -v[0] + v[1] - v[2] + v[3];
+  const double square = 2 * (v[0] - v[1]) + v[2] - v[3];
+  return v[1] + t * ((v[2] - v[0]) + t * (square + t * cubic));
+}
+
+template <int kTaps>
+void warp_filtered(const Canvas canvas, const Matrix m) {
+  const ImageView& in = canvas.in;
+  for (int y = 0; y < canvas.out.height; ++y) {
+    for (int x = 0; x < canvas.out.width; ++x) {
+      const double from_x = m[0] * (x + 0.5) + m[1] * (y + 0.5) + m[2];
+      const double from_y = m[3] * (x + 0.5) + m[4] * (y + 0.5) + m[5];
+      if (!canvas.contains(from_x, from_y)) {
+        canvas.blank(x, y);
+        continue;
+      }
+      const int left = from_x < 0.5 ? -1 : static_cast<int>(from_x - 0.5);
+      const int top = from_y < 0.5 ? -1 : static_cast<int>(from_y - 0.5);
+      std::array<std::ptrdiff_t, kTaps> columns;
+      std::array<const std::uint8_t*, kTaps> rows;
+      for (int tap = 0; tap < kTaps; ++tap) {
+        columns[tap] = std::clamp(left + tap + 1 - kTaps / 2, 0, in.width - 1) * in.pixel_stride;
+        rows[tap] = in.row(std::clamp(top + tap + 1 - kTaps / 2, 0, in.height - 1));
+      }
+      for (int c = 0; c < in.channels; ++c) {
+        std::array<double, kTaps> down;
+        for (int row = 0; row < kTaps; ++row) {
+          std::array<int, kTaps> across;
+          for (int tap = 0; tap < kTaps; ++tap) across[tap] = rows[row][columns[tap] + c * in.channel_stride];
+          down[row] = interpolate(across, from_x - 0.5 - left);
+        }
+        canvas.out.row(y, c)[x] = std::clamp(static_cast<int>(interpolate(down, from_y - 0.5 - top)), 0, 255);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+ImageView warp_affine(const ImageView& in, const Matrix& matrix, Filter filter, Colour fill, Size size,
+                      Scratch& memory) {
+  const Canvas canvas{in, planar_image(memory, size, in.channels), fill};
+  const Matrix& m = matrix;
+  if (filter == Filter::kBilinear) {
+    warp_filtered<2>(canvas, m);
+  } else if (filter == Filter::kBicubic) {
+    warp_filtered<4>(canvas, m);
+  } else if ((m[1] != 0 || m[3] != 0) && fits_fixed_point(m, size)) {
+    walk_in_fixed_point(canvas, m);
+  } else {
+    walk_in_doubles(canvas, m, m[2] + m[1] * 0.5 + m[0] * 0.5, m[5] + m[4] * 0.5 + m[3] * 0.5);
+  }
+  return canvas.out;
+}
+
+}  // namespace stoker::kernels

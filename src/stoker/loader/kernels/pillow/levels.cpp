@@ -1,0 +1,60 @@
+#include "stoker/loader/kernels/pillow/levels.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "stoker/loader/kernels/aten/convert.h"
+
+namespace stoker::kernels {
+namespace {
+
+struct Histogram {
+  explicit Histogram(const ImageView& plane) {
+    for (int y = 0; y < plane.height; ++y) {
+      for (int x = 0; x < plane.width; ++x) ++counts[plane.at(x, y, 0)];
+    }
+    while (counts[darkest] == 0) ++darkest;
+    while (counts[brightest] == 0) --brightest;
+  }
+
+  std::array<std::int64_t, 256> counts{};
+  int darkest = 0;
+  int brightest = 255;
+};
+
+Levels unchanged() {
+  Levels levels;
+  std::iota(levels.begin(), levels.end(), 0);
+  return levels;
+}
+
+}  // namespace
+
+Levels auto_contrast_levels(const ImageView& plane) {
+  const Histogram histogram(plane);
+  Levels levels = unchanged();
+  if (histogram.darkest == histogram.brightest) return levels;
+  const double scale = 255.0 / (histogram.brightest - histogram.darkest);
+  const double offset = -histogram.darkest * scale;
+  for (std::uint8_t& level : levels) level = std::clamp(static_cast<int>(level * scale + offset), 0, 255);
+  return levels;
+}
+
+Levels equalize_levels(const ImageView& plane) {
+  const Histogram histogram(plane);
+  Levels levels = unchanged();
+  const std::int64_t step = (plane.size().pixels() - histogram.counts[histogram.brightest]) / 255;
+  if (step == 0) return levels;
+  std::int64_t darker = step / 2;
+  for (int level = 0; level < 256; ++level) {
+    levels[level] = std::min<std::int64_t>(darker / step, 255);
+    darker += histogram.counts[level];
+  }
+  return levels;
+}
+
+void map_levels(const ImageView& in, const Levels& levels, const ImageView& out) {
+  convert(in, levels.data(), {out.data, 1, out.pixel_stride, out.row_stride, out.channel_stride});
+}
+
+}  // namespace stoker::kernels
