@@ -51,7 +51,7 @@ int main(int argc, char** argv) {
   std::vector<std::string> files;
   for (int at = 2; at < argc; ++at) files.push_back(try_read_file(argv[at], std::size_t{1} << 30).value());
   const Step crop = recipes::random_resized_crop(Origin::kV1, {224, 224}, {0.08, 1}, {3.0 / 4, 4.0 / 3},
-                                               {Filter::kBilinear}, Arithmetic::kPillow);
+                                                 {Filter::kBilinear}, Arithmetic::kPillow);
   KeyedDraws draws(std::time(nullptr));
   Draft draft;
   Scratch memory;

@@ -39,7 +39,7 @@ plan::Pipeline training_recipe() {
     levels[at] = (static_cast<float>(at % 256) / 255 - 0.485F) / 0.229F;
   const std::span table(reinterpret_cast<const std::uint8_t*>(levels.data()), levels.size() * sizeof(float));
   return {.steps = {recipes::random_resized_crop(Origin::kV1, kOutput, {0.08, 1}, {0.75, 4.0 / 3}, {Filter::kBilinear},
-                                               Arithmetic::kPillow),
+                                                 Arithmetic::kPillow),
                     recipes::random_flip(true, 0.5)},
           .table = {table.begin(), table.end()},
           .element_bytes = sizeof(float),

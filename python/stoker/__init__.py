@@ -5,35 +5,35 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from stoker._core import __version__
+from stoker._engine._core import __version__
 
 if TYPE_CHECKING:
     from stoker import transforms as transforms
-    from stoker._array_loader import ArrayLoader as ArrayLoader
     from stoker._batch_size import find_batch_size as find_batch_size
     from stoker._compile import compile as compile
     from stoker._datasets import ImageFolder as ImageFolder
     from stoker._datasets import ImageList as ImageList
     from stoker._datasets import Shards as Shards
-    from stoker._install import install as install
-    from stoker._install import uninstall as uninstall
-    from stoker._loader.dataloader import DataLoader as DataLoader
+    from stoker._numpy.array_loader import ArrayLoader as ArrayLoader
+    from stoker._torch.dataloader import DataLoader as DataLoader
+    from stoker._torch.install import install as install
+    from stoker._torch.install import uninstall as uninstall
     from stoker._tune import tune as tune
     from stoker._watch import watch as watch
 
 # Imported on first use, so that `import stoker` is instant and needs no framework.
 _HOMES = {
-    "ArrayLoader": "stoker._array_loader",
-    "DataLoader": "stoker._loader.dataloader",
+    "ArrayLoader": "stoker._numpy.array_loader",
+    "DataLoader": "stoker._torch.dataloader",
     "ImageFolder": "stoker._datasets",
     "ImageList": "stoker._datasets",
     "Shards": "stoker._datasets",
     "compile": "stoker._compile",
     "find_batch_size": "stoker._batch_size",
-    "install": "stoker._install",
+    "install": "stoker._torch.install",
     "transforms": "stoker.transforms",
     "tune": "stoker._tune",
-    "uninstall": "stoker._install",
+    "uninstall": "stoker._torch.install",
     "watch": "stoker._watch",
 }
 _PACKAGES = {"torch": "torch", "numpy": "numpy", "PIL": "pillow", "torchvision": "torchvision"}

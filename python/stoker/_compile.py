@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from PIL import Image
 
-import stoker._core as core
-from stoker import _memory, _pillow
+import stoker._engine._core as core
 from stoker._deferred import DeferredImage, open_image, undecoded_file
-from stoker._draws import GlobalDraws
-from stoker._translate import Form, Recipe, UntranslatableError, flatten, is_known, new_builder
+from stoker._libraries.pillow import files
+from stoker._libraries.translate import Form, Recipe, UntranslatableError, flatten, is_known, new_builder
+from stoker._torch import buffers
+from stoker._torch.draws import GlobalDraws
 
 _DRAWS = GlobalDraws()
 _CHANNELS_OF_MODE = {"RGB": 3, "L": 1}
@@ -58,20 +59,20 @@ def run_recipe(recipe: Recipe, image: Any) -> Any:
     if isinstance(image, Image.Image):
         file, size = undecoded_file(image), image.size
         if file is None:
-            pixels = _pillow.pixels_of(image)
+            pixels = files.pixels_of(image)
     else:
         pixels = image if isinstance(image, np.ndarray) else image.numpy().transpose(1, 2, 0)
     if pixels is not None:
         size = pixels.shape[1], pixels.shape[0]
     draft = recipe.pipeline.draw(size, _DRAWS)
     shape = (recipe.channels, *draft.height_width)
-    count = _memory.byte_count(shape, recipe.dtype)
+    count = buffers.byte_count(shape, recipe.dtype)
     pooled = recipe.size is not None and count <= _MAX_POOLED_BYTES
     out = _POOL.take(count) if pooled else np.empty(count, np.uint8)
     if file is None or not recipe.pipeline.run_on_file(draft, file, out):
-        recipe.pipeline.run_on_pixels(draft, _pillow.pixels_of(image) if pixels is None else pixels, out)
+        recipe.pipeline.run_on_pixels(draft, files.pixels_of(image) if pixels is None else pixels, out)
     if recipe.form is not Form.PIL:
-        return recipe.dress(_memory.tensor_on(out, shape, recipe.dtype))
+        return recipe.wrap(buffers.tensor_on(out, shape, recipe.dtype))
     result = Image.frombytes("L" if recipe.channels == 1 else "RGB", (shape[2], shape[1]), out)
     result.info = dict(getattr(image, "info", {}))
     return result

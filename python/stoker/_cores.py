@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 
-import stoker._core as core
+import stoker._engine._core as core
 
 _MAX_DEFAULT_THREADS = 16
 

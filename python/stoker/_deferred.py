@@ -8,8 +8,8 @@ from typing import Any
 
 from PIL import Image, JpegImagePlugin
 
-import stoker._core as core
-from stoker import _pillow
+import stoker._engine._core as core
+from stoker._libraries.pillow import trials
 
 # An image that is used more often than this is cached by its dataset, or cut into many views: decoding once is cheaper.
 _MAX_REGION_DECODES = 2
@@ -19,7 +19,7 @@ def _untouched_jpeg(image: Any) -> bytes | None:
     """The file behind an opened JPEG that is not yet loaded or drafted, if the engine would decode all of it."""
     if type(image) is not JpegImagePlugin.JpegImageFile or not image.tile or image.fp is None or image.decoderconfig:
         return None
-    if image.mode not in ("RGB", "L") or not _pillow.decodes_jpeg_alike():
+    if image.mode not in ("RGB", "L") or not trials.decodes_jpeg_alike():
         return None
     try:
         image.fp.seek(0)  # Pillow seeks again before it reads.

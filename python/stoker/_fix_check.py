@@ -7,27 +7,28 @@ from typing import Any
 
 import torch
 
-import stoker._core as core
-from stoker import _generators, _pillow
+import stoker._engine._core as core
 from stoker._compile import run_recipe
 from stoker._datasets.parts import Part
 from stoker._deferred import open_image
-from stoker._loader.plan import Plan
+from stoker._libraries.pillow import trials
 from stoker._probe.signals import raise_if_from_handler
+from stoker._torch import generators
+from stoker._torch.plan import Plan
 
 _SAMPLES_CHECKED = 4
 
 
 def run_matches(recipe: Any, steps: list[Any]) -> bool:
     """Tried on an image of our own, since calling a hand-written dataset once more could change what it does."""
-    file = _pillow.sample_jpeg(517, 389)
+    file = trials.sample_jpeg(517, 389)
     for seed in range(_SAMPLES_CHECKED):
         try:
-            with _generators.reseeded(seed):
+            with generators.reseeded(seed):
                 ours = run_recipe(recipe, open_image(file))
         except core.Declined:
             continue
-        with _generators.reseeded(seed):
+        with generators.reseeded(seed):
             theirs = functools.reduce(lambda image, step: step(image), steps, open_image(file))
         if not _same(ours, theirs):
             return False
@@ -47,7 +48,7 @@ def native_mismatch(plan: Plan) -> str | None:
         rows = sorted({count * part // _SAMPLES_CHECKED for part in range(_SAMPLES_CHECKED) if count})
         for seed, row in enumerate(rows):
             try:
-                with _generators.reseeded(seed):
+                with generators.reseeded(seed):
                     theirs = leaf.dataset[row][0]
                 (item,), _ = leaf.look_up([row])
                 file = item.read() if isinstance(item, Part) else item
@@ -55,7 +56,7 @@ def native_mismatch(plan: Plan) -> str | None:
             except Exception as error:
                 raise_if_from_handler(error)
                 continue  # A bad file raises in its own turn, as it would have.
-            with _generators.reseeded(seed):
+            with generators.reseeded(seed):
                 ours = run_recipe(leaf.recipe, image)
             if not _same(ours, theirs):
                 return f"sample {row} came out differently from the script's own pipeline"

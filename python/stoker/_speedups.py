@@ -17,8 +17,8 @@ from PIL import Image, ImageFile, JpegImagePlugin
 
 from stoker._compile import Compiled
 from stoker._deferred import defer_conversion
+from stoker._libraries.translate import Recipe
 from stoker._reachable import reachable
-from stoker._translate import Recipe
 
 # Module, class and method of the transforms that stand for a whole recipe.
 _RECIPES = (

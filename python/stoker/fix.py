@@ -9,9 +9,9 @@ from typing import Any
 import torch
 import torch.utils.data.dataloader
 
-from stoker._loader.dataloader import BaseLoader, DataLoader, adopt
-from stoker._loader.plan import Plan, default_threads, has_default_collate, make_plan
 from stoker._probe.signals import raise_if_from_handler
+from stoker._torch.dataloader import BaseLoader, DataLoader, adopt
+from stoker._torch.plan import Plan, default_threads, has_default_collate, make_plan
 
 # Most worker_init_fns only seed generators. One that uses such a name changes what the workers load.
 _WORKER_SETUP = re.compile(r"^dataset$|Image|IMAGE|^PIL|transform|^register_")

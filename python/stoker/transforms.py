@@ -11,7 +11,7 @@ from typing import Any, Union
 
 import numpy as np
 
-import stoker._core as core
+import stoker._engine._core as core
 
 Sides = Union[int, tuple[int, int]]
 Interval = tuple[float, float]

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
-from stoker._core import usable_cores
+from stoker._engine._core import usable_cores
 
 import stoker
 from gpu_check import nvidia_smi

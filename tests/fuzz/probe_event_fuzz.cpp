@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "stoker/host/fields.h"
 #include "stoker/doctor/telemetry/command_line.h"
 #include "stoker/doctor/telemetry/history.h"
 #include "stoker/doctor/telemetry/serialize.h"
+#include "stoker/host/fields.h"
 #include "support/every_report.h"
 #include "telemetry/samples.h"
 

@@ -5,10 +5,10 @@
 #include <cstdlib>
 
 #include "stoker/base/text.h"
-#include "stoker/host/cgroups.h"
-#include "stoker/host/fields.h"
 #include "stoker/doctor/telemetry/census.h"
 #include "stoker/doctor/telemetry/command_line.h"
+#include "stoker/host/cgroups.h"
+#include "stoker/host/fields.h"
 #include "support/temp_dir.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -17,7 +17,8 @@ from torch.utils import data
 
 import stoker
 from stoker import fix
-from stoker._loader import auto_workers, elastic_iterator
+from stoker._torch import auto_workers
+from stoker._torch.iterators import elastic as elastic_iterator
 from support.images import assert_same, next_draws, seed_everything
 
 
@@ -40,7 +41,7 @@ def script(monkeypatch):
             def set_most(self, most):
                 self.workers = min(self.workers, most)
 
-        monkeypatch.setattr(stoker._core, "WorkerControl", Scripted)
+        monkeypatch.setattr(stoker._engine._core, "WorkerControl", Scripted)
 
     return follow
 
@@ -167,7 +168,7 @@ def test_processes_come_and_go(script, monkeypatch, init):
 
 
 def test_workers_that_wait_outnumber_the_cores_and_go_when_the_model_is_slow(monkeypatch):
-    monkeypatch.setattr(stoker._core, "usable_cores", lambda: 1.0)
+    monkeypatch.setattr(stoker._engine._core, "usable_cores", lambda: 1.0)
     loader = stoker.DataLoader(Drawing(100_000, 0.04), num_workers="auto")
     each = iter(loader)
     assert any(loader.stats().workers >= 4 for _ in itertools.islice(each, 1000))
@@ -175,7 +176,7 @@ def test_workers_that_wait_outnumber_the_cores_and_go_when_the_model_is_slow(mon
 
 
 def test_threads_go_when_the_model_is_slow(training_set, monkeypatch):
-    monkeypatch.setattr(stoker._core, "usable_cores", lambda: 8.0)
+    monkeypatch.setattr(stoker._engine._core, "usable_cores", lambda: 8.0)
     loader = stoker.DataLoader(training_set, sampler=list(range(24)) * 20)
     assert any(time.sleep(0.03) or loader.stats().workers == 1 for _ in loader)
     assert (iter(loader).stoker_info()["threads"], loader.num_workers) == (1, 8)

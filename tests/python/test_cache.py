@@ -59,7 +59,7 @@ def test_another_rank_finds_the_pixels_and_nothing_outlives_them(training_set):
 
     before = cache_files()
     loader, _ = epochs(training_set, 1, cache="7MiB")
-    rank = "import stoker._core as c, sys; print(c.PixelCache(sys.argv[1], 24, 7 << 20).used_bytes)"
+    rank = "import stoker._engine._core as c, sys; print(c.PixelCache(sys.argv[1], 24, 7 << 20).used_bytes)"
     found = subprocess.check_output([sys.executable, "-c", rank, loader._pixel_cache.request[0]])
     assert int(found) == loader._pixel_cache.cache.used_bytes > 500_000
     assert epochs(training_set, 1, cache="7MiB")[0].stats().cache_hit_rate == 1

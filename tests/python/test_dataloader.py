@@ -343,7 +343,7 @@ def test_a_cache_that_has_no_effect_warns_once():
 
 
 def test_ranks_on_one_host_share_its_cores(validation_set, monkeypatch):
-    monkeypatch.setattr(stoker._core, "usable_cores", lambda: 48.0)
+    monkeypatch.setattr(stoker._engine._core, "usable_cores", lambda: 48.0)
     assert stoker.DataLoader(validation_set).num_workers == 16
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "8")
     assert stoker.DataLoader(validation_set).num_workers == 6

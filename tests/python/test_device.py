@@ -15,7 +15,8 @@ from torchvision import datasets, transforms
 from torchvision.transforms import v2
 
 import stoker
-from stoker._loader import link, stock_iterator
+from stoker._torch.device import link
+from stoker._torch.iterators import stock as stock_iterator
 from support.images import MEAN, STD, assert_same, picture, seed_everything
 from support.late_link import LateLink
 

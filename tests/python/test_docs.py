@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from stoker import _translate
+from stoker._libraries import translate
 
 
 def test_the_table_lists_exactly_the_native_transforms():
     text = (Path(__file__).parents[2] / "docs/native.md").read_text()
     rows = re.findall(r"^\| (torchvision|timm) \|([^|]*)\|", text, re.MULTILINE)
     listed = {(library, name) for library, names in rows for name in re.findall(r"`(\w+)`", names)}
-    known = {("torchvision", name) for name in _translate._TORCHVISION_RULES}
-    assert listed == known | {("timm", name) for name in _translate.timm.RULES}
+    known = {("torchvision", name) for name in translate._TORCHVISION_RULES}
+    assert listed == known | {("timm", name) for name in translate.timm.RULES}

@@ -53,7 +53,7 @@ def check_each_file(dataset):
 @pytest.mark.parametrize("transform", [WHOLE, VALIDATION], ids=["whole", "validation"])
 def test_the_photographs(test_data, transform):
     dataset = ImageFolder(test_data / "photos", transform)
-    assert all(stoker._core.native_size(open(path, "rb").read()) for path, _ in dataset.samples)  # noqa: SIM115
+    assert all(stoker._engine._core.native_size(open(path, "rb").read()) for path, _ in dataset.samples)  # noqa: SIM115
     check_each_file(dataset)
 
 
@@ -85,7 +85,7 @@ def with_text_bomb(png):
 
 
 def test_formats_are_recognised_by_content(tmp_path):
-    assert all(stoker._core.native_size(file) == (67, 45) for file in native_files().values())
+    assert all(stoker._engine._core.native_size(file) == (67, 45) for file in native_files().values())
     check_each_file(folder_of(tmp_path, native_files(), WHOLE))
 
 

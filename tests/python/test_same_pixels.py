@@ -13,7 +13,8 @@ from torchvision.transforms import functional, v2
 
 from stoker._compile import run_recipe
 from stoker._deferred import open_image
-from stoker._translate import UntranslatableError, geometry, translate
+from stoker._libraries.torchvision import geometry
+from stoker._libraries.translate import UntranslatableError, translate
 from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, pillow_image, seed_everything
 
 versions = st.sampled_from([v1, v2])

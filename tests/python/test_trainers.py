@@ -250,4 +250,4 @@ def test_two_ranks_under_torchrun(folder, tmp_path):
     assert all(sorted(itertools.chain(*pair)) == list(range(24)) for pair in zip(orders, other_orders))
     assert orders[0] != orders[1]
     assert not torch.equal(crops, other_crops)
-    assert threads == max(1, min(16, int(stoker._core.usable_cores() + 0.999) // 2))
+    assert threads == max(1, min(16, int(stoker._engine._core.usable_cores() + 0.999) // 2))

@@ -17,13 +17,14 @@ from PIL import Image, features  # noqa: E402
 assert features.check("webp")
 
 import stoker  # noqa: E402
-from stoker import _core, transforms  # noqa: E402
+from stoker import transforms  # noqa: E402
+from stoker._engine import _core  # noqa: E402
 
 files = {str(file): file.locate() for file in importlib.metadata.files("stoker")}
 licences = {Path(name).stem for name in files if ".dist-info/licenses/" in name}
 assert {"LICENSE", "libjpeg62-turbo", "libpng", "libwebp", "libhwy", "libncurses", "nanobind"} <= licences, licences
 
-stub = ast.parse(files["stoker/_core.pyi"].read_text())
+stub = ast.parse(files["stoker/_engine/_core.pyi"].read_text())
 typed = {node.name for node in stub.body if hasattr(node, "name")}
 assert "stoker/py.typed" in files
 assert {name for name in dir(_core) if not name.startswith("_") and callable(getattr(_core, name))} <= typed

@@ -38,7 +38,13 @@ def test_includes_are_held_to_the_architectures_table(tmp_path):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     for folder in ("loader/kernels", "newcomer"):
         (tmp_path / "src/stoker" / folder).mkdir(parents=True)
-    headers = ['"stoker/base/image.h"', "<hwy/highway.h>", '"stoker/loader/codec/decoder.h"', "<png.h>", '"../gpu/source.h"']
+    headers = [
+        '"stoker/base/image.h"',
+        "<hwy/highway.h>",
+        '"stoker/loader/codec/decoder.h"',
+        "<png.h>",
+        '"../gpu/source.h"',
+    ]
     (tmp_path / "src/stoker/loader/kernels/blur.cpp").write_text("".join(f"#include {header}\n" for header in headers))
     result = subprocess.run(
         [sys.executable, ROOT / "scripts/check_includes.py", tmp_path], capture_output=True, text=True

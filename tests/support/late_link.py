@@ -2,10 +2,10 @@
 
 import contextlib
 
-import stoker._core as core
+import stoker._engine._core as core
 import torch
 
-from stoker import _memory
+from stoker._torch import buffers
 
 
 class LateEvent:
@@ -49,7 +49,7 @@ class LateLink:
         return contextlib.nullcontext()
 
     def allocate(self, shape, dtype):
-        tensor = _memory.tensor_on(self.pool.take(_memory.byte_count(shape, dtype)), shape, dtype)
+        tensor = buffers.tensor_on(self.pool.take(buffers.byte_count(shape, dtype)), shape, dtype)
         self.addresses.append(tensor.data_ptr())
         return tensor
 

@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 import torch
 
-from stoker import _generators
 from stoker._batch_size.meters import CpuMeter, CudaMeter
 from stoker._batch_size.result import BatchSizes, recommend
 from stoker._batch_size.search import FIRST_SIZE, Peak, Search
 from stoker._batch_size.snapshot import Snapshot
 from stoker._batch_size.trials import Trials
-from stoker._core import format_bytes, parse_bytes
+from stoker._engine._core import format_bytes, parse_bytes
+from stoker._torch import generators
 
 _CLEARLY_SLOWER = 0.75
 
@@ -58,7 +58,7 @@ def find_batch_size(
         meter = CpuMeter(limit_bytes or 0, reserve_bytes, snapshot.own_bytes)
     try:
         snapshot.drop_gradients()
-        with _generators.preserved(), torch.random.fork_rng([device.index] if device.type == "cuda" else []):
+        with generators.preserved(), torch.random.fork_rng([device.index] if device.type == "cuda" else []):
             result = _find(Trials(step, meter, snapshot.drop_gradients), meter, snapshot, device, max_batch_size)
     finally:
         snapshot.restore()

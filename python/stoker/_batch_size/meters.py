@@ -16,7 +16,7 @@ from typing import Any
 import torch
 
 from stoker._batch_size.search import Peak
-from stoker._core import available_memory
+from stoker._engine._core import available_memory
 
 _RESERVE_SHARE = 0.05
 _LEAST_RESERVE_BYTES = 256 << 20

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from dataclasses import dataclass
 
-from stoker._core import format_bytes
+from stoker._engine._core import format_bytes
 
 NEAR_BEST = 0.9
 

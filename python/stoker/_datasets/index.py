@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import stoker._core as core
+import stoker._engine._core as core
 from stoker import _stderr
 
 _ROWS_AT_A_TIME = 4096

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from typing import NamedTuple
 
-import stoker._core as core
+import stoker._engine._core as core
 
 
 def read_range(shard: str, offset: int, size: int) -> bytes:

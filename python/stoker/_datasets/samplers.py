@@ -14,9 +14,9 @@ from typing import Any
 import torch
 from torch.utils.data import DistributedSampler, RandomSampler
 
-import stoker._core as core
+import stoker._engine._core as core
 from stoker._cores import number_in_environment
-from stoker._ranks import is_distributed
+from stoker._torch.ranks import is_distributed
 
 _ROWS_AT_A_TIME = 1024
 

@@ -7,10 +7,10 @@ import os
 from collections.abc import Sequence
 from typing import Any, Callable, Union
 
-from stoker import _pillow
 from stoker._datasets.base import Indexed
 from stoker._datasets.index import Index, Samples, Targets
 from stoker._datasets.parts import DamagedShardError, Part, read_range
+from stoker._libraries.pillow import files
 
 _Path = Union[str, "os.PathLike[str]"]
 
@@ -74,5 +74,5 @@ class Shards(Indexed):
         if not paths:
             raise ValueError("no shards were named")
         index = Index("SHARDS", paths, os.path.abspath(paths[0]), {"image": image, "label": label})
-        self._adopt(index, path, _pillow.load, transform, target_transform)
+        self._adopt(index, path, files.load, transform, target_transform)
         self._block_size = _DEFAULT_BLOCK_SIZE if block_shuffle is True else int(block_shuffle)

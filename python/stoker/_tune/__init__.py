@@ -9,8 +9,8 @@ from typing import Any, Callable
 import torch
 import torch.utils.data.dataloader
 
-from stoker._loader.batch_parts import parts_of
-from stoker._loader.dataloader import BaseLoader, DataLoader
+from stoker._torch.batch_parts import parts_of
+from stoker._torch.dataloader import BaseLoader, DataLoader
 from stoker._tune.rehearsal import Rehearsal, Trial, seeds_kept
 from stoker._tune.report import arguments_of, report_on, spelled
 from stoker._tune.search import Search

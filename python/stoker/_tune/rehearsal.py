@@ -17,10 +17,10 @@ import numpy as np
 import torch
 import torch.utils.data.dataloader
 
-from stoker._loader.dataloader import DataLoader
-from stoker._loader.elastic_worker import bytes_in
-from stoker._loader.epoch import OrderState
 from stoker._reachable import reachable
+from stoker._torch.dataloader import DataLoader
+from stoker._torch.iterators.elastic_worker import bytes_in
+from stoker._torch.resuming.epoch import OrderState
 from stoker._tune.dataset_twin import twin_of
 
 _Stock = torch.utils.data.dataloader.DataLoader

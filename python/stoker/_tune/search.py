@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from stoker._cores import share_of_cores
-from stoker._loader.auto_workers import DESCRIPTORS_PER_WORKER, MOST_WORKERS, Footprint, room_for
-from stoker._loader.dataloader import DataLoader
-from stoker._ranks import spawned_ranks
+from stoker._torch.auto_workers import DESCRIPTORS_PER_WORKER, MOST_WORKERS, Footprint, room_for
+from stoker._torch.dataloader import DataLoader
+from stoker._torch.ranks import spawned_ranks
 from stoker._tune.rehearsal import FED_WAIT_SHARE, TIE, LoaderFailedError, Rehearsal, Setting, Trial
 from stoker._tune.report import ProgressBar, arguments_of, spelled
 

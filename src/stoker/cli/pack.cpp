@@ -8,10 +8,10 @@
 #include "stoker/cli/open_dataset.h"
 #include "stoker/cli/output.h"
 #include "stoker/cli/seek_tables.h"
-#include "stoker/loader/dataset/file_reader.h"
-#include "stoker/loader/dataset/shards/pack.h"
-#include "stoker/loader/dataset/seek/seek_finder.h"
 #include "stoker/host/usable_cores.h"
+#include "stoker/loader/dataset/file_reader.h"
+#include "stoker/loader/dataset/seek/seek_finder.h"
+#include "stoker/loader/dataset/shards/pack.h"
 #include "stoker/loader/engine/shrink.h"
 
 namespace stoker::cli {

@@ -25,8 +25,7 @@ class EngineTest : public testing::Test {
  protected:
   EngineTest() {
     pipeline.steps = {recipes::random_resized_crop(plan::Origin::kV1, kOutput, {0.1, 1}, {0.75, 1.3},
-                                                           {plan::Filter::kBilinear},
-                                                           plan::Arithmetic::kPillow)};
+                                                   {plan::Filter::kBilinear}, plan::Arithmetic::kPillow)};
     for (int entry = 0; entry < 3 * 256; ++entry) pipeline.table.push_back(entry % 256);
     for (int number = 0; number < 40; ++number) {
       paths.push_back(dir.write(std::to_string(number), test::noisy_jpeg({40 + number, 50}, number)));

@@ -9,9 +9,9 @@
 #include <functional>
 #include <numeric>
 
-#include "stoker/loader/kernels/pillow/colour.h"
 #include "stoker/loader/kernels/aten/convert.h"
 #include "stoker/loader/kernels/copy.h"
+#include "stoker/loader/kernels/pillow/colour.h"
 #include "stoker/loader/kernels/pillow/resample.h"
 #include "stoker/loader/kernels/simd_targets.h"
 #include "support/pictures.h"

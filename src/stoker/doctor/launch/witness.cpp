@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "stoker/host/proc_fs.h"
 #include "stoker/doctor/launch/spawn.h"
+#include "stoker/host/proc_fs.h"
 
 namespace stoker::launch {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "stoker/host/proc_fs.h"
 #include "stoker/doctor/telemetry/sample.h"
+#include "stoker/host/proc_fs.h"
 
 namespace stoker::telemetry {
 

@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "stoker/host/process_files.h"
 #include "stoker/doctor/telemetry/sample.h"
+#include "stoker/host/process_files.h"
 
 namespace stoker::telemetry {
 

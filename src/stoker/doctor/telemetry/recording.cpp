@@ -9,8 +9,8 @@
 
 #include "stoker/base/error.h"
 #include "stoker/base/unique_fd.h"
-#include "stoker/host/fields.h"
 #include "stoker/doctor/telemetry/serialize.h"
+#include "stoker/host/fields.h"
 
 namespace stoker::telemetry {
 namespace {

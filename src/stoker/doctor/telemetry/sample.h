@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "stoker/doctor/gpu/readings.h"
+#include "stoker/doctor/telemetry/probe_event.h"
 #include "stoker/host/cgroups.h"
 #include "stoker/host/proc_fs.h"
-#include "stoker/doctor/telemetry/probe_event.h"
 
 // Raw readings at one moment. Everything that is shown or judged is derived from a series of these, live or replayed.
 namespace stoker::telemetry {

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <set>
 
-#include "stoker/host/names.h"
 #include "stoker/doctor/telemetry/jobs.h"
 #include "stoker/doctor/telemetry/usage.h"
+#include "stoker/host/names.h"
 
 namespace stoker::telemetry {
 namespace {

@@ -7,11 +7,11 @@
 
 #include "stoker/base/clock.h"
 #include "stoker/doctor/gpu/source.h"
-#include "stoker/host/cgroups.h"
 #include "stoker/doctor/telemetry/census.h"
 #include "stoker/doctor/telemetry/library_checker.h"
 #include "stoker/doctor/telemetry/process_reader.h"
 #include "stoker/doctor/telemetry/sample.h"
+#include "stoker/host/cgroups.h"
 
 namespace stoker::telemetry {
 

@@ -12,9 +12,9 @@
 #include "stoker/loader/dataset/file_reader.h"
 #include "stoker/loader/dataset/index/folder_walk.h"
 #include "stoker/loader/dataset/index/index_cache.h"
+#include "stoker/loader/dataset/index/stamp.h"
 #include "stoker/loader/dataset/lists/list_file.h"
 #include "stoker/loader/dataset/shards/shard_paths.h"
-#include "stoker/loader/dataset/index/stamp.h"
 
 namespace stoker::dataset {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "stoker/base/image.h"
 #include "stoker/base/unique_fd.h"
-#include "stoker/loader/dataset/file_reader.h"
 #include "stoker/host/usable_memory.h"
+#include "stoker/loader/dataset/file_reader.h"
 
 namespace stoker::engine {
 

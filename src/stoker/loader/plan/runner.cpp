@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "stoker/loader/kernels/pillow/colour.h"
 #include "stoker/loader/kernels/aten/convert.h"
 #include "stoker/loader/kernels/copy.h"
+#include "stoker/loader/kernels/pillow/colour.h"
 #include "stoker/loader/kernels/pillow/resample.h"
 
 namespace stoker::plan {

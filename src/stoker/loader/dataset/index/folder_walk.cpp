@@ -13,8 +13,8 @@
 
 #include "stoker/base/parallel.h"
 #include "stoker/loader/dataset/file_reader.h"
-#include "stoker/loader/dataset/names.h"
 #include "stoker/loader/dataset/index/stamp.h"
+#include "stoker/loader/dataset/names.h"
 
 namespace stoker::dataset {
 namespace {

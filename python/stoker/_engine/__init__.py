@@ -1,0 +1,1 @@
+"""The extension module, which needs only NumPy."""

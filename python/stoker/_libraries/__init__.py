@@ -1,0 +1,1 @@
+"""What Stoker knows of other libraries' code, one library each."""

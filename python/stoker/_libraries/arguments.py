@@ -1,0 +1,83 @@
+"""Transforms' arguments, in the many forms that torchvision takes, as the engine's values."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+from PIL import Image
+
+import stoker._engine._core as core
+from stoker._libraries.recipe import Builder, Form, UntranslatableError, as_tv_image
+
+_MAX_SIDE = 1 << 16
+_PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
+
+
+def whole(value: Any, least: int = 1) -> int:
+    if not isinstance(value, int) or not least <= value <= _MAX_SIDE:
+        raise UntranslatableError(f"{value!r} is not a whole number from {least} to {_MAX_SIDE}")
+    return value
+
+
+def height_width(size: Any) -> tuple[int, int]:
+    height, width = size
+    return whole(height), whole(width)
+
+
+def engine_size(size: tuple[int, int]) -> Any:
+    return core.Size(width=size[1], height=size[0])
+
+
+def interval(bounds: Any, least: float = -math.inf) -> Any:
+    low, high = map(float, bounds)
+    if not (least <= low <= high and math.isfinite(high - low)):
+        raise UntranslatableError(f"{bounds!r} is not a range that the engine takes")
+    return core.Range(low, high)
+
+
+def positive_interval(bounds: Any) -> Any:
+    return interval(bounds, least=1e-30)
+
+
+def filter_of(interpolation: Any) -> Any:
+    """From an InterpolationMode, its string, or Pillow's constant."""
+    value = getattr(interpolation, "value", interpolation)
+    name = str(_PILLOW_FILTERS.get(value, value)).upper().replace("-", "_")
+    if name not in core.Filter.__members__:
+        raise UntranslatableError(f"interpolation {value!r} is not native")
+    return core.Filter[name]
+
+
+def warp_filter_of(interpolation: Any) -> Any:
+    kind = filter_of(interpolation)
+    if kind is core.Filter.LANCZOS:
+        raise UntranslatableError("Pillow does not warp with Lanczos")
+    return kind
+
+
+def colour(builder: Builder, fill: Any) -> tuple[int, ...]:
+    """Three levels, from a number, a sequence, or v2's dictionary by type of input."""
+    if isinstance(fill, dict):
+        if any(isinstance(key, type) and issubclass(key, Image.Image) for key in fill):
+            raise UntranslatableError("a fill for one class of PIL image is not native")
+        kinds = {Form.TENSOR: torch.Tensor, Form.TV_IMAGE: type(as_tv_image(torch.empty(1, 1, 1)))}
+        fill = fill[kinds[builder.form] if kinds.get(builder.form) in fill else "others"]
+    values = list(fill) if isinstance(fill, (list, tuple)) else [fill or 0]
+    if len(values) not in (1, builder.channels) or not all(isinstance(value, (int, float)) for value in values):
+        raise UntranslatableError(f"fill {fill!r} does not suit an image of {builder.channels} channels")
+    if not all(0 <= value <= 255 for value in values):
+        raise UntranslatableError(f"fill {fill!r} is outside 0 to 255")
+    if builder.table is not None and (any(values) or not builder.keeps_black()):
+        raise UntranslatableError("it pads with a constant after the levels were scaled")
+    return tuple(int(value) for value in (values * 3)[:3])
+
+
+def warp_style(builder: Builder, transform: Any) -> Any:
+    centre = getattr(transform, "center", None)
+    return core.WarpStyle(
+        warp_filter_of(transform.interpolation),
+        colour(builder, getattr(transform, "_fill", transform.fill)),
+        None if centre is None else core.Point(*centre),
+    )

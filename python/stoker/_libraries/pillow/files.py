@@ -1,0 +1,54 @@
+"""Pillow as the decoder of last resort."""
+
+from __future__ import annotations
+
+import errno
+import os
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image, UnidentifiedImageError
+
+from stoker._datasets.parts import DamagedShardError, Part, PartFile
+
+Pixels = npt.NDArray[np.uint8]
+
+
+def pixels_of(image: Image.Image) -> Pixels:
+    """An RGB or L image as (height, width, channels)."""
+    return np.atleast_3d(np.asarray(image))
+
+
+def max_pixels() -> int | None:
+    """The size over which Pillow warns of a file, or refuses it."""
+    return None if Image.MAX_IMAGE_PIXELS is None else int(min(Image.MAX_IMAGE_PIXELS, 1 << 62))
+
+
+def is_undecodable(error: BaseException) -> bool:
+    """Whether an error from opening an image is about the file's contents, rather than about reaching them."""
+    # EINVAL comes from seeking to an offset that a damaged header gave.
+    if isinstance(error, OSError):
+        return error.errno in (None, errno.EINVAL)
+    return not isinstance(error, MemoryError)
+
+
+def decode(path: Any) -> Pixels:
+    return pixels_of(load(path))
+
+
+def load(path: Any) -> Image.Image:
+    """What torchvision's loader gives, also for a part of a shard. An error has Pillow's type, and names the file."""
+    try:
+        with PartFile(path) if isinstance(path, Part) else open(path, "rb") as file:
+            return Image.open(file).convert("RGB")
+    except DamagedShardError:
+        raise
+    except Exception as error:
+        if isinstance(error, UnidentifiedImageError):
+            error.args = (f"cannot identify image file {os.fsdecode(path)!r}",)
+        elif isinstance(error, OSError) and error.errno is not None:
+            error.filename = error.filename or os.fspath(path)
+        elif isinstance(path, (str, bytes, os.PathLike)):
+            error.args = (f"{error} in {os.fsdecode(path)!r}",)
+        raise

@@ -1,0 +1,1 @@
+"""How batches get to a GPU, and in which format."""

@@ -1,0 +1,64 @@
+"""The threads, memory and settings that the native batches of one epoch share."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Callable
+
+import torch
+from torch.utils.data import default_collate
+
+import stoker._engine._core as core
+from stoker._torch import buffers
+from stoker._torch.device.link import Link
+from stoker._torch.device.packing import Packing
+from stoker._torch.skipping import SkipLimit
+from stoker._torch.sources import Images, Leaf
+
+# A sample's dataset, its row there, its path or place in memory, and its raw target.
+Located = tuple[Leaf, Any, Any, Any]
+
+
+class EpochResources:
+    def __init__(self, loader: Any, images: Images, threads: int, key: int, pin: bool, link: Link | None) -> None:
+        self.images = images
+        self.key = key
+        self.collate: Callable[[Any], Any] = loader.collate_fn
+        self.batched: bool = loader._auto_collation
+        self.meter = loader._meter
+        self.skip_limit = SkipLimit(self.meter, loader.dataset) if loader.on_error == "skip" else None
+        self.last_good: Located | None = None
+        self.threads = threads
+        self._pillow_thread_count = max(threads, loader._workers_in_use)
+        self._link = link if self.collates_in_place else None
+        self.packing = Packing.of(images, loader._batch_format(), link is not None) if self.collates_in_place else None
+        self._pool = loader._buffer_pool()
+        self.pixel_cache = loader._cache_for(images)
+        self._pin = pin and self.collates_in_place
+        self.start_threads()
+
+    def start_threads(self) -> None:
+        self.engine = core.Engine(self.threads, self.pixel_cache)
+        self._pillow_threads: ThreadPoolExecutor | None = None
+
+    @property
+    def collates_in_place(self) -> bool:
+        return self.batched and self.collate is default_collate
+
+    def allocate(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+        if self._link is not None:
+            return self._link.allocate(shape, dtype)
+        if self._pin:
+            # Only torch's allocator knows when a copy from pinned memory is still in flight.
+            return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=True)
+        return buffers.tensor_on(self._pool.take(buffers.byte_count(shape, dtype)), shape, dtype)
+
+    def in_background(self, work: Callable[..., torch.Tensor], *arguments: Any) -> Future[torch.Tensor]:
+        if self._pillow_threads is None:
+            self._pillow_threads = ThreadPoolExecutor(self._pillow_thread_count, "stoker-pillow")
+        return self._pillow_threads.submit(work, *arguments)
+
+    def close(self) -> None:
+        self.engine.close()
+        if self._pillow_threads is not None:
+            self._pillow_threads.shutdown(cancel_futures=True)

@@ -1,0 +1,200 @@
+"""torch's own iterators, with what Stoker adds to every dataset: statistics, resuming and reused shared memory."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import importlib.util
+import queue
+import time
+from typing import TYPE_CHECKING, Any, Callable
+
+import torch.multiprocessing
+from torch.utils.data import IterableDataset
+from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter, _SingleProcessDataLoaderIter
+
+from stoker._torch.batch_parts import with_parts
+from stoker._torch.device.batch_format import FormattingCollate
+from stoker._torch.device.link import pinnable
+from stoker._torch.resuming.epoch import Epoch, OrderState
+from stoker._torch.skipping import SkipLimit, SkippingCollate, SkippingDataset
+
+if TYPE_CHECKING:
+    from stoker._torch.dataloader import BaseLoader
+    from stoker._torch.transport.shared_batches import Mappings
+
+
+class Settings:
+    """The loader as torch's iterator reads it, with a few attributes replaced."""
+
+    def __init__(self, loader: Any, **replaced: Any) -> None:
+        self._loader = loader
+        vars(self).update(replaced)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+
+class _AcceleratingInit:
+    """A `worker_init_fn` that turns on the native transforms in the worker, then runs the user's own."""
+
+    def __init__(self, own: Callable[[int], None] | None, speedups: Any) -> None:
+        self._own = own
+        self._speedups = speedups
+
+    def __call__(self, worker_id: int) -> None:
+        self._speedups.turn_on()
+        if self._own is not None:
+            self._own(worker_id)
+
+
+class _PinnableCollate:
+    def __init__(self, collate: Callable[[Any], Any]) -> None:
+        self._collate = collate
+
+    def __call__(self, samples: Any) -> Any:
+        return with_parts(self._collate(samples), pinnable)
+
+
+class _Additions:
+    """Mixed into both of torch's iterators."""
+
+    _index_sampler: Any
+    _mappings: Mappings | None = None
+
+    def __init__(self, loader: BaseLoader[Any]) -> None:
+        began = time.perf_counter()
+        self._meter = loader._meter
+        self._iterable_batch_size = (loader.batch_size or 1) if isinstance(loader.dataset, IterableDataset) else None
+        self._speedups = loader._python_speedups()
+        self._prefetcher = prefetcher = loader._prefetcher()
+        epoch = self._begin(loader, same_workers=False)
+        settings = Settings(loader, _index_sampler=epoch, collate_fn=loader.collate_fn)
+        batch_format = loader._batch_format()
+        # A GPU converts faster than the training thread, but what a worker narrows has less far to go.
+        if batch_format.changes_tensors and (prefetcher is None or loader.num_workers > 0):
+            vars(settings)["collate_fn"] = FormattingCollate(settings.collate_fn, batch_format)
+        if loader.num_workers > 0:
+            self._prepare_workers(settings)
+        if self._skip_limit is not None:
+            vars(settings).update(
+                dataset=SkippingDataset(loader.dataset), collate_fn=SkippingCollate(settings.collate_fn)
+            )
+        # An IterableDataset cannot seek, so what it had already given is made again, from the same draws, and dropped.
+        replayed = epoch.batches if self._iterable_batch_size else 0
+        self._before_seed = None if epoch.seed is None or replayed else (order := OrderState(loader), order.save())
+        with epoch.replaying("at_iter") if replayed else contextlib.nullcontext():
+            with contextlib.nullcontext() if prefetcher is None else prefetcher.link.selected():
+                super().__init__(settings)  # type: ignore[call-arg]
+            with contextlib.suppress(StopIteration):
+                for _ in range(replayed):
+                    super()._next_data()  # type: ignore[misc]
+        self._meter.start_epoch(began)
+
+    @property
+    def _base_seed(self) -> Any:
+        return self._epoch.seed
+
+    @_base_seed.setter
+    def _base_seed(self, drawn: Any) -> None:
+        """torch has just drawn its workers' seed. A resumed run had drawn one before, so that draw is undone."""
+        if self._epoch.seed is None:
+            self._epoch.seed = drawn
+        elif self._before_seed is not None:
+            order, saved = self._before_seed
+            order.restore_generators(saved)
+
+    def _begin(self, loader: BaseLoader[Any], same_workers: bool) -> Epoch:
+        self._epoch = loader._progress.new_epoch(loader, same_workers)
+        self._skip_limit = SkipLimit(self._meter, loader.dataset) if loader.on_error == "skip" else None
+        return self._epoch
+
+    def _prepare_workers(self, settings: Settings) -> None:
+        if self._prefetcher is not None and self._prefetcher.link.device.type == "cuda":
+            vars(settings)["pin_memory"] = True  # On torch's thread for it, rather than on the loop's.
+            vars(settings)["collate_fn"] = _PinnableCollate(settings.collate_fn)
+        # The file_system strategy is chosen to save descriptors, and each shared block holds one.
+        if importlib.util.find_spec("numpy") and torch.multiprocessing.get_sharing_strategy() == "file_descriptor":
+            from stoker._torch.transport.shared_batches import Mappings, SharingCollate
+
+            self._mappings = Mappings()
+            in_flight = settings.prefetch_factor or 0
+            vars(settings)["collate_fn"] = SharingCollate(settings.collate_fn, self._mappings.token, in_flight)
+        if self._speedups is not None:
+            vars(settings)["worker_init_fn"] = _AcceleratingInit(settings.worker_init_fn, self._speedups)
+            self._speedups = None
+
+    def _next_data(self) -> Any:
+        began = time.perf_counter()
+        try:
+            with self._speedups or contextlib.nullcontext():
+                batch = super()._next_data()  # type: ignore[misc]
+        except StopIteration:
+            self._epoch.finished = True
+            raise
+        except Exception:
+            self._epoch.advance()  # The iterator goes on past a batch that failed.
+            raise
+        finally:
+            self._meter.count_wait(began)
+        size = self._epoch.advance()
+        self._meter.count_batch(self._iterable_batch_size or size)
+        if self._skip_limit is not None:
+            for path, error in batch.skipped:
+                self._skip_limit.note(path, error)
+            batch = batch.batch
+        if self._prefetcher is not None:
+            began = time.perf_counter()
+            batch = self._prefetcher.deliver(batch)
+            self._prefetcher.send(self._next_if_made())
+            self._meter.count_wait(began)
+        return batch
+
+    def _next_if_made(self) -> Any:
+        """The batch that the loop will get next, if that takes no waiting. It stays where it is."""
+        return None
+
+
+class InProcessIterator(_Additions, _SingleProcessDataLoaderIter):
+    pass
+
+
+class WorkersIterator(_Additions, _MultiProcessingDataLoaderIter):
+    # What `_next_if_made` took from the queue before torch asked for it.
+    _early: collections.deque[tuple[int, Any]]
+    _early_error: Exception | None
+    _try_get_data: Callable[..., Any]
+
+    def _next_if_made(self) -> Any:
+        try:
+            while self._early_error is None and len(self._early) < self._tasks_outstanding:
+                self._early.append(self._data_queue.get_nowait())
+        except queue.Empty:
+            pass
+        except Exception as error:
+            self._early_error = error
+        _, *kept = self._task_info.get(self._rcvd_idx, (None,))
+        in_order = getattr(self, "_in_order", True)
+        return kept or next((batch for number, batch in self._early if number == self._rcvd_idx or not in_order), None)
+
+    def _get_data(self) -> Any:
+        if self._early:
+            return self._early.popleft()
+        error, self._early_error = self._early_error, None
+        if error is None:
+            return super()._get_data()  # type: ignore[no-untyped-call]
+        if not all(worker.is_alive() for worker in self._workers):
+            self._try_get_data(0)  # torch's own words for a worker that has died.
+        raise error
+
+    def _reset(self, loader: Any, first_iter: bool = False) -> None:
+        self._early, self._early_error = collections.deque(), None
+        if first_iter:
+            super()._reset(loader, first_iter)
+            return
+        began = time.perf_counter()
+        if self._prefetcher is not None:
+            self._prefetcher.close()
+        self._index_sampler = self._begin(loader, same_workers=True)
+        super()._reset(loader, first_iter)
+        self._meter.start_epoch(began)

@@ -1,0 +1,1 @@
+"""Where an epoch has got to, and going on from there."""

@@ -1,0 +1,1 @@
+"""How batches get from a worker to the training process."""
