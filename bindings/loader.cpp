@@ -62,15 +62,19 @@ dataset::Location to_location(nb::handle item) {
                                                     nb::cast<std::optional<std::uint64_t>>(item[3])}};
 }
 
+// A sample's draws come from `key`, its position in the epoch and, if `indices` are given, its index in the dataset.
 OwningBatch submit(engine::Engine& engine, const nb::tuple& sources, const nb::list& items, std::uint64_t key,
-                   std::uint64_t first_position, const std::optional<Destination>& out, Size size) {
+                   std::uint64_t first_position, const std::optional<Destination>& out, Size size,
+                   const std::optional<std::vector<std::int64_t>>& indices) {
   if (sources.size() != items.size()) throw Error("expected a source for each of {} items", items.size());
+  if (indices && indices->size() != items.size()) throw Error("expected an index for each of {} items", items.size());
   std::vector<engine::Sample> samples(items.size());
   for (std::size_t place = 0; place < samples.size(); ++place) {
     const auto& source = nb::cast<const Source&>(sources[place]);
     engine::Sample& sample = samples[place];
     sample.pipeline = &source.pipeline;
     sample.key = KeyedRandom::derive(key, first_position + place);
+    if (indices) sample.key = KeyedRandom::derive(sample.key, static_cast<std::uint64_t>((*indices)[place]));
     if (source.images) {
       const auto row = nb::cast<std::size_t>(items[place]);
       if (row >= source.images->shape(0)) throw nb::index_error("image index out of range");
@@ -167,7 +171,8 @@ void bind_loader(nb::module_& module) {
             new (self) engine::Engine(threads, cache == nullptr ? nullptr : cache->shared);
           },
           "threads"_a, "pixel_cache"_a.none() = nb::none())
-      .def("submit", &submit, "sources"_a, "items"_a, "key"_a, "first_position"_a, "out"_a.noconvert().none(), "size"_a)
+      .def("submit", &submit, "sources"_a, "items"_a, "key"_a, "first_position"_a, "out"_a.noconvert().none(), "size"_a,
+           "indices"_a = nb::none())
       .def("set_threads", &engine::Engine::set_threads, "threads"_a)
       .def("close", [](engine::Engine& engine) { without_gil([&] { engine.close(); }); });
 }

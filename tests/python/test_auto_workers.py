@@ -87,10 +87,11 @@ ORDERS = [
 @pytest.mark.parametrize("order", ORDERS, ids=["global", "generator", "episodes"])
 def test_native_batches_do_not_depend_on_the_count(training_set, script, order):
     fixed = train(training_set, num_workers=stoker.DataLoader(training_set).num_workers, **order)
+    without_workers = train(training_set, num_workers=0, **order)
     for counts in ([1], [12], [1, 9, 3]):
         script(*counts)
-        assert_same(train(training_set, **order), fixed)
-    assert_same(train(training_set, num_workers="auto", **order), fixed)
+        assert_same(train(training_set, **order), without_workers)
+        assert_same(train(training_set, num_workers="auto", **order), fixed)
 
 
 @pytest.mark.parametrize("order", [ORDERS[0], {**ORDERS[2], "persistent_workers": True}], ids=["global", "episodes"])
@@ -125,6 +126,14 @@ class SomeBad(Drawing):
         return index, random.random()
 
 
+@pytest.mark.parametrize("batch_size", [None, 1])
+@pytest.mark.parametrize("workers", [0, 1, "auto"])
+def test_a_bad_file_is_never_replaced_by_a_sample_that_is_held_out(workers, batch_size):
+    chosen = [0, 9, 4, 18]
+    loader = stoker.DataLoader(SomeBad(), batch_size, sampler=chosen, num_workers=workers, on_error="skip")
+    assert [int(index) for index, _ in loader] == [4] * 4
+
+
 def test_a_batch_of_bad_files_is_replaced_alike_at_any_count(script):
     runs = []
     for count in (1, 3):
@@ -133,6 +142,58 @@ def test_a_batch_of_bad_files_is_replaced_alike_at_any_count(script):
         runs.append(list(stoker.DataLoader(SomeBad(), sampler=range(0, 56, 2), num_workers="auto", on_error="skip")))
     assert_same(*runs)
     assert all(index % 2 == 0 and index % 9 > 1 for index, _ in runs[0])
+
+
+class SharedOut(Drawing):
+    """Each sample says which of 12 files its worker reads."""
+
+    files = None
+
+    def __init__(self, keeps):
+        super().__init__(80)
+        self.keeps = keeps
+
+    def __getitem__(self, index):
+        time.sleep(self.seconds)
+        if self.files is None or not self.keeps:
+            self.take_share()
+        return self.files
+
+    def take_share(self):
+        worker = data.get_worker_info()
+        self.files = range(12)[worker.id :: worker.num_workers]
+
+
+def take_share(_):
+    data.get_worker_info().dataset.take_share()
+
+
+def test_a_dataset_is_told_how_many_workers_there_are_now(script):
+    script(*[3] * 50, *[1] * 100)
+    shares = list(stoker.DataLoader(SharedOut(keeps=False), None, num_workers="auto", collate_fn=tuple))
+    assert {tuple(range(12)[worker::3]) for worker in range(3)} <= set(shares)
+    assert shares[-1] == tuple(range(12))
+
+
+@pytest.mark.parametrize("init", [None, take_share])
+def test_the_count_stays_once_a_worker_keeps_its_share(script, init):
+    script(4, 1)
+    loader = stoker.DataLoader(SharedOut(keeps=True), None, num_workers="auto", collate_fn=tuple, worker_init_fn=init)
+    with pytest.warns(UserWarning, match=f"stays at {loader.num_workers}"):
+        shares = list(loader)
+    assert sorted(itertools.chain(*shares[-loader.num_workers :])) == list(range(12))
+
+
+class Seeds(Drawing):
+    def __getitem__(self, index):
+        time.sleep(self.seconds)
+        return os.getpid(), data.get_worker_info().seed
+
+
+def test_a_worker_that_replaces_another_has_a_seed_of_its_own(script):
+    script(*[2] * 25, *[1] * 10)
+    seeds = dict(stoker.DataLoader(Seeds(140), None, num_workers="auto"))
+    assert len(set(seeds.values())) == len(seeds) > 2
 
 
 class Attributes(dict):

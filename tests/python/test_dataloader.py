@@ -75,18 +75,7 @@ OPTIONS = {
 )
 @pytest.mark.parametrize("name", OPTIONS)
 def test_same_batches_as_stock(validation_set, name, workers):
-    if name == "eager" and not workers:
-        assert_same(
-            *(
-                epochs(*pair[:2], **OPTIONS[name], **pair[2])
-                for pair in [
-                    (stoker.DataLoader, validation_set, {}),
-                    (data.DataLoader, validation_set, {"num_workers": 1}),
-                ]
-            )
-        )
-    else:
-        check(validation_set, **OPTIONS[name], **workers)
+    check(validation_set, **OPTIONS[name], **workers)
 
 
 class Numbers(data.Dataset):

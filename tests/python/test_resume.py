@@ -135,7 +135,7 @@ def test_an_iterable_dataset_is_replayed(workers):
 
 
 def test_a_foreign_state_is_refused(training_set):
-    with pytest.raises(ValueError, match="expected version 1"):
+    with pytest.raises(ValueError, match="expected version 1 or 2, found 99"):
         stoker.DataLoader(training_set).load_state_dict({"version": 99})
 
 
@@ -146,6 +146,25 @@ def test_a_state_of_version_1_still_resumes():
     resumed = loader()
     resumed.load_state_dict(torch.load(Path(__file__).with_name("loader_state_v1.pt")))
     assert summary(resumed) == [(5, 39), (6, 18), (1, 153), (2, 12), (8, 105), (7, 81)]
+
+
+def test_a_state_of_version_1_keeps_its_draws_when_it_is_saved_again():
+    from support.state_sample import loader, summary
+
+    first, second = loader(), loader()
+    first.load_state_dict(torch.load(Path(__file__).with_name("loader_state_v1.pt")))
+    next(iter(first))
+    second.load_state_dict(through_a_file(first.state_dict()))
+    assert summary(second) == [(2, 12), (8, 105), (7, 81)]
+    assert not second.state_dict()["keyed_by_rank"]
+
+
+def test_a_state_of_version_2_still_resumes():
+    from support.state_sample import loader, summary
+
+    resumed = loader()
+    resumed.load_state_dict(torch.load(Path(__file__).with_name("loader_state_v2.pt")))
+    assert summary(resumed) == [(1, 111), (3, 108), (4, 102), (2, 15), (5, 99), (8, 153)]
 
 
 TRAINING = """

@@ -65,6 +65,100 @@ def test_accelerate_keeps_stokers_own_options(validation_set):
             assert (len(batches), loader.cache) == (count, cache)
 
 
+def test_every_way_in_which_accelerate_makes_a_loader_again_keeps_the_options(validation_set):
+    accelerate = pytest.importorskip("accelerate")
+    prepare, skip = accelerate.data_loader.prepare_data_loader, accelerate.skip_first_batches
+    loader = stoker.DataLoader(validation_set, 5, on_error="skip", **OWN_OPTIONS)
+    dispatched = prepare(loader, torch.device("cpu"), put_on_device=True, dispatch_batches=True)
+    halved = prepare(loader, num_processes=2, process_index=1)
+    made = [skip(loader, 2), skip(skip(prepare(loader), 1), 1), skip(dispatched, 2), halved]
+    for each in made:
+        batches = list(each)
+        check_own_options(each, batches)
+        assert (len(batches), each.on_error, type(each.num_workers)) == (3, "skip", int)
+    assert type(skip(data.DataLoader(validation_set, 5), 2)) is data.DataLoader
+
+
+@pytest.mark.parametrize("dispatch", [False, True])
+def test_accelerate_saves_and_resumes_a_stateful_loader(validation_set, tmp_path, dispatch):
+    accelerate = pytest.importorskip("accelerate")
+    pytest.importorskip("torchdata")
+
+    def prepared():
+        settings = accelerate.DataLoaderConfiguration(use_stateful_dataloader=True, dispatch_batches=dispatch)
+        accelerator = accelerate.Accelerator(cpu=True, dataloader_config=settings)
+        return accelerator, accelerator.prepare(stoker.DataLoader(validation_set, 5, shuffle=True, **OWN_OPTIONS))
+
+    accelerator, loader = prepared()
+    batches = iter(loader)
+    check_own_options(loader, [next(batches), next(batches)])
+    accelerator.save_state(tmp_path)
+    rest = list(batches)
+    accelerator, loader = prepared()
+    accelerator.load_state(tmp_path)
+    assert_same(list(loader), rest)
+
+
+def test_batches_that_accelerate_has_fetched_for_the_next_step_do_not_count(monkeypatch):
+    accelerate = pytest.importorskip("accelerate")
+    monkeypatch.setattr(accelerate.PartialState(cpu=True), "num_processes", 3)
+    loader = stoker.DataLoader(range(12))
+    prepared = accelerate.data_loader.prepare_data_loader(loader, put_on_device=True, dispatch_batches=True)
+    next(iter(prepared))
+    loader.load_state_dict(prepared.state_dict())
+    assert torch.cat(list(loader)).tolist() == list(range(3, 12))
+
+
+def test_a_state_that_is_loaded_before_prepare_still_holds():
+    accelerator = pytest.importorskip("accelerate").Accelerator(cpu=True)
+    first, second = (stoker.DataLoader(range(6), 2) for _ in range(2))
+    next(iter(first))
+    second.load_state_dict(first.state_dict())
+    assert torch.cat(list(accelerator.prepare(second))).tolist() == [2, 3, 4, 5]
+
+
+class Stream(data.IterableDataset):
+    def __iter__(self):
+        return iter(range(8))
+
+
+class SizedStream(Stream):
+    def __len__(self):
+        return 8
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("dataset", [Stream(), SizedStream(), range(8)], ids=["stream", "sized", "map"])
+def test_lightning_resumes_with_the_very_next_batch_or_not_at_all(tmp_path, dataset):
+    lightning = pytest.importorskip("lightning")
+
+    class Model(lightning.LightningModule):
+        def training_step(self, batch, index):
+            self.seen += batch.tolist()
+            return self.weight.sum()
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.01)
+
+    def fit(checkpoint=None, batch_size=2, **options):
+        model = Model()
+        model.seen, model.weight = [], torch.nn.Parameter(torch.ones(1))
+        quiet = {"logger": False, "enable_progress_bar": False, "enable_checkpointing": "callbacks" in options}
+        trainer = lightning.Trainer(accelerator="cpu", max_epochs=2, **quiet, **options)
+        trainer.fit(model, stoker.DataLoader(dataset, batch_size), ckpt_path=checkpoint)
+        return model.seen
+
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1)
+    seen = fit(callbacks=[saver])
+    for step in (1, 3, 4):
+        assert fit(tmp_path / f"step={step}.ckpt") == seen[2 * step :]
+    with pytest.raises(ValueError, match="batch size was 2, and is now 4"):
+        fit(tmp_path / "step=1.ckpt", batch_size=4)
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)
+    seen = fit(callbacks=[saver], limit_train_batches=3)
+    assert fit(tmp_path / "epoch=0.ckpt", limit_train_batches=3) == seen[6:]
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_lightning_keeps_stokers_own_options(validation_set):
     lightning = pytest.importorskip("lightning")
@@ -229,7 +323,8 @@ for epoch in range(2):
     sampler.set_epoch(epoch)
     orders.append(next(iter(loader))[1].tolist())
     assert orders[-1] == list(sampler)
-same_file = next(iter(stoker.DataLoader(dataset, 4, sampler=[0] * 4)))[0]
+dataset.samples = dataset.samples[:1] * 24
+same_file = [next(iter(stoker.DataLoader(dataset, 4, sampler=each)))[0] for each in (sampler, range(4))]
 torch.save((orders, same_file, loader.num_workers), f"{sys.argv[2]}/{torch.distributed.get_rank()}.pt")
 torch.distributed.destroy_process_group()
 """
@@ -249,5 +344,5 @@ def test_two_ranks_under_torchrun(folder, tmp_path):
     (orders, crops, threads), (other_orders, other_crops, _) = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
     assert all(sorted(itertools.chain(*pair)) == list(range(24)) for pair in zip(orders, other_orders))
     assert orders[0] != orders[1]
-    assert not torch.equal(crops, other_crops)
+    assert list(map(torch.equal, crops, other_crops)) == [False, True]  # Data-parallel, then tensor-parallel.
     assert threads == max(1, min(16, int(stoker._engine._core.usable_cores() + 0.999) // 2))

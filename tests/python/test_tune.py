@@ -1,5 +1,6 @@
 """`stoker.tune`."""
 
+import functools
 import random
 import time
 
@@ -91,6 +92,29 @@ def test_opens_nothing_in_the_users_dataset(workers):
     tuning = stoker.tune(data.DataLoader(data.Subset(dataset, range(4)), num_workers=workers), seconds=0.5)
     assert (dataset.file, dataset.files) == (None, {})
     assert min(trial.workers for trial in tuning.trials) == workers
+
+
+FILE, FILES = None, {}
+
+
+@functools.lru_cache
+def open_once():
+    return "open"
+
+
+class KeepsFilesElsewhere(Waiting):
+    def __getitem__(self, index):
+        self.open()
+        return index
+
+    def open(self):
+        global FILE
+        FILE = FILES["one"] = type(self).file = open_once()
+
+
+def test_leaves_no_file_open_in_a_global_or_on_the_class():
+    stoker.tune(data.DataLoader(data.Subset(KeepsFilesElsewhere(), range(4))), seconds=0.05)
+    assert (FILE, FILES, hasattr(KeepsFilesElsewhere, "file"), open_once.cache_info().currsize) == (None, {}, False, 0)
 
 
 def test_puts_back_the_generator_of_a_collate_fn():

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 
-from stoker._batch_size.meters import CpuMeter, CudaMeter
+from stoker._batch_size.meters import CpuMeter, CudaMeter, storage_bytes
 from stoker._batch_size.result import BatchSizes, recommend
 from stoker._batch_size.search import FIRST_SIZE, Peak, Search
-from stoker._batch_size.snapshot import Snapshot
 from stoker._batch_size.trials import Trials
 from stoker._engine._core import format_bytes, parse_bytes
 from stoker._torch import generators
+from stoker._torch.snapshot.snapshot import Snapshot
 
 _CLEARLY_SLOWER = 0.75
 
@@ -30,11 +31,13 @@ def find_batch_size(
 ) -> BatchSizes:
     """Finds the largest batch that fits, and the smallest that is about as fast as any. Print the result.
 
+    The models, optimizers, schedulers and scalers that the steps change are put back as they were.
+
     Args:
         step: Runs one whole training step on a batch of the size that it is given.
         device: Where the step runs. By default the model's device, or else the current GPU, or else the CPU.
         memory_limit: The most that the model and a step may take, as bytes or like "8GiB". The CPU needs one.
-        model, optimizer: Put back as they were afterwards. Without them, the trial steps train the model.
+        model, optimizer: With them, the result says how much of the memory is weights, gradients and optimizer state.
         reserve: What to leave free for others. By default 5% of the device's memory, and at least 256 MiB.
         max_batch_size: The largest size to try.
 
@@ -50,18 +53,18 @@ def find_batch_size(
     if device.type == "cpu" and limit_bytes is None:
         raise ValueError('on the CPU, find_batch_size needs the memory that it may use, such as memory_limit="8GiB"')
 
-    snapshot = Snapshot(model, optimizer)
+    snapshot = Snapshot(step, model, optimizer)
     meter: CpuMeter | CudaMeter
     if device.type == "cuda":
         meter = CudaMeter(device.index, limit_bytes, reserve_bytes)
     else:
-        meter = CpuMeter(limit_bytes or 0, reserve_bytes, snapshot.own_bytes)
+        meter = CpuMeter(limit_bytes or 0, reserve_bytes, storage_bytes(snapshot.copies))
     try:
-        snapshot.drop_gradients()
-        with generators.preserved(), torch.random.fork_rng([device.index] if device.type == "cuda" else []):
-            result = _find(Trials(step, meter, snapshot.drop_gradients), meter, snapshot, device, max_batch_size)
+        cards = [device.index] if device.type == "cuda" else []
+        with snapshot.restoring(), generators.preserved(), torch.random.fork_rng(cards):
+            result = _find(Trials(step, meter, snapshot.drop_gradients), meter, device, max_batch_size)
+            result = _with_parts(result, model, optimizer, device)
     finally:
-        snapshot.restore()
         del snapshot
         meter.release()
     if result.caveat:
@@ -69,9 +72,7 @@ def find_batch_size(
     return result
 
 
-def _find(
-    trials: Trials, meter: CpuMeter | CudaMeter, snapshot: Snapshot, device: torch.device, max_size: int
-) -> BatchSizes:
+def _find(trials: Trials, meter: CpuMeter | CudaMeter, device: torch.device, max_size: int) -> BatchSizes:
     search, peak = Search(max_size), None
     while (size := search.next_size(meter.budget_bytes())) is not None:
         try:
@@ -104,8 +105,26 @@ def _find(
         samples_per_second=rates,
         steps=trials.steps,
         timing_steps=trials.steps - search_steps,
-        **snapshot.parts(device),
     )
+
+
+def _with_parts(
+    result: BatchSizes, model: torch.nn.Module | None, optimizer: torch.optim.Optimizer | None, device: torch.device
+) -> BatchSizes:
+    """Adds the bytes on `device` of what was given. The optimizer has its state only after a step."""
+
+    def on_device(tensors: Iterable[object]) -> list[torch.Tensor]:
+        return [tensor for tensor in tensors if isinstance(tensor, torch.Tensor) and tensor.device == device]
+
+    weights = [*model.parameters(), *model.buffers()] if model is not None else []
+    if optimizer is not None:
+        weights += [parameter for group in optimizer.param_groups for parameter in group["params"]]
+        state = on_device(value for state in optimizer.state.values() for value in state.values())
+        result = dataclasses.replace(result, optimizer_bytes=storage_bytes(state))
+    if not weights:
+        return result
+    gradient_bytes = sum(each.numel() * each.element_size() for each in on_device(set(weights)) if each.requires_grad)
+    return dataclasses.replace(result, weight_bytes=storage_bytes(on_device(weights)), gradient_bytes=gradient_bytes)
 
 
 def _time_sizes(trials: Trials, largest: int) -> dict[int, float]:

@@ -17,6 +17,7 @@ import torch
 
 from stoker._batch_size.search import Peak
 from stoker._engine._core import available_memory
+from stoker._torch.snapshot.discovery import alive
 
 _RESERVE_SHARE = 0.05
 _LEAST_RESERVE_BYTES = 256 << 20
@@ -101,10 +102,7 @@ def _restart_resident_peak() -> int | None:
 
 
 def _live_cpu_tensors() -> Iterator[torch.Tensor]:
-    objects: list[Any] = gc.get_objects()
-    # By type: isinstance() would wake up every lazy proxy in the process.
-    kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, torch.Tensor)}
-    for tensor in [each for each in objects if type(each) in kinds]:
+    for tensor in alive(torch.Tensor):
         if tensor.device.type == "cpu":
             yield tensor
             if tensor.is_leaf and tensor.grad is not None:

@@ -1,37 +1,89 @@
-"""Keeps a loader Stoker's through Accelerate's `prepare`, which builds a stock one from its attributes."""
+"""Keeps a loader Stoker's when Accelerate builds a new one from its attributes.
+
+Scripts import Accelerate's functions by name, so wrapping those would miss some calls. But each of them reads the old
+loader's `num_workers` and hands it to a constructor, so that value carries the old loader there.
+"""
 
 from __future__ import annotations
 
 import functools
 import sys
-from typing import Any, Callable
+from types import FrameType
+from typing import Any
 
 import torch.utils.data.dataloader
 
-_OWN_OPTIONS = ("on_error", "cache", "device", "dtype", "channels_last", "_has_own_arguments", "_workers_at_start")
+_Stock = torch.utils.data.dataloader.DataLoader
+_MODULE = "accelerate.data_loader"
+_OWN_DEFAULTS = {"on_error": "raise", "cache": None, "device": None, "dtype": None, "channels_last": False}
 
 
-def _keeping_stoker(rebuild: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(rebuild)
-    def keeping(dataloader: Any, *arguments: Any, **options: Any) -> Any:
-        from stoker._torch.dataloader import DataLoader, adopt
+class _Workers(int):
+    loader: Any
+    is_for_prepare: bool
 
-        result = rebuild(dataloader, *arguments, **options)
-        old, new = (getattr(each, "base_dataloader", each) for each in (dataloader, result))
-        is_plain = type(new) in (torch.utils.data.dataloader.DataLoader, DataLoader)
-        if isinstance(old, DataLoader) and is_plain and new is not old:
-            adopt(new)
-            new.num_workers = old._workers_asked
-            vars(new).update({name: getattr(old, name) for name in _OWN_OPTIONS})
-        return result
-
-    vars(keeping)["keeps_stoker"] = True
-    return keeping
+    def has_own_options(self) -> bool:
+        differs = any(getattr(self.loader, name) != default for name, default in _OWN_DEFAULTS.items())
+        return differs or self.loader._workers_asked == "auto"
 
 
-def survive_prepare() -> None:
-    module = sys.modules.get("accelerate.accelerator")
-    for name in ("prepare_data_loader", "skip_first_batches"):
-        rebuild = getattr(module, name, None)
-        if rebuild is not None and not getattr(rebuild, "keeps_stoker", False):
-            setattr(module, name, _keeping_stoker(rebuild))
+def count_for(reader: FrameType | None, loader: Any, count: int) -> int:
+    """`count` itself, unless the frame that reads it is about to make the loader again."""
+    while reader is not None and reader.f_globals.get("__name__") == _MODULE:
+        if reader.f_code.co_name in ("prepare_data_loader", "skip_first_batches"):
+            workers = _Workers(count)
+            workers.loader, workers.is_for_prepare = loader, reader.f_code.co_name == "prepare_data_loader"
+            if hasattr(sys.modules[_MODULE], "DataLoaderAdapter"):
+                _patch(sys.modules[_MODULE])
+                return workers
+            if workers.has_own_options():
+                raise RuntimeError("this Accelerate would drop stoker.DataLoader's own options: it takes 0.34 or later")
+        reader = reader.f_back
+    return count
+
+
+class _MakesEitherLoader(type):
+    def __call__(cls, *arguments: Any, **options: Any) -> Any:
+        from stoker._torch.dataloader import DataLoader
+
+        workers = options.get("num_workers")
+        if not isinstance(workers, _Workers):
+            return _Stock(*arguments, **options)
+        old = workers.loader
+        own = {name: getattr(old, name) for name in _OWN_DEFAULTS}
+        new: DataLoader[Any] = DataLoader(*arguments, **{**options, **own, "num_workers": old._workers_asked})
+        if workers.is_for_prepare:
+            new.load_state_dict(old._progress.pending_state() or {})
+        return new
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, _Stock)
+
+
+def _patch(module: Any) -> None:
+    if isinstance(module.DataLoader, _MakesEitherLoader):
+        return
+    adapt, fetch = module.DataLoaderAdapter.__init__, module.DataLoaderDispatcher._fetch_batches
+
+    @functools.wraps(adapt)
+    def adapting(self: Any, dataset: Any, use_stateful_dataloader: bool = False, *rest: Any, **options: Any) -> None:
+        workers = options.get("num_workers")
+        is_stokers = isinstance(workers, _Workers)
+        # Stoker's loader has a state too, but only torchdata's asks the dataset for one, and so can make it seek.
+        wants_torchdata = use_stateful_dataloader and hasattr(dataset, "state_dict")
+        if isinstance(workers, _Workers) and wants_torchdata and not workers.has_own_options():
+            is_stokers, options["num_workers"] = False, workers.loader._workers_asked or 0
+        adapt(self, dataset, use_stateful_dataloader and not is_stokers, *rest, **options)
+        self.use_stateful_dataloader = use_stateful_dataloader
+
+    @functools.wraps(fetch)
+    def fetching(self: Any, *arguments: Any, **options: Any) -> Any:
+        """It takes a batch for each rank ahead of the loop, and corrects only torchdata's state for that."""
+        before = self.base_dataloader.state_dict() if hasattr(self.base_dataloader, "_progress") else None
+        batches = fetch(self, *arguments, **options)
+        if before is not None:
+            self.dl_state_dict = before
+        return batches
+
+    module.DataLoaderAdapter.__init__, module.DataLoaderDispatcher._fetch_batches = adapting, fetching
+    module.DataLoader = _MakesEitherLoader("DataLoader", (), {})

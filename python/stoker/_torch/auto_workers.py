@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from typing import Any, Callable, NamedTuple
+import warnings
+from typing import Callable, NamedTuple
 
 import stoker._engine._core as core
 from stoker._cores import ranks_on_host, share_of_cores
@@ -23,7 +24,7 @@ class Footprint(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """Of one batch; see `Delivery` in loader/worker_control.h."""
+    """Of one batch; see `Delivery` in loader/engine/worker_control.h."""
 
     late_seconds: float
     busy_seconds: float
@@ -45,15 +46,26 @@ class AutoWorkers:
         self.native = native
         cores = share_of_cores(spawned_ranks(), MOST_WORKERS)
         kind = core.WorkerKind.THREAD if native else core.WorkerKind.PROCESS
-        self._control: Any = core.WorkerControl(kind, workers, cores, MOST_WORKERS)
+        self._control = core.WorkerControl(kind, workers, cores, MOST_WORKERS)
         # Threads give back too little memory to be worth stopping for it.
         self._always_fit = workers if native else 1
         self._most = MOST_WORKERS
+        self._fixed: int | None = None
         self._last_batch = self._last_room_check = time.monotonic()
 
     @property
     def workers(self) -> int:
-        return int(self._control.workers)
+        return self._fixed or self._control.workers
+
+    def stay_at(self, workers: int) -> None:
+        """A worker has kept a share of the data that it worked out from this count."""
+        if self._fixed is None:
+            warnings.warn(
+                f"num_workers='auto' stays at {workers}, because the dataset or worker_init_fn reads "
+                "get_worker_info().num_workers once and keeps the answer. Give a number; stoker.tune(loader) finds one",
+                stacklevel=2,
+            )
+        self._fixed = min(workers, self._fixed or workers)
 
     def begin_epoch(self) -> None:
         self._control.begin_epoch()
@@ -65,10 +77,13 @@ class AutoWorkers:
 
     def never_exceed(self, workers: int) -> None:
         self._most = max(1, min(workers, MOST_WORKERS))
+        self._fixed = self._fixed and min(self._fixed, self._most)
         self._control.set_most(self._most)
 
     def observe(self, reading: Reading, footprint: Callable[[], Footprint]) -> int:
         """Returns the count to use from now on."""
+        if self._fixed is not None:
+            return self._fixed
         now, before = time.monotonic(), self.workers
         count = self._control.observe(now - self._last_batch, *reading)
         self._last_batch = now

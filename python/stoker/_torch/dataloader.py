@@ -12,14 +12,13 @@ import torch
 import torch.utils.data.dataloader
 
 import stoker._engine._core as core
-from stoker._torch.accelerate import survive_prepare
+from stoker._torch.accelerate import count_for
 from stoker._torch.auto_workers import MOST_WORKERS, AutoWorkers
 from stoker._torch.device import link
 from stoker._torch.device.batch_format import BatchFormat
 from stoker._torch.device.prefetcher import DevicePrefetcher
 from stoker._torch.iterators.stock import InProcessIterator, WorkersIterator
 from stoker._torch.plan import Plan, make_plan
-from stoker._torch.resuming.epoch import is_torchs_own_order
 from stoker._torch.resuming.progress import Progress
 from stoker._torch.stats import Meter, Stats
 
@@ -133,7 +132,8 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
     def num_workers(self) -> int:
         """The count that was asked for, or else the one to start with. `stats().workers` is the count in use."""
         asked = self._workers_asked
-        return self._workers_at_start if asked is None or asked == "auto" else asked
+        count = self._workers_at_start if asked is None or asked == "auto" else asked
+        return count_for(sys._getframe(1), self, count) if isinstance(self, DataLoader) else count
 
     @num_workers.setter
     def num_workers(self, count: int | Literal["auto"] | None) -> None:
@@ -166,12 +166,6 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             return Plan(False, self._stays_stock, self.num_workers)
         plan = make_plan(self, self._workers_asked, self._threads)
         return dataclasses.replace(plan, adapts=True) if self._adapts_threads and plan.details else plan
-
-    @property
-    def _is_accelerate_prepared(self) -> bool:
-        """Accelerate asks this just before it rebuilds a loader, whenever it was imported."""
-        survive_prepare()
-        return False
 
     def stats(self) -> Stats:
         """The wait share, the rate, and where the time went, since the loader was made."""
@@ -227,11 +221,9 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         way = link.open_link(batch_format.device)
         return None if way is None else DevicePrefetcher(way, batch_format)
 
-    def _lookahead(self, plan: Plan) -> int:
-        """How many batches of indices to take ahead. A sampler that shares a generator makes stock's count matter."""
-        if self.num_workers > 0:
-            return (self.prefetch_factor or 2) * self.num_workers
-        return 2 * plan.workers if self._threads and is_torchs_own_order(self) else 0
+    def _lookahead(self) -> int:
+        """How many batches of indices stock takes ahead. That shows in a sampler that draws, or keeps its place."""
+        return (self.prefetch_factor or 2) * self.num_workers if self._workers_asked else 0
 
     def _buffer_pool(self) -> Any:
         if self._pool is None:
@@ -278,16 +270,15 @@ class DataLoader(BaseLoader[T_co]):
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest epoch has got to, counting only the batches that the loop has received."""
-        # Lightning never asks for the batch after the last, and resumes with the next epoch.
-        for_lightning = "lightning" in sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
-        return self._progress.save(self, ends_with_last_batch=for_lightning)
+        return self._progress.save(self, sys._getframe(1))
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Makes the next `iter()` go on from a `state_dict()`; `{}` makes it start afresh.
 
-        A loader without a `generator` shuffles with the global ones, so this also puts those back as they were.
+        A loader that shuffles, and has no `generator`, also puts the global ones back as they were. Where the rest of
+        the epoch cannot be given exactly once, this or the next `iter()` raises a ValueError.
         """
-        self._progress.load(self, state)
+        self._progress.load(self, state, sys._getframe(1))
         self._iterator = None
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import random
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 import torch
@@ -29,6 +30,27 @@ def set_state(state: dict[str, Any]) -> None:
     random.setstate((version, tuple(words), gauss))
     words, position, has_gauss, gauss = state["numpy"]
     np.random.set_state(("MT19937", words.cpu().numpy().astype(np.uint32), position, has_gauss, gauss))
+
+
+def have_moved(since: dict[str, Any]) -> bool:
+    def plain(state: dict[str, Any]) -> tuple[Any, ...]:
+        words, *numpy_rest = state["numpy"]
+        return state["torch"].tolist(), tuple(state["python"][1]), words.tolist(), numpy_rest
+
+    return plain(get_state()) != plain(since)
+
+
+def saved_state(generator: Any) -> Callable[[], object] | None:
+    """What puts a generator of the user's own back as it is now. None for anything else."""
+    if type(generator) is torch.Generator:
+        return functools.partial(generator.set_state, generator.get_state())
+    if type(generator) is np.random.RandomState:
+        return functools.partial(generator.set_state, generator.get_state(legacy=False))
+    if type(generator) is np.random.Generator:
+        return functools.partial(setattr, generator.bit_generator, "state", generator.bit_generator.state)
+    if type(generator) is random.Random:
+        return functools.partial(generator.setstate, generator.getstate())
+    return None
 
 
 def seed_all(key: int) -> None:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import itertools
 import os
 import traceback
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, Callable, NamedTuple
 
 import torch
@@ -13,6 +17,7 @@ from stoker._torch.stats import Meter, SkippedFile
 
 _ALWAYS_TOLERATED = 10
 _TOLERATED_SHARE = 0.05
+_SPARES = 10
 
 
 class SkipLimit:
@@ -62,15 +67,62 @@ class Fetched(NamedTuple):
     skipped: list[tuple[str, Exception]]
 
 
+class _Batch(list[Any]):
+    """Indices, with others from around them for the case that every one of their files is bad."""
+
+    spares: Iterable[Any] = ()
+
+
+@dataclass
+class _Single:
+    """The same, for a loader that makes no batches."""
+
+    index: Any
+    spares: Iterable[Any]
+
+
+class Neighbours:
+    """Gives each batch its spares. They are among the sampler's indices: any other could belong to a held-out split."""
+
+    def __init__(self, loader: torch.utils.data.DataLoader[Any]) -> None:
+        self._batched, self._in_workers = loader._auto_collation, loader.num_workers > 0
+        self._before: collections.deque[Any] = collections.deque(maxlen=_SPARES)
+        self._ahead: collections.deque[Any] = collections.deque()
+        self._after_first: list[Any] | None = None
+
+    def _coming(self, take: Callable[[], Any]) -> Iterator[Any]:
+        for turn in itertools.count():
+            try:
+                if turn == len(self._ahead):
+                    self._ahead.append(take())
+            except StopIteration:
+                return
+            yield from self._ahead[turn] if self._batched else [self._ahead[turn]]
+
+    def next_index(self, take: Callable[[], Any]) -> _Batch | _Single:
+        indices = self._ahead.popleft() if self._ahead else take()
+        coming = itertools.islice(self._coming(take), _SPARES)
+        spares: Iterable[Any] = itertools.chain(list(self._before), coming)
+        if self._in_workers:  # They cannot ask for more when they need it.
+            self._after_first = list(coming) if self._after_first is None else self._after_first
+            spares = [*self._before, *self._after_first]
+        if not self._batched:
+            self._before.appendleft(indices)
+            return _Single(indices, spares)
+        batch = _Batch(indices)
+        batch.spares = spares
+        self._before.extendleft(batch[-_SPARES:])
+        return batch
+
+
 class SkippingDataset(torch.utils.data.Dataset[Any]):
     """Fetches batches, replacing a sample that Pillow cannot decode by another from the same batch."""
 
     dataset: Any
     _last_good: Any
-    _spares: list[Any] | None
 
     def __init__(self, dataset: Any) -> None:
-        vars(self).update(dataset=dataset, _last_good=None, _spares=None)
+        vars(self).update(dataset=dataset, _last_good=None)
 
     # `get_worker_info().dataset` is this object, so it passes for the user's.
     def __getattr__(self, name: str) -> Any:
@@ -84,28 +136,24 @@ class SkippingDataset(torch.utils.data.Dataset[Any]):
     def __len__(self) -> int:
         return len(self.dataset)
 
-    def __getitem__(self, index: Any) -> Fetched:
-        samples, skipped = self.__getitems__([index])
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, _Single):  # The user's own code asks, through `get_worker_info().dataset`.
+            return self.dataset[index]
+        samples, skipped = self._fetch([index.index], index.spares)
         return Fetched(samples[0], skipped)
 
-    def offer_spares(self, indices: list[Any]) -> None:
-        """For a next batch of only bad files, in place of this worker's last good sample, which may be any."""
-        vars(self)["_spares"] = indices
+    def __getitems__(self, indices: list[Any]) -> Fetched:
+        return self._fetch(indices, getattr(indices, "spares", ()))
 
-    def _good_neighbour(self, index: Any, error: Exception) -> Any:
-        """A spare or, for a worker that cannot see the sampler's other indices, the dataset's next."""
-        for spare in self._spares or ():
+    def _good_spare(self, spares: Iterable[Any], error: Exception) -> Any:
+        # This worker's last good sample comes last, since which one that is depends on the number of workers.
+        for spare in itertools.chain(spares, [] if self._last_good is None else [self._last_good]):
             with contextlib.suppress(Exception):
                 self.dataset[spare]
                 return spare
-        for step in range(1, _ALWAYS_TOLERATED + 1):
-            with contextlib.suppress(Exception):
-                neighbour = (int(index) + step) % len(self)
-                self.dataset[neighbour]
-                return neighbour
         raise error
 
-    def __getitems__(self, indices: list[Any]) -> Fetched:
+    def _fetch(self, indices: list[Any], neighbours: Iterable[Any]) -> Fetched:
         samples: dict[int, Any] = {}
         skipped = []
         for place, index in enumerate(indices):
@@ -117,9 +165,9 @@ class SkippingDataset(torch.utils.data.Dataset[Any]):
                 if path is None:
                     raise
                 skipped.append((path, error.with_traceback(None)))
-        spares = [indices[place] for place in samples] or [self._last_good if self._spares is None else None]
-        if skipped and spares[0] is None:
-            spares = [self._good_neighbour(indices[0], skipped[0][1])]
+        spares = [indices[place] for place in samples]
+        if skipped and not spares:
+            spares = [self._good_spare(neighbours, skipped[0][1])]
         for turn, place in enumerate(place for place in range(len(indices)) if place not in samples):
             samples[place] = self.dataset[spares[turn % len(spares)]]
         return Fetched([samples[place] for place in range(len(indices))], skipped)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 from typing import Any, Callable
@@ -11,6 +12,7 @@ import torch.utils.data.dataloader
 
 from stoker._torch.batch_parts import parts_of
 from stoker._torch.dataloader import BaseLoader, DataLoader
+from stoker._torch.snapshot.snapshot import Snapshot
 from stoker._tune.rehearsal import Rehearsal, Trial, seeds_kept
 from stoker._tune.report import arguments_of, report_on, spelled
 from stoker._tune.search import Search
@@ -58,7 +60,7 @@ def _remarks(loader: Any, step: object) -> list[str]:
 def tune(loader: Any, step: Callable[[Any], object] | None = None, *, seconds: float = 30) -> Tuning:
     """Measures worker counts, prefetch depth and pinning on stand-ins for `loader`, and prints what to use.
 
-    step: called with each batch, as the training loop would be. What it does to a model is not undone.
+    step: called with each batch, as the training loop would be. What it does to models and optimizers is undone.
     seconds: the time to take at most, but for the batch that is being made when it ends.
     """
     loader = getattr(loader, "base_dataloader", loader)  # Accelerate's wrapper.
@@ -70,7 +72,8 @@ def tune(loader: Any, step: Callable[[Any], object] | None = None, *, seconds: f
         raise ValueError(f"seconds should be a positive number, but got {seconds!r}")
     least_step = _copy_to_gpu if torch.cuda.is_available() else lambda batch: None
     rehearsal = Rehearsal(loader, least_step if step is None else step)
-    with seeds_kept(loader, rehearsal.shares_sampler):
+    models_kept = contextlib.nullcontext() if step is None else Snapshot(step).restoring()
+    with models_kept, seeds_kept(loader, rehearsal.shares_sampler):
         search = Search(loader, rehearsal, seconds)
         try:
             best = search.run()

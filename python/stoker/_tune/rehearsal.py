@@ -6,37 +6,27 @@ import collections
 import contextlib
 import copy
 import itertools
-import random
 import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Callable, Literal
 
-import numpy as np
 import torch
 import torch.utils.data.dataloader
 
 from stoker._reachable import reachable
+from stoker._torch import generators
 from stoker._torch.dataloader import DataLoader
 from stoker._torch.iterators.elastic_worker import bytes_in
-from stoker._torch.resuming.epoch import OrderState
+from stoker._torch.resuming.order import OrderState
+from stoker._tune.dataset_globals import globals_kept
 from stoker._tune.dataset_twin import twin_of
 
 _Stock = torch.utils.data.dataloader.DataLoader
 FED_WAIT_SHARE = 0.02
 # Rates within this of each other are a tie, which the cheaper setting wins.
 TIE = 0.95
-
-_STATE_ACCESS: dict[type, tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]] = {
-    random.Random: (random.Random.getstate, random.Random.setstate),
-    torch.Generator: (torch.Generator.get_state, torch.Generator.set_state),
-    np.random.RandomState: (np.random.RandomState.get_state, np.random.RandomState.set_state),
-    np.random.Generator: (
-        lambda generator: generator.bit_generator.state,
-        lambda generator, state: setattr(generator.bit_generator, "state", state),
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -101,21 +91,15 @@ def seeds_kept(loader: Any, shares_sampler: bool) -> Iterator[None]:
     order = OrderState(loader)
     saved = order.save()
     holders = loader.dataset, loader.collate_fn, getattr(loader.collate_fn, "__self__", None)
-    own = [
-        (each, set_state, get_state(each))
-        for holder in holders
-        for each in reachable(holder)
-        if type(each) in _STATE_ACCESS
-        for get_state, set_state in [_STATE_ACCESS[type(each)]]
-    ]
+    own = [generators.saved_state(each) for holder in holders for each in reachable(holder)]
     # A card's generator is kept on the host, so reading it puts no context on the card.
     cards = list(range(torch.cuda.device_count())) if torch.cuda.is_available() else []
     try:
         with torch.random.fork_rng(cards):
             yield
     finally:
-        for generator, set_state, state in own:
-            set_state(generator, state)
+        for restore in filter(None, own):
+            restore()
         if shares_sampler:  # Loading a state, even its own, may make a sampler skip to that place in its next epoch.
             order.restore_samplers(saved)
         order.restore_generators(saved)
@@ -186,7 +170,7 @@ class Rehearsal:
 
     def run(self, setting: Setting, seconds: float, deadline: float, tick: Callable[[], None]) -> Trial:
         """Measures for about `seconds`, and at least one batch after the first."""
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), globals_kept(self._loader.dataset):
             warnings.filterwarnings("ignore", "This DataLoader will create|.*pin_memory")
             stand_in = self._stand_in(setting)
             batches: Any = self._batches(stand_in)

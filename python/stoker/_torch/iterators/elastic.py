@@ -5,8 +5,8 @@ from __future__ import annotations
 import collections
 import contextlib
 import inspect
-import itertools
 import time
+import zlib
 from typing import TYPE_CHECKING, Any, Callable
 
 import torch.multiprocessing
@@ -17,7 +17,6 @@ import stoker._engine._core as core
 from stoker._torch.auto_workers import DESCRIPTORS_PER_WORKER, MOST_WORKERS, AutoWorkers, Footprint, Reading
 from stoker._torch.iterators.elastic_worker import RETIRE, Made, Task, work
 from stoker._torch.iterators.stock import Settings, WorkersIterator
-from stoker._torch.ranks import rank
 from stoker._torch.resuming.epoch import Epoch
 
 if TYPE_CHECKING:
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 
 # Whatever the count, or a sampler that shares a generator with the loop would give an order that depends on it.
 _LOOKAHEAD = 2 * MOST_WORKERS
-_SPARES = 10
 # Reading a worker's memory walks its page tables.
 _MEMORY_READING_SECONDS = 30.0
 
@@ -36,17 +34,22 @@ class _WorkerFactory:
     def __init__(self, context: Any) -> None:
         self._context = context or torch.multiprocessing
         self.Queue, self.Event = self._context.Queue, self._context.Event
+        self._started = 0
 
     def Process(self, target: Callable[..., None], args: tuple[Any, ...]) -> Any:
         self._loop = target
-        self._arguments = {**inspect.signature(target).bind(*args).arguments, "num_workers": MOST_WORKERS}
+        self._arguments = dict(inspect.signature(target).bind(*args).arguments)
+        self._started += 1
         return self._context.Process(target=work, args=(target, self._arguments, None))
 
-    def start(self, worker_id: int) -> tuple[Any, Any, Any]:
+    def start(self, worker_id: int, workers: int) -> tuple[Any, Any, Any]:
         """The process, its queue, and an event that it sets once it can take a batch."""
         tasks, ready = self.Queue(), self.Event()
         tasks.cancel_join_thread()
-        arguments = {**self._arguments, "index_queue": tasks, "worker_id": worker_id}
+        arguments = {**self._arguments, "index_queue": tasks, "worker_id": worker_id, "num_workers": workers}
+        # torch adds the id. A worker that takes over a retired one's id must not repeat its draws.
+        arguments["base_seed"] += self._started - worker_id
+        self._started += 1
         process = self._context.Process(target=work, args=(self._loop, arguments, ready), daemon=True)
         process.start()
         return process, tasks, ready
@@ -57,7 +60,6 @@ class ElasticIterator(WorkersIterator):
 
     _task_info: dict[int, Any]
     _workers: list[Any]
-    _next_index: Callable[[], Any]
 
     def __init__(self, loader: BaseLoader[Any], auto: AutoWorkers) -> None:
         self._auto = auto
@@ -78,26 +80,15 @@ class ElasticIterator(WorkersIterator):
 
     def _begin(self, loader: BaseLoader[Any], same_workers: bool) -> Epoch:
         epoch = super()._begin(loader, same_workers)
-        self._batches_before = epoch.batches
         self._upcoming: collections.deque[Any] = collections.deque()
-        self._recent: collections.deque[Any] = collections.deque(maxlen=_SPARES)
         self._starting.clear()  # Resetting waits for every worker.
         self._auto.begin_epoch()
         return epoch
 
-    def _key(self, number: int) -> int:
-        key = self._base_seed
-        for part in (rank(), self._epoch.number, self._batches_before + number):
-            key = core.derive_key(key, part)
-        return int(key)
-
-    def _spares(self) -> list[Any] | None:
-        if self._skip_limit is None:
-            return None
-        around = itertools.chain(itertools.islice(self._upcoming, _SPARES), self._recent)
-        return list(
-            itertools.islice(itertools.chain.from_iterable(around) if self._auto_collation else around, _SPARES)
-        )
+    def _key(self, turn: int) -> int:
+        number, indices = self._epoch.tally.batch_at(turn)
+        key = core.derive_key(self._epoch.key, number)
+        return key if self._epoch.keyed_by_rank else core.derive_key(key, zlib.crc32(indices))
 
     def _try_put_index(self) -> None:
         with contextlib.suppress(StopIteration):
@@ -105,13 +96,12 @@ class ElasticIterator(WorkersIterator):
                 self._upcoming.append(self._next_index())
         ready = min(self._auto.workers, len(self._workers) - len(self._starting))
         alive = [worker for worker in range(ready) if self._workers_status[worker]]
-        most_in_flight = min((self._prefetch_factor or 2) * ready, _LOOKAHEAD - _SPARES)
+        most_in_flight = min((self._prefetch_factor or 2) * ready, _LOOKAHEAD)
         while self._upcoming and alive and len(self._task_info) < most_in_flight:
             # In rotation: the least busy worker would often get two batches in a row, and hold up the others'.
             worker = alive[self._send_idx % len(alive)]
             indices = self._upcoming.popleft()
-            self._index_queues[worker].put(Task(self._send_idx, indices, self._key(self._send_idx), self._spares()))
-            self._recent.appendleft(indices)
+            self._index_queues[worker].put(Task(self._send_idx, indices, self._key(self._send_idx), ready))
             self._task_info[self._send_idx] = (worker,)
             self._tasks_outstanding += 1
             self._send_idx += 1
@@ -133,6 +123,8 @@ class ElasticIterator(WorkersIterator):
         return data
 
     def _observe(self, made: Made) -> None:
+        if made.count_kept is not None:
+            self._auto.stay_at(made.count_kept)
         self._batch_bytes = max(self._batch_bytes, (made.memory_bytes, made.shared_memory_bytes))
         # One that died while starting counts as ready, so that torch finds it and raises.
         while self._starting and (self._starting[0].is_set() or not self._workers[-len(self._starting)].is_alive()):
@@ -181,7 +173,7 @@ class ElasticIterator(WorkersIterator):
     def _add_workers(self) -> None:
         while len(self._workers) < self._auto.workers:
             try:
-                process, tasks, ready = self._factory.start(len(self._workers))
+                process, tasks, ready = self._factory.start(len(self._workers), self._auto.workers)
             except OSError:  # At a limit on processes or memory, those that there are will do.
                 self._auto.never_exceed(len(self._workers))
                 return

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
 import torch
+import torch.utils.data._utils.worker
+from torch._utils import ExceptionWrapper
 
 from stoker._torch.batch_parts import parts_of
 from stoker._torch.generators import seed_all
@@ -19,7 +22,7 @@ class Task(NamedTuple):
     number: int
     indices: Any
     key: int
-    spares: list[Any] | None  # Indices from the batches around it, under on_error="skip".
+    workers: int  # How many take turns at present.
 
 
 class Made(NamedTuple):
@@ -33,6 +36,40 @@ class Made(NamedTuple):
     queued_seconds: float
     memory_bytes: int
     shared_memory_bytes: int
+    count_kept: int | None  # The number of workers as the user's code read it before this batch, and not during it.
+
+
+class _WorkerInfo:
+    """What `get_worker_info()` gives: torch's answer, with the number of workers that there are now."""
+
+    def __init__(self, count: int) -> None:
+        self._torchs: Any = None
+        self._count = count
+        self._count_read: int | None = None
+        self._read_in_batch = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_torchs"), name)
+
+    def __repr__(self) -> str:
+        return f"WorkerInfo(id={self.id}, num_workers={self._count}, seed={self.seed})"
+
+    @property
+    def num_workers(self) -> int:
+        self._count_read, self._read_in_batch = self._count, True
+        return self._count
+
+    def _install_then(self, init: Callable[[int], None] | None, worker_id: int) -> None:
+        worker: Any = torch.utils.data._utils.worker
+        self._torchs, worker._worker_info = worker._worker_info, self
+        if init is not None:
+            init(worker_id)
+
+    def _begin_batch(self, count: int) -> None:
+        self._count, self._read_in_batch = count, False
+
+    def _count_kept(self) -> int | None:
+        return None if self._read_in_batch else self._count_read
 
 
 def _clocks() -> tuple[float, float, float]:
@@ -57,7 +94,8 @@ def bytes_in(batch: Any) -> tuple[int, int]:
 class _Ends:
     """Stands in for the loop's queue of indices, its queue of batches, and the event that ends it."""
 
-    def __init__(self, tasks: Any, results: Any, done: Any, ready: Any) -> None:
+    def __init__(self, tasks: Any, results: Any, done: Any, ready: Any, info: _WorkerInfo) -> None:
+        self._info = info
         self._tasks, self._results, self._done, self._ready = tasks, results, done, ready
         self._retired = False
         self._started: tuple[int, tuple[float, float, float]] | None = None
@@ -71,9 +109,7 @@ class _Ends:
             self._retired = task == RETIRE
             return None if self._retired else task
         seed_all(task.key)
-        if task.spares is not None:
-            worker: Any = torch.utils.data.get_worker_info()
-            worker.dataset.offer_spares(task.spares)
+        self._info._begin_batch(task.workers)
         samples = len(task.indices) if isinstance(task.indices, list) else 1
         self._started = samples, _clocks()
         return task.number, task.indices
@@ -83,10 +119,9 @@ class _Ends:
             (samples, before), now, self._started = self._started, _clocks(), None
             busy, running, queued = (end - start for start, end in zip(before, now))
             number, batch = result
-            result = (
-                number,
-                Made(batch, samples, now[0], busy, max(busy - running - queued, 0), queued, *bytes_in(batch)),
-            )
+            seconds = busy, max(busy - running - queued, 0), queued
+            kept = None if isinstance(batch, ExceptionWrapper) else self._info._count_kept()
+            result = number, Made(batch, samples, now[0], *seconds, *bytes_in(batch), kept)
         self._results.put(result)
 
     def is_set(self) -> bool:
@@ -102,5 +137,7 @@ class _Ends:
 
 
 def work(loop: Callable[..., None], arguments: dict[str, Any], ready: Any) -> None:
-    ends = _Ends(arguments["index_queue"], arguments["data_queue"], arguments["done_event"], ready)
-    loop(**{**arguments, "index_queue": ends, "data_queue": ends, "done_event": ends})
+    info = _WorkerInfo(arguments["num_workers"])
+    ends = _Ends(arguments["index_queue"], arguments["data_queue"], arguments["done_event"], ready, info)
+    init = functools.partial(info._install_then, arguments["init_fn"])
+    loop(**{**arguments, "index_queue": ends, "data_queue": ends, "done_event": ends, "init_fn": init})

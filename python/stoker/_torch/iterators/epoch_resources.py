@@ -12,6 +12,7 @@ import stoker._engine._core as core
 from stoker._torch import buffers
 from stoker._torch.device.link import Link
 from stoker._torch.device.packing import Packing
+from stoker._torch.resuming.epoch import Epoch
 from stoker._torch.skipping import SkipLimit
 from stoker._torch.sources import Images, Leaf
 
@@ -20,9 +21,10 @@ Located = tuple[Leaf, Any, Any, Any]
 
 
 class EpochResources:
-    def __init__(self, loader: Any, images: Images, threads: int, key: int, pin: bool, link: Link | None) -> None:
+    def __init__(self, loader: Any, images: Images, threads: int, epoch: Epoch, pin: bool, link: Link | None) -> None:
         self.images = images
-        self.key = key
+        self.key = epoch.key
+        self.keys_by_index = not epoch.keyed_by_rank
         self.collate: Callable[[Any], Any] = loader.collate_fn
         self.batched: bool = loader._auto_collation
         self.meter = loader._meter

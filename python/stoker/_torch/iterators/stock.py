@@ -7,6 +7,7 @@ import contextlib
 import importlib.util
 import queue
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Callable
 
 import torch.multiprocessing
@@ -16,8 +17,9 @@ from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter, _SingleP
 from stoker._torch.batch_parts import with_parts
 from stoker._torch.device.batch_format import FormattingCollate
 from stoker._torch.device.link import pinnable
-from stoker._torch.resuming.epoch import Epoch, OrderState
-from stoker._torch.skipping import SkipLimit, SkippingCollate, SkippingDataset
+from stoker._torch.resuming.epoch import Epoch
+from stoker._torch.resuming.order import OrderState
+from stoker._torch.skipping import Neighbours, SkipLimit, SkippingCollate, SkippingDataset
 
 if TYPE_CHECKING:
     from stoker._torch.dataloader import BaseLoader
@@ -80,15 +82,12 @@ class _Additions:
             vars(settings).update(
                 dataset=SkippingDataset(loader.dataset), collate_fn=SkippingCollate(settings.collate_fn)
             )
-        # An IterableDataset cannot seek, so what it had already given is made again, from the same draws, and dropped.
-        replayed = epoch.batches if self._iterable_batch_size else 0
-        self._before_seed = None if epoch.seed is None or replayed else (order := OrderState(loader), order.save())
-        with epoch.replaying("at_iter") if replayed else contextlib.nullcontext():
-            with contextlib.nullcontext() if prefetcher is None else prefetcher.link.selected():
-                super().__init__(settings)  # type: ignore[call-arg]
-            with contextlib.suppress(StopIteration):
-                for _ in range(replayed):
-                    super()._next_data()  # type: ignore[misc]
+        self._before_seed = None if epoch.seed is None or epoch.replays else (order := OrderState(loader), order.save())
+        with (
+            epoch.starting(self._replayed),
+            contextlib.nullcontext() if prefetcher is None else prefetcher.link.selected(),
+        ):
+            super().__init__(settings)  # type: ignore[call-arg]
         self._meter.start_epoch(began)
 
     @property
@@ -99,7 +98,7 @@ class _Additions:
     def _base_seed(self, drawn: Any) -> None:
         """torch has just drawn its workers' seed. A resumed run had drawn one before, so that draw is undone."""
         if self._epoch.seed is None:
-            self._epoch.seed = drawn
+            self._epoch.take_seed(drawn)
         elif self._before_seed is not None:
             order, saved = self._before_seed
             order.restore_generators(saved)
@@ -107,7 +106,28 @@ class _Additions:
     def _begin(self, loader: BaseLoader[Any], same_workers: bool) -> Epoch:
         self._epoch = loader._progress.new_epoch(loader, same_workers)
         self._skip_limit = SkipLimit(self._meter, loader.dataset) if loader.on_error == "skip" else None
+        self._neighbours = None if self._skip_limit is None else Neighbours(loader)
         return self._epoch
+
+    def _next_index(self) -> Any:
+        take = super()._next_index  # type: ignore[misc]
+        return take() if self._neighbours is None else self._neighbours.next_index(take)
+
+    def _turn_served(self) -> int | None:
+        """That of the batch which `_next_data` has just given or raised for. None after a timeout or the like."""
+        return next(iter(self._epoch.tally.outstanding_turns), None)
+
+    def _replayed(self) -> Iterator[tuple[Any, Any]]:
+        while True:
+            try:
+                batch = super()._next_data()  # type: ignore[misc]
+            except StopIteration:
+                return
+            except Exception:
+                batch = None
+                if self._turn_served() is None:
+                    raise
+            yield self._turn_served(), batch
 
     def _prepare_workers(self, settings: Settings) -> None:
         if self._prefetcher is not None and self._prefetcher.link.device.type == "cuda":
@@ -133,11 +153,12 @@ class _Additions:
             self._epoch.finished = True
             raise
         except Exception:
-            self._epoch.advance()  # The iterator goes on past a batch that failed.
+            if (turn := self._turn_served()) is not None:  # The iterator goes on past a batch that failed.
+                self._epoch.advance(turn)
             raise
         finally:
             self._meter.count_wait(began)
-        size = self._epoch.advance()
+        size = self._epoch.advance(self._turn_served(), batch)
         self._meter.count_batch(self._iterable_batch_size or size)
         if self._skip_limit is not None:
             for path, error in batch.skipped:
@@ -164,6 +185,10 @@ class WorkersIterator(_Additions, _MultiProcessingDataLoaderIter):
     _early: collections.deque[tuple[int, Any]]
     _early_error: Exception | None
     _try_get_data: Callable[..., Any]
+
+    def _turn_served(self) -> int | None:
+        turns = self._epoch.tally.outstanding_turns
+        return next((turn for turn in turns if turn < self._send_idx and turn not in self._task_info), None)
 
     def _next_if_made(self) -> Any:
         try:

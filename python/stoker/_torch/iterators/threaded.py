@@ -14,15 +14,13 @@ import torch
 from torch.utils.data import default_collate
 from torch.utils.data._utils.pin_memory import pin_memory
 
-import stoker._engine._core as core
 from stoker._torch import buffers
 from stoker._torch.auto_workers import Footprint, Reading
 from stoker._torch.device.packed_images import PackedImages
 from stoker._torch.iterators.epoch_resources import EpochResources
 from stoker._torch.iterators.threaded_batch import NativeBatch
 from stoker._torch.plan import Plan
-from stoker._torch.ranks import rank
-from stoker._torch.resuming.epoch import batches_settled_at_start
+from stoker._torch.resuming.order import batches_settled_at_start
 from stoker._torch.sources import Images, Tensors
 from stoker._torch.stats import STAGES
 
@@ -76,27 +74,26 @@ class NativeIterator:
         self._format = loader._batch_format()
         self._prefetcher = loader._prefetcher()
         self._pin = self._prefetcher is None and _can_pin(loader)
-        self._lookahead = loader._lookahead(plan)
-        # The count may outgrow the lookahead, which must not follow it unless that cannot show in the order.
-        self._settled = batches_settled_at_start(loader) if self._auto is not None and self._lookahead else 0
+        self._lookahead = loader._lookahead()
+        # Beyond stock's lookahead, indices are taken only where that cannot show.
+        self._settled = batches_settled_at_start(loader) if self._auto is not None else 0
         self._prefetch = (loader.prefetch_factor or 2) + (self._prefetcher is not None)  # One more is on the bus.
         self._upcoming: collections.deque[Any] = collections.deque()
         self._epoch = loader._progress.new_epoch(loader, same_workers=not first)
         # The calls that torch's iterators make, in their order, so that the generators give the same samples.
         self._indices = iter(self._epoch)
         if self._epoch.seed is None:
-            self._epoch.seed = int(torch.empty((), dtype=torch.int64).random_(generator=loader.generator).item())
-            if loader.num_workers > 0:
+            self._epoch.take_seed(int(torch.empty((), dtype=torch.int64).random_(generator=loader.generator).item()))
+            if self._lookahead:
                 self._indices = iter(self._epoch)
         self._position = self._epoch.samples
         self._pid = os.getpid()
         if isinstance(self._source, Images):
-            key = core.derive_key(core.derive_key(self._epoch.seed, rank()), self._epoch.number)
             link = None if self._prefetcher is None else self._prefetcher.link
-            self._resources = EpochResources(loader, self._source, self._threads, key, self._pin, link)
+            self._resources = EpochResources(loader, self._source, self._threads, self._epoch, self._pin, link)
         if self._auto is not None:
             self._auto.begin_epoch()
-        if loader.num_workers > 0:
+        if self._lookahead:
             self._fill(self._lookahead)
         self._meter.start_epoch(began)
 

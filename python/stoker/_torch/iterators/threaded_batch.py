@@ -19,6 +19,7 @@ from stoker._libraries.translate import Recipe
 from stoker._torch import buffers, generators
 from stoker._torch.device.packed_images import PackedImages
 from stoker._torch.iterators.epoch_resources import EpochResources, Located
+from stoker._torch.keys import numbers_of
 from stoker._torch.pixel_cache import pixels_through
 from stoker._torch.skipping import SkipLimit
 from stoker._torch.sources import Leaf
@@ -56,13 +57,16 @@ class NativeBatch:
         self._fallbacks: dict[int, Future[torch.Tensor]] = {}
         self._error: Exception | None = None
         self._packed: PackedImages | None = None
+        self._numbers: list[int] | None = None
         try:
-            for leaf, rows in resources.images.locate(list(indices) if resources.batched else [indices]):
+            listed = list(indices) if resources.batched else [indices]
+            for leaf, rows in resources.images.locate(listed):
                 items, targets = leaf.look_up(rows)
                 self._leaves += [leaf] * len(rows)
                 self._rows += rows
                 self._items += items
                 self._targets += targets
+            self._numbers = numbers_of(listed).tolist() if resources.keys_by_index else None
         except Exception as error:
             self._error = error  # Raised in this batch's turn.
             self._leaves, self._items = [], []
@@ -76,6 +80,7 @@ class NativeBatch:
             position,
             None if self._tensor is None else buffers.bytes_of(self._tensor),
             core.Size(width, height),
+            self._numbers,
         )
 
     def __len__(self) -> int:
@@ -93,7 +98,9 @@ class NativeBatch:
         return None if size is None else self._resources.allocate((len(self), channels, *size), dtype)
 
     def _key(self, place: int) -> int:
-        return int(core.derive_key(self._resources.key, self.position + place))
+        """As the engine derives it."""
+        key = core.derive_key(self._resources.key, self.position + place)
+        return core.derive_key(key, self._numbers[place] % 2**64) if self._numbers else key
 
     def _fallback_arguments(self, place: int) -> tuple[Any, Leaf, Recipe, Any, int, torch.Tensor | None]:
         leaf, packing = self._leaves[place], self._resources.packing

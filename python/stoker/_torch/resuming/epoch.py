@@ -2,193 +2,221 @@
 
 from __future__ import annotations
 
-import collections
+import array
 import contextlib
-import copy
 import itertools
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from typing import Any, Callable, Literal
 
-import torch
+from torch.utils.data import BatchSampler, DataLoader, IterableDataset
 
+import stoker._engine._core as core
 from stoker._torch import generators
+from stoker._torch.keys import numbers_of
+from stoker._torch.ranks import rank
+from stoker._torch.resuming import layout
+from stoker._torch.resuming.fingerprint import fingerprint
+from stoker._torch.resuming.order import OrderState
+from stoker._torch.resuming.tally import Count, Tally
 
-_SETTLED_SAMPLER_MODULES = (
-    "torch.utils.data.sampler",
-    "torch.utils.data.distributed",
-    "stoker._datasets.samplers",
-    "builtins",
-)
-
-
-def _order_makers(loader: Any) -> list[Any]:
-    """The samplers that wrap one another beneath the loader."""
-    makers = [loader._index_sampler]
-    while len(makers) < 8:
-        inner = getattr(makers[-1], "batch_sampler", None)
-        inner = getattr(makers[-1], "sampler", None) if inner is None else inner
-        if inner is None:
-            break
-        makers.append(inner)
-    return makers
-
-
-def _own_state(sampler: Any) -> Any:
-    try:
-        return copy.deepcopy(sampler.state_dict())
-    except Exception:  # It has none, or one of another kind. This runs every epoch, whether or not anybody saves.
-        return None
-
-
-def is_torchs_own_order(loader: Any) -> bool:
-    """Whether the samplers settle an epoch's order at its start, so that reading ahead cannot change it."""
-    return all(
-        type(sampler).__module__ in _SETTLED_SAMPLER_MODULES and not isinstance(sampler, Iterator)
-        for sampler in _order_makers(loader)
-    )
-
-
-def batches_settled_at_start(loader: Any) -> int:
-    """How many of an epoch's batches can be taken at any time after the first, with no effect on any generator."""
-    if not is_torchs_own_order(loader):
-        return 0
-    try:
-        for sampler in _order_makers(loader):
-            shares_generator = isinstance(sampler, torch.utils.data.RandomSampler) and sampler.generator is not None
-            if shares_generator and (sampler.replacement or sampler.num_samples > len(sampler.data_source)):
-                return 0
-        return len(loader._index_sampler) - 1  # The last may exhaust the sampler, which then draws once more.
-    except TypeError:
-        return 0
-
-
-class OrderState:
-    """Saves and restores all that decides the order of samples."""
-
-    def __init__(self, loader: Any) -> None:
-        self._generator = loader.generator
-        self._samplers = _order_makers(loader)
-
-    def _own_generators(self) -> list[torch.Generator]:
-        found = [self._generator, *(getattr(sampler, "generator", None) for sampler in self._samplers)]
-        return [each for each in found if isinstance(each, torch.Generator)]
-
-    def uses_own_generator(self) -> bool:
-        return bool(self._own_generators())
-
-    def save(self) -> dict[str, Any]:
-        return {
-            "global": generators.get_state(),
-            "generators": [generator.get_state() for generator in self._own_generators()],
-            "samplers": [
-                {
-                    "epoch": epoch if isinstance(epoch := getattr(sampler, "epoch", None), int) else None,
-                    "state": _own_state(sampler),
-                }
-                for sampler in self._samplers
-            ],
-        }
-
-    def restore_generators(self, saved: dict[str, Any], include_global: bool = True) -> None:
-        if include_global:
-            generators.set_state(saved["global"])
-        for generator, state in zip(self._own_generators(), saved["generators"]):
-            generator.set_state(state.cpu())
-
-    def restore_samplers(self, saved: dict[str, Any]) -> None:
-        for sampler, state in zip(self._samplers, saved["samplers"]):
-            if state["epoch"] is not None and getattr(sampler, "epoch", state["epoch"]) != state["epoch"]:
-                if hasattr(sampler, "set_epoch"):
-                    sampler.set_epoch(state["epoch"])
-                else:
-                    sampler.epoch = state["epoch"]
-            if state["state"] is not None and hasattr(sampler, "load_state_dict"):
-                sampler.load_state_dict(state["state"])
+_INDICES_AT_A_TIME = 4096
 
 
 class Epoch:
     """Stands in for the loader's index sampler, for either path, during one epoch."""
 
-    def __init__(self, loader: Any, on_advance: Callable[[Epoch], None], saved: dict[str, Any] | None = None) -> None:
+    def __init__(self, loader: DataLoader[Any], on_advance: Callable[[Epoch], None]) -> None:
         self._on_advance = on_advance
         self._sampler = loader._index_sampler
         self._batched = loader._auto_collation
         self._order = OrderState(loader)
+        self._is_stream = isinstance(loader.dataset, IterableDataset)
+        self._streams_here = self._is_stream and loader.num_workers == 0
         self._resumed: Iterator[Any] | None = None
-        self._sizes: collections.deque[int] = collections.deque()
+        self._to_replay: dict[str, Any] | None = None
+        self._is_own_share = True
+        self._before_drawing: dict[str, Any] | None = None
         # A sampler may draw in `iter()`, or when it is first asked for an index.
         self._at_iter: dict[str, Any] | None = None
         self._at_first_index: dict[str, Any] | None = None
+        self.tally = Tally(Count())  # Batches that were only prefetched do not count.
         self.seed: int | None = None
+        self.seed_to_take: int | None = None
         self.number = 0  # Counts the epochs that share a seed, as they do with persistent workers.
-        self.batches = 0  # Handed to the loop; those that were only prefetched do not count.
-        self.samples = 0
+        self.keyed_by_rank = False  # As draws were when a state of version 1 was saved.
+        self.drew_order = False  # Whether the order was seen to come from the global generators.
         self.finished = False
-        self._batches_before = 0 if saved is None else saved["batches"]
-        if saved is not None:
-            self._resume(saved)
+        self._advanced = False
+
+    @property
+    def batches(self) -> int:
+        return self.tally.count.batches
+
+    @property
+    def samples(self) -> int:
+        return self.tally.count.samples
+
+    @property
+    def key(self) -> int:
+        """Of the epoch's draws. Ranks that share a seed share it, and differ only by their indices."""
+        assert self.seed is not None
+        return core.derive_key(core.derive_key(self.seed, rank() if self.keyed_by_rank else 0), self.number)
+
+    @property
+    def was_advanced(self) -> bool:
+        return self.finished or self._advanced
 
     def __len__(self) -> int:
         return len(self._sampler)
 
     def __iter__(self) -> Iterator[Any]:
         if self._resumed is not None:
-            return self._noting_sizes(self._resumed)
-        self._at_iter = self._order.save()
-        return self._noting_sizes(iter(self._sampler))
+            return self._tallied(self._resumed)
+        self._at_iter = self._watch()
+        indices = iter(self._sampler)
+        self._note_draws()
+        return self._tallied(indices)
 
-    def _noting_sizes(self, indices: Iterator[Any]) -> Iterator[Any]:
+    def _watch(self) -> dict[str, Any]:
+        saved = self._order.save()
+        self._before_drawing = saved["global"]
+        return saved
+
+    def _note_draws(self) -> None:
+        if self._before_drawing is not None:
+            self.drew_order |= generators.have_moved(self._before_drawing)
+            self._before_drawing = None
+
+    def _numbers(self, batch: Any) -> array.array[int]:
+        if self._is_stream:
+            return array.array("q", [0]) * (len(batch) if self._batched else 1)
+        return numbers_of(batch if self._batched else [batch])
+
+    def _tallied(self, indices: Iterator[Any]) -> Iterator[Any]:
         if self._at_first_index is None:
-            self._at_first_index = self._order.save()
+            self._at_first_index = self._watch()
         for batch in indices:
+            if not self._streams_here:  # Such a dataset draws later, while its first batch is made.
+                self._note_draws()
             # A sampler may go on to reuse its list, while this batch is still waiting its turn.
             if self._batched and (type(batch) is list or not hasattr(batch, "__len__")):
                 batch = list(batch)
-            self._sizes.append(len(batch) if self._batched else 1)
-            yield batch
+            if self.tally.take(self._numbers(batch)):
+                yield batch
 
-    def advance(self) -> int:
-        """Counts the oldest outstanding batch as handed over, and returns its size."""
-        size = self._sizes.popleft() if self._sizes else 0
-        self.batches += 1
+    def take_seed(self, drawn: int) -> None:
+        self.seed = drawn if self.seed_to_take is None else self.seed_to_take
+        if self._streams_here:  # torch calls `iter(dataset)` next.
+            self._watch()
+
+    def advance(self, turn: int | None = None, batch: Any = None) -> int:
+        """Counts a batch as handed over, by default the oldest, and returns its size."""
+        self._note_draws()
+        self._advanced = True
         self._on_advance(self)
-        self.samples += size
-        return size
-
-    @property
-    def was_advanced(self) -> bool:
-        return self.finished or self.batches > self._batches_before
-
-    @contextlib.contextmanager
-    def replaying(self, moment: Literal["at_iter", "at_first_index"]) -> Iterator[None]:
-        """For the block, the global generators are as they were at that moment of this epoch."""
-        with generators.preserved():
-            self._order.restore_generators(self.save()[moment])
-            yield
+        turn = next(iter(self.tally.outstanding_turns)) if turn is None else turn
+        return self.tally.receive(turn, fingerprint(batch) if self._is_stream else None)
 
     def is_complete(self) -> bool:
         with contextlib.suppress(TypeError):
             return self.batches >= len(self)
         return False
 
-    def save(self) -> dict[str, Any]:
+    def save(self, without_last_batch: bool = False) -> dict[str, Any]:
+        count = self.tally.count_before_last if without_last_batch else self.tally.count
         return {
-            "batches": self.batches,
-            "samples": self.samples,
+            **count._asdict(),
+            "complete": self.is_complete(),
             "at_iter": self._at_iter,
             "at_first_index": self._at_first_index,
         }
 
-    def _resume(self, saved: dict[str, Any]) -> None:
-        self.batches, self.samples = saved["batches"], saved["samples"]
+    @contextlib.contextmanager
+    def _replaying(self, moment: Literal["at_iter", "at_first_index"]) -> Iterator[None]:
+        """For the block, the global generators are as they were at that moment of this epoch."""
+        with generators.preserved():
+            self._order.restore_generators(self.save()[moment])
+            yield
+
+    def resume(self, loader: DataLoader[Any], saved: dict[str, Any], seeded_alike: bool) -> None:
+        """Runs the sampler again from the same draws, past the batches that the loop had received."""
         self._at_iter, self._at_first_index = saved["at_iter"], saved["at_first_index"]
-        now = self._order.save()
         self._order.restore_samplers(saved["at_iter"])
+        error = layout.change_of_layout(loader, saved, needs_same_batches=False)
+        if error is not None and not saved["complete"]:
+            raise error
+        if error is not None:
+            self._resumed = iter(())
+            self.tally = Tally(Count(len(self), saved["samples"]))
+            return
+        self._is_own_share = layout.share_of(loader)[: len(saved["share"])] == saved["share"]
+        now = self._order.save()
         self._order.restore_generators(saved["at_iter"])
-        self._resumed = indices = iter(self._sampler)
+        self._resumed = iter(self._sampler)
+        self.drew_order = generators.have_moved(saved["at_iter"]["global"])
         self._order.restore_generators(now)
-        if self._at_first_index is not None:
-            with self.replaying("at_first_index"):
+        if self._is_stream:
+            self._to_replay = saved
+        elif self._at_first_index is not None:
+            with self._replaying("at_first_index"):
+                anew = layout.can_batch_anew(loader, saved)
+                rest = self._skip_samples(saved) if anew else self._skip_batches(self._resumed, saved)
                 # One more than is skipped, so that the sampler starts here even if nothing is.
-                upcoming = list(itertools.islice(indices, self.batches, self.batches + 1))
-            self._resumed = itertools.chain(upcoming, indices)
+                self._resumed = itertools.chain(list(itertools.islice(rest, 1)), rest)
+                self.drew_order |= generators.have_moved(self._at_first_index["global"])
+            self._verify(saved, "the sampler", "Give the sampler a state_dict and a load_state_dict")
+            if self.keyed_by_rank:  # Its positions went on from those of the rank that saved.
+                self.tally.count = self.tally.count._replace(samples=saved["samples"])
+        if saved["batches"] and not seeded_alike and (self._is_stream or self.drew_order):
+            cause = f"the state is that of rank {saved['share'][0]}, whose order comes from another seed"
+            raise layout.refusal(cause, "Save and load a state on each rank")
+
+    def _skip_samples(self, saved: dict[str, Any]) -> Iterator[Any]:
+        indices = iter(self._sampler.sampler)
+        skipped, samples, checksum = itertools.islice(indices, saved["samples"]), 0, 0
+        while numbers := numbers_of(itertools.islice(skipped, _INDICES_AT_A_TIME)):
+            samples, checksum = samples + len(numbers), zlib.crc32(numbers, checksum)
+        size, drop_last = self._sampler.batch_size, self._sampler.drop_last
+        batches = samples // size
+        with contextlib.suppress(TypeError):  # So that the epoch ends at its length, whatever the size was before.
+            batches = len(self) - len(BatchSampler(range(samples, len(self._sampler.sampler)), size, drop_last))
+        self.tally = Tally(Count(batches, samples, checksum))
+        return iter(BatchSampler(indices, size, drop_last))
+
+    def _skip_batches(self, indices: Iterator[Any], saved: dict[str, Any]) -> Iterator[Any]:
+        samples = checksum = 0
+        for numbers in map(self._numbers, itertools.islice(indices, saved["batches"])):
+            samples, checksum = samples + len(numbers), zlib.crc32(numbers, checksum)
+        if saved["early"] and not self._is_own_share:
+            cause = f"with in_order=False, only rank {saved['share'][0]} received the batches that its state lists"
+            raise layout.refusal(cause, "Save and load a state on each rank")
+        self.tally = Tally(Count(saved["batches"], samples, checksum, tuple(saved["early"])))
+        return indices
+
+    def _verify(self, saved: dict[str, Any], source: str, way_out: str) -> None:
+        count = self.tally.count
+        is_same = (
+            count.samples == saved["samples"] if saved["checksum"] is None else count.checksum == saved["checksum"]
+        )
+        if self._is_own_share and not is_same:
+            raise layout.refusal(f"run again, {source} does not begin with the samples that it gave before", way_out)
+
+    @property
+    def replays(self) -> bool:
+        """An IterableDataset cannot seek, so what it had given is made again, from the same draws, and dropped."""
+        return self._to_replay is not None and self._to_replay["batches"] > 0
+
+    @contextlib.contextmanager
+    def starting(self, again: Callable[[], Iterable[tuple[int, Any]]]) -> Iterator[None]:
+        """Goes round the making of torch's iterator. `again` gives that iterator's turns and batches."""
+        if self._to_replay is None or not self.replays:
+            yield
+            self._note_draws()
+            return
+        with self._replaying("at_iter"):
+            yield
+            for turn, batch in itertools.islice(again(), self._to_replay["batches"]):
+                self.tally.receive(turn, fingerprint(batch))
+        way_out = "Keep num_workers, and let the dataset draw only from a generator that it seeds for each epoch"
+        self._verify(self._to_replay, "the IterableDataset", way_out)

@@ -2,75 +2,139 @@
 
 from __future__ import annotations
 
-import warnings
+from types import FrameType
 from typing import Any
 
-from stoker._torch.ranks import rank
-from stoker._torch.resuming.epoch import Epoch, OrderState
+import torch
+from torch.utils.data import DataLoader, IterableDataset
 
-STATE_VERSION = 1
+from stoker._torch.ranks import rank
+from stoker._torch.resuming import layout, lightning
+from stoker._torch.resuming.epoch import Epoch
+from stoker._torch.resuming.order import OrderState, has_known_samplers, says_it_shuffles
+
+STATE_VERSION = 2
+
+
+def _from_version_1(loader: DataLoader[Any], state: dict[str, Any]) -> dict[str, Any]:
+    """It recorded neither a layout nor a checksum, nor whether anything drew from the global generators."""
+    epoch, is_stream = state["epoch"], isinstance(loader.dataset, IterableDataset)
+    is_native = getattr(getattr(loader, "plan", None), "native", False)
+    rest_draws_here = epoch is not None and loader.num_workers == 0 and not is_native
+    if epoch is not None:
+        known = {"batch_size": epoch["samples"] // epoch["batches"]} if is_stream and epoch["batches"] else {}
+        unknown = {"checksum": None, "early": (), "complete": False, "unordered_stream": False}
+        epoch = {**epoch, **unknown, "layout": known, "share": [state["rank"]]}
+    shuffles = is_stream or rest_draws_here or not has_known_samplers(loader)
+    return {**state, "version": STATE_VERSION, "epoch": epoch, "shuffles": shuffles, "keyed_by_rank": True}
 
 
 class Progress:
+    """It asks of a loader only what torch's own has."""
+
     def __init__(self) -> None:
         self._epoch: Epoch | None = None
         # A loaded state holds until a batch is asked for, because trainers call `iter()` more than once.
         self._loaded: dict[str, Any] | None = None
         self._before_first_iter: dict[str, Any] | None = None
+        self._drew_order = False
+        self._seeded_alike = self._rewound = False
+        self._next_seed: int | None = None
+        self._torch_at_load = torch.empty(0)
 
     def _follow(self, epoch: Epoch) -> None:
         """A look at one batch, through a second iterator, must not replace the epoch that training goes on with."""
         self._epoch = epoch
 
-    def _pending_state(self) -> dict[str, Any] | None:
-        if self._epoch is not None and self._epoch.was_advanced:
-            self._loaded = None
+    def pending_state(self) -> dict[str, Any] | None:
+        if self._epoch is not None:
+            self._drew_order |= self._epoch.drew_order
+            if self._epoch.was_advanced:
+                self._loaded = None
         return self._loaded
 
-    def new_epoch(self, loader: Any, same_workers: bool) -> Epoch:
+    def new_epoch(self, loader: DataLoader[Any], same_workers: bool) -> Epoch:
         """Its `seed` is None if a new one is to be drawn. Persistent workers keep theirs."""
-        state, previous = self._pending_state(), self._epoch
-        if state is None:
-            epoch = Epoch(loader, self._follow)
-            if same_workers and previous is not None:
-                epoch.seed, epoch.number = previous.seed, previous.number + 1
-        else:
-            order = OrderState(loader)
-            if self._before_first_iter is None:
-                self._before_first_iter = order.save()
-            order.restore_generators(self._before_first_iter)
-            epoch = Epoch(loader, self._follow, state["epoch"])
-            if state["seed"] is not None and (state["epoch"] is not None or loader.persistent_workers):
-                epoch.seed, epoch.number = state["seed"], state["number"] + (state["epoch"] is None)
+        state, previous = self.pending_state(), self._epoch
+        epoch = Epoch(loader, self._follow)
+        if state is not None:
+            self._resume(loader, epoch, state)
+        elif same_workers and previous is not None:
+            epoch.seed, epoch.number = previous.seed, previous.number + 1
         self._epoch = epoch
         return epoch
 
-    def save(self, loader: Any, ends_with_last_batch: bool) -> dict[str, Any]:
-        state, epoch = self._pending_state(), self._epoch
+    def _resume(self, loader: DataLoader[Any], epoch: Epoch, state: dict[str, Any]) -> None:
+        order = OrderState(loader)
+        if self._before_first_iter is None:
+            self._before_first_iter = order.save()
+            if not torch.equal(torch.get_rng_state(), self._torch_at_load):  # The script has set it, or drawn.
+                self._next_seed = None
+        order.restore_generators(self._before_first_iter, self._rewound)
+        epoch.keyed_by_rank, epoch.seed_to_take = state["keyed_by_rank"], self._next_seed
+        if state["epoch"] is not None:
+            epoch.resume(loader, state["epoch"], self._seeded_alike)
+        if state["seed"] is not None and (state["epoch"] is not None or loader.persistent_workers):
+            epoch.seed, epoch.number = state["seed"], state["number"] + (state["epoch"] is None)
+
+    def save(self, loader: DataLoader[Any], caller: FrameType | None = None) -> dict[str, Any]:
+        """`caller` is the frame that called `state_dict()`."""
+        state, epoch = self.pending_state(), self._epoch
         if state is not None:
             return dict(state)
-        if loader.num_workers > 0 and not getattr(loader, "in_order", True) and not loader.plan.native:
-            warnings.warn("with in_order=False, resuming may repeat some batches and miss others", stacklevel=3)
-        under_way = epoch is not None and not epoch.finished and not (ends_with_last_batch and epoch.is_complete())
-        return {
+        state = {
             "version": STATE_VERSION,
             "rank": rank(),
             "now": OrderState(loader).save(),
+            "shuffles": self._drew_order,
             "seed": None if epoch is None else epoch.seed,
             "number": 0 if epoch is None else epoch.number,
-            "epoch": epoch.save() if epoch is not None and under_way else None,
+            "keyed_by_rank": False,
+            "epoch": None,
         }
+        if epoch is None or epoch.finished or lightning.has_ended_epoch(caller, loader, epoch.batches):
+            return state
+        is_unordered = loader.num_workers > 1 and not getattr(loader, "in_order", True)
+        under_way = {
+            **epoch.save(without_last_batch=lightning.holds_a_batch(caller)),
+            "layout": layout.layout_of(loader),
+            "share": layout.share_of(loader),
+            "unordered_stream": is_unordered and isinstance(loader.dataset, IterableDataset),
+        }
+        return {**state, "keyed_by_rank": epoch.keyed_by_rank, "epoch": under_way}
 
-    def load(self, loader: Any, state: dict[str, Any]) -> None:
-        if state and state.get("version") != STATE_VERSION:
+    def load(self, loader: DataLoader[Any], state: dict[str, Any], caller: FrameType | None = None) -> None:
+        """`caller` is the frame that called `load_state_dict()`."""
+        if not state:
+            self._loaded, self._epoch = None, None
+            return
+        if state.get("version") not in (1, STATE_VERSION):
             raise ValueError(
-                f"cannot load this loader state: expected version {STATE_VERSION}, found {state.get('version')!r}. "
-                "It was saved by another kind of loader, or by a newer Stoker"
+                f"cannot load this loader state: expected version 1 or {STATE_VERSION}, found "
+                f"{state.get('version')!r}. It was saved by another kind of loader, or by a newer Stoker"
             )
-        self._loaded, self._epoch, self._before_first_iter = dict(state) or None, None, None
-        if state:
-            order = OrderState(loader)
-            # One rank's global generators would give every rank the same dropout.
-            order.restore_generators(state["now"], not order.uses_own_generator() and state["rank"] == rank())
-            if state["epoch"] is None:
-                order.restore_samplers(state["now"])
+        state = _from_version_1(loader, state) if state["version"] == 1 else dict(state)
+        if state["epoch"] is not None and not state["epoch"]["complete"]:
+            # Lightning goes on from its own count of batches, and ends the epoch by it.
+            error = layout.change_of_layout(loader, state["epoch"], needs_same_batches=lightning.is_lightning(caller))
+            if error is not None:
+                raise error
+        self.pending_state()
+        self._loaded, self._epoch, self._before_first_iter = state, None, None
+        self._drew_order |= state["shuffles"]
+        self._restore_generators(loader, state)
+
+    def _restore_generators(self, loader: DataLoader[Any], state: dict[str, Any]) -> None:
+        order, as_saved = OrderState(loader), torch.Generator()
+        as_saved.set_state(state["now"]["global"]["torch"].cpu())
+        # One rank's global generators would give the same dropout to ranks that were seeded apart.
+        self._seeded_alike = state["rank"] == rank() or as_saved.initial_seed() == torch.initial_seed()
+        shuffles = self._drew_order or says_it_shuffles(loader)
+        self._rewound = shuffles and self._seeded_alike and not order.uses_own_generator()
+        order.restore_generators(state["now"], self._rewound)
+        if state["epoch"] is None:
+            order.restore_samplers(state["now"])
+        # The next epoch can have the seed that it would have had, and the model still keep its own numbers.
+        self._next_seed, self._torch_at_load = None, torch.get_rng_state()
+        if self._seeded_alike and not self._rewound and loader.generator is None:
+            self._next_seed = int(torch.empty((), dtype=torch.int64, device="cpu").random_(generator=as_saved))

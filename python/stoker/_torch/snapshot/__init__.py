@@ -1,0 +1,1 @@
+"""Undoing what trial steps do to a job's models and optimizers."""
