@@ -4,6 +4,11 @@
 #include <nanobind/ndarray.h>
 
 #include "stoker/base/image.h"
+#include "stoker/loader/dataset/file_reader.h"
+
+namespace stoker::plan {
+class Runner;
+}
 
 namespace stoker::bindings {
 
@@ -28,6 +33,24 @@ ImageView view_of(const Array& array, std::ptrdiff_t offset = 0) {
           array.stride(first + 2)};
 }
 
+using ByteArray = nb::ndarray<nb::numpy, std::uint8_t, nb::ndim<1>>;
+
+template <typename Owner>
+ByteArray to_array(Owner memory, std::size_t bytes) {
+  auto* owner = new Owner(std::move(memory));
+  const nb::capsule release(owner, [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  return ByteArray(owner->get(), {bytes}, release);
+}
+
+// A path, or the tuple (path, offset, size, checksum or None, ...) for a part of a shard.
+dataset::Location to_location(nb::handle item);
+
+plan::Runner& this_threads_runner();
+
+void bind_ops(nb::module_& module);
+void bind_executor(nb::module_& module);
+void bind_shared_memory(nb::module_& module);
+void bind_watch(nb::module_& module);
 void bind_steps(nb::module_& module);
 void bind_pipeline(nb::module_& module);
 void bind_loader(nb::module_& module);

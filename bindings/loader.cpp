@@ -17,7 +17,6 @@ namespace {
 
 using namespace nb::literals;
 using Images = nb::ndarray<const std::uint8_t, nb::ndim<4>, nb::device::cpu>;
-using ByteArray = nb::ndarray<nb::numpy, std::uint8_t, nb::ndim<1>>;
 
 // How the samples of one dataset are made: from paths, or from rows of `images`.
 struct Source {
@@ -36,31 +35,6 @@ struct OwningBatch {
   std::optional<Destination> destination;
   std::unique_ptr<engine::Batch> batch;
 };
-
-template <typename Owner>
-ByteArray to_array(Owner memory, std::size_t bytes) {
-  auto* owner = new Owner(std::move(memory));
-  const nb::capsule release(owner, [](void* held) noexcept { delete static_cast<Owner*>(held); });
-  return ByteArray(owner->get(), {bytes}, release);
-}
-
-// Whatever is no valid path becomes one that cannot be opened, so that Python meets the error in the batch's turn.
-std::string to_path(nb::handle path) {
-  PyObject* encoded = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0) {
-    PyErr_Clear();
-    return {};
-  }
-  const auto bytes = nb::steal<nb::bytes>(encoded);
-  return {bytes.c_str(), bytes.size()};
-}
-
-// A path, or the tuple (path, offset, size, checksum or None, ...) for a part of a shard.
-dataset::Location to_location(nb::handle item) {
-  if (!nb::isinstance<nb::tuple>(item) || nb::len(item) < 4) return {to_path(item)};
-  return {to_path(item[0]), dataset::Location::Part{nb::cast<std::uint64_t>(item[1]), nb::cast<std::uint64_t>(item[2]),
-                                                    nb::cast<std::optional<std::uint64_t>>(item[3])}};
-}
 
 // A sample's draws come from `key`, its position in the epoch and, if `indices` are given, its index in the dataset.
 OwningBatch submit(engine::Engine& engine, const nb::tuple& sources, const nb::list& items, std::uint64_t key,

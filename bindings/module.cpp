@@ -5,7 +5,6 @@
 #include "bindings.h"
 #include "stoker/base/text.h"
 #include "stoker/base/version.h"
-#include "stoker/host/shared_file.h"
 #include "stoker/host/usable_cores.h"
 #include "stoker/host/usable_memory.h"
 #include "stoker/loader/kernels/simd_targets.h"
@@ -20,17 +19,15 @@ NB_MODULE(_core, module) {
     const auto memory = stoker::host::usable_memory();
     return memory ? std::optional(memory->available_bytes) : std::nullopt;
   });
-  module.def("make_memory_file", [](const std::string& name) {
-    const int fd = stoker::host::make_memory_file(name).release();
-    if (fd >= 0) return fd;
-    PyErr_SetFromErrno(PyExc_OSError);
-    throw nanobind::python_error();
-  });
   module.def("parse_bytes", &stoker::parse_bytes);
   module.def("format_bytes", &stoker::format_bytes);
   module.def("simd_target", &stoker::kernels::simd_target);
   stoker::bindings::bind_steps(module);
+  stoker::bindings::bind_ops(module);
   stoker::bindings::bind_pipeline(module);
+  stoker::bindings::bind_executor(module);
+  stoker::bindings::bind_shared_memory(module);
+  stoker::bindings::bind_watch(module);
   stoker::bindings::bind_loader(module);
   stoker::bindings::bind_control(module);
   stoker::bindings::bind_datasets(module);

@@ -14,11 +14,6 @@ using plan::PassOrder;
 using plan::Pipeline;
 using namespace nb::literals;
 
-plan::Runner& this_threads_runner() {
-  thread_local plan::Runner runner;
-  return runner;
-}
-
 codec::Bytes span_of(const nb::bytes& bytes) { return {static_cast<const std::uint8_t*>(bytes.data()), bytes.size()}; }
 
 std::uint8_t* checked(const Pipeline& pipeline, const Draft& draft, const Destination& out) {
@@ -37,23 +32,44 @@ void construct(Pipeline* self, std::vector<plan::Step> steps, int input_channels
                       std::min(max_file_pixels.value_or(Draft::kMaxPixels), Draft::kMaxPixels),
                       {span_of(table).begin(), span_of(table).end()},
                       element_bytes,
+                      element_bytes == 1,
                       channels_last};
+  for (std::size_t at = 0; at < self->table.size(); ++at) self->keeps_levels &= self->table[at] == at % 256;
   if (element_bytes == sizeof(float)) self->formulas = kernels::fit_formulas(self->table);
 }
 
-// `source` is the key of a stream, or an object that answers the draws.
-Draft draw(const Pipeline& pipeline, std::pair<int, int> width_height, nb::handle source) {
+void construct_draft(Draft* self, std::pair<int, int> width_height, int channels, const std::vector<plan::Op>& ops) {
+  Draft draft;
+  draft.reset({width_height.first, width_height.second}, channels);
+  if (draft.size().pixels() <= 0) throw plan::Declined("the image is empty");
+  for (const plan::Op& op : ops) draft.add(op);
+  new (self) Draft(std::move(draft));
+}
+
+Draft draw(const Pipeline& pipeline, std::pair<int, int> width_height, std::uint64_t key) {
   const Size size{width_height.first, width_height.second};
   if (size.pixels() == 0) throw plan::Declined("the image is empty");
   Draft draft;
-  if (nb::isinstance<nb::int_>(source)) {
-    plan::KeyedDraws draws(nb::cast<std::uint64_t>(source));
-    pipeline.draw(size, draws, draft);
-  } else {
-    PythonDraws draws(source);
-    pipeline.draw(size, draws, draft);
-  }
+  plan::KeyedDraws draws(key);
+  pipeline.draw(size, draws, draft);
   return draft;
+}
+
+void extend(const Pipeline& pipeline, Draft& draft, nb::handle source) {
+  PythonDraws draws(source);
+  pipeline.extend(draft, draws);
+}
+
+// What a trial compares with torch's own draws.
+std::vector<double> sample_draws(nb::handle source, const std::vector<std::pair<double, double>>& ranges) {
+  PythonDraws draws(source);
+  std::vector<double> drawn;
+  for (const auto& [low, high] : ranges) {
+    drawn.insert(drawn.end(), {draws.rand(), draws.uniform({low, high}), draws.log_uniform({low, high})});
+    drawn.push_back(draws.randint(static_cast<int>(high) + 1));
+    for (const int place : draws.permutation()) drawn.push_back(place);
+  }
+  return drawn;
 }
 
 void run_on_pixels(const Pipeline& pipeline, const Draft& draft, const Pixels& pixels, const Destination& out) {
@@ -64,25 +80,12 @@ void run_on_pixels(const Pipeline& pipeline, const Draft& draft, const Pixels& p
   });
 }
 
-bool run_on_file(const Pipeline& pipeline, const Draft& draft, const nb::bytes& file, const Destination& out) {
-  std::uint8_t* target = checked(pipeline, draft, out);
-  const codec::Bytes bytes = span_of(file);
-  bool decoded = false;
-  without_gil([&] {
-    plan::Runner& runner = this_threads_runner();
-    decoded = runner.open(pipeline, bytes) == draft.input() && runner.decode(pipeline, draft);
-    if (decoded) runner.finish(pipeline, draft, target);
-  });
-  return decoded;
-}
-
-std::optional<std::pair<int, int>> native_size(const nb::bytes& file) {
-  const std::optional<Size> size = this_threads_runner().open({}, span_of(file));
-  if (!size) return std::nullopt;
-  return std::pair(size->width, size->height);
-}
-
 }  // namespace
+
+plan::Runner& this_threads_runner() {
+  thread_local plan::Runner runner;
+  return runner;
+}
 
 void bind_pipeline(nb::module_& module) {
   const nb::exception<plan::Declined> declined(module, "Declined", PyExc_ValueError);
@@ -90,20 +93,19 @@ void bind_pipeline(nb::module_& module) {
       .value("WIDTH_FIRST", PassOrder::kWidthFirst)
       .value("HEIGHT_FIRST_IF_TALL", PassOrder::kHeightFirstIfTall)
       .value("HEIGHT_FIRST_IF_IT_SHRINKS_MORE", PassOrder::kHeightFirstIfItShrinksMore);
-  nb::class_<Draft>(module, "Draft").def_prop_ro("height_width", [](const Draft& draft) {
-    return std::pair(draft.size().height, draft.size().width);
-  });
+  nb::class_<Draft>(module, "Draft")
+      .def("__init__", &construct_draft, "width_height"_a, "channels"_a, "ops"_a)
+      .def_prop_ro("height_width",
+                   [](const Draft& draft) { return std::pair(draft.size().height, draft.size().width); });
   nb::class_<Pipeline>(module, "Pipeline")
       .def("__init__", &construct, "steps"_a, "input_channels"_a, "pass_order"_a, "max_file_pixels"_a.none(), "table"_a,
            "element_bytes"_a, "channels_last"_a)
       .def_rw("paints_patches", &Pipeline::paints_patches)
-      .def("draw", &draw, "width_height"_a, "source"_a)
+      .def("draw", &draw, "width_height"_a, "key"_a)
       .def("run_on_pixels", &run_on_pixels, "draft"_a, "pixels"_a, "out"_a.noconvert())
-      .def("run_on_file", &run_on_file, "draft"_a, "file"_a, "out"_a.noconvert(),
-           "False if the file is for Pillow to decode.");
-  module.def("native_size", &native_size, "The file's (width, height), or None if it is for Pillow to decode.");
-  module.def("is_sure_to_decode",
-             [](const nb::bytes& file) { return native_size(file) && this_threads_runner().is_sure_to_decode(); });
+      .def("extend", &extend, "draft"_a, "draws"_a,
+           "Adds the steps' operations, with draws from the job's generators.");
+  module.def("sample_draws", &sample_draws, "draws"_a, "ranges"_a);
   module.def("derive_key", &KeyedRandom::derive);
 }
 

@@ -27,7 +27,8 @@ void decode_crop(const std::string& file, const Step& crop, Draws& draws, Draft&
   jpeg_read_header(&info, TRUE);
   draft.reset({static_cast<int>(info.image_width), static_cast<int>(info.image_height)}, 3);
   crop(draft, draws);
-  const Rect rect = std::get<op::Crop>(draft.stages().front().op).rect;
+  Region whole_crop{.output = Rect::covering(draft.stages().front().op.output_shape({}).size)};
+  const Rect rect = draft.stages().front().op.input_needed(whole_crop);
 
   jpeg_start_decompress(&info);
   JDIMENSION left = rect.left;

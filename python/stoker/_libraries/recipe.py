@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import enum
 import functools
+import sys
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable
 
@@ -14,8 +15,7 @@ import stoker._engine._core as core
 from stoker._libraries.pillow import files, trials
 from stoker._torch import buffers
 
-# What a transform's behaviour rests on. One that was replaced, on the object or on its class, makes it unknown.
-_METHODS = ("__call__", "forward", "get_params", "make_params", "transform", "_augmentation_space")
+_EXAMPLE_SIZE = 3, 5
 
 
 class UntranslatableError(Exception):
@@ -42,14 +42,13 @@ def library_of(transform: Any) -> str | None:
         library = "TIMM"
     else:
         return None
-    own = getattr(transform, "__dict__", {})
-    if own.get("_forward_hooks") or own.get("_forward_pre_hooks"):
+    if getattr(sys.modules.get(kind.__module__), kind.__name__, None) is not kind:
         return None
-    for name in _METHODS:
-        home = getattr(getattr(kind, name, None), "__module__", None) or "torch"
-        if name in own or not home.startswith(("torch", "timm.", "stoker")):
-            return None
-    return library
+    own = getattr(transform, "__dict__", {})
+    if any(hooks for name, hooks in own.items() if name.endswith("_hooks")) or own.get("_compiled_call_impl"):
+        return None
+    # A method that was replaced on the object itself.
+    return None if any(callable(getattr(kind, name, None)) for name in own) else library
 
 
 def origin_of(transform: Any) -> Any:
@@ -60,6 +59,16 @@ def as_tv_image(tensor: torch.Tensor) -> Any:
     from torchvision import tv_tensors
 
     return tv_tensors.Image(tensor)
+
+
+def strides_of(shape: tuple[int, ...], interleaved: bool) -> tuple[int, int, int]:
+    channels, height, width = shape
+    return (1, width * channels, channels) if interleaved else (height * width, width, 1)
+
+
+def example_tensor(channels: int, interleaved: bool) -> torch.Tensor:
+    shape = (channels, *_EXAMPLE_SIZE)
+    return torch.empty_strided(shape, strides_of(shape, interleaved), dtype=torch.uint8, device="cpu").zero_()
 
 
 def _table_arguments(table: torch.Tensor) -> dict[str, Any]:
@@ -79,6 +88,7 @@ class Recipe:
     table: torch.Tensor = field(compare=False)  # Each channel's value for each of the 256 levels.
     erases: bool
     make_pipeline: Callable[..., Any] = field(compare=False)
+    interleaved: bool | None = None  # The layout of the original's result, if that is the same for every image.
 
     def writing(self, table: torch.Tensor, channels_last: bool) -> Recipe:
         """The same draws and pixels through another table. If its type differs, erasing is left to the caller."""
@@ -111,6 +121,10 @@ class Builder:
         self.table: torch.Tensor | None = None
         self.erasers: list[Callable[[torch.Tensor], Any]] = []
         self.has_noise = False
+        # A small image that goes through the same conversions, to show the layout that they leave. None once a tensor's
+        # pixels have been moved, since the layout then depends on the draws.
+        self.example: torch.Tensor | None = None
+        self.warns = False  # Whether the originals give a warning.
 
     def add(self, transform: Any) -> None:
         self._add(self, transform)
@@ -128,6 +142,7 @@ class Builder:
             raise UntranslatableError("it comes after RandomErasing")
         self.steps.append(step)
         self.size = size
+        self.example = None
 
     def change_pil_pixels(self, step: Any) -> None:
         if self.form is not Form.PIL:
@@ -143,7 +158,12 @@ class Builder:
         same_kind = (twin.form, twin.channels, twin.erasers) == (self.form, self.channels, self.erasers)
         if not same_kind or twin.table is not self.table:
             raise UntranslatableError("it holds a transform that changes the image's type")
+        self.warns = twin.warns
         return core.sequence(twin.steps), twin.size
+
+    def become_tensor(self, form: Form, interleaved: bool) -> None:
+        """From a PIL image or an array."""
+        self.form, self.example = form, example_tensor(self.channels, interleaved)
 
     def levels(self) -> torch.Tensor:
         """The table, as an image of one row."""
@@ -164,6 +184,11 @@ class Builder:
         after = function(as_tv_image(before.clone()) if self.form is Form.TV_IMAGE else before.clone())
         if after.shape != before.shape or after.dtype not in buffers.DTYPES or after.requires_grad:
             raise UntranslatableError(f"it gives a {after.dtype} tensor that the engine cannot write")
+        if self.example is not None:
+            example = self.example.clone()
+            self.example = function(as_tv_image(example) if self.form is Form.TV_IMAGE else example).as_subclass(
+                torch.Tensor
+            )
         self.form = Form.TENSOR if type(after) is torch.Tensor else Form.TV_IMAGE
         if after.dtype != before.dtype or not torch.equal(after, before):
             self.table = after.as_subclass(torch.Tensor)
@@ -180,7 +205,11 @@ class Builder:
         table = table[..., :256].reshape(-1, 256).contiguous()
         pipeline = make_pipeline(**_table_arguments(table), channels_last=self.form is Form.PIL)
         names, erases = tuple(self.names), bool(self.erasers)
-        return Recipe(pipeline, names, self.form, table.dtype, self.channels, self.size, table, erases, make_pipeline)
+        layouts = {strides_of((self.channels, *_EXAMPLE_SIZE), each): each for each in (True, False)}
+        interleaved = None if self.example is None or self.warns else layouts.get(self.example.stride())
+        return Recipe(
+            pipeline, names, self.form, table.dtype, self.channels, self.size, table, erases, make_pipeline, interleaved
+        )
 
 
 Rule = Callable[[Builder, Any], None]

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from stoker._libraries import timm
 from stoker._libraries.recipe import Builder, Form, Recipe, Rule, UntranslatableError, library_of
 from stoker._libraries.torchvision import colour, geometry, policies, tensors
 
-__all__ = ["Builder", "Form", "Recipe", "UntranslatableError", "flatten", "is_known", "new_builder", "translate"]
+__all__ = [
+    "Builder",
+    "Form",
+    "Recipe",
+    "UntranslatableError",
+    "flatten",
+    "is_known",
+    "may_be_known",
+    "new_builder",
+    "translate",
+]
 
 _TORCHVISION_RULES = {**geometry.RULES, **colour.RULES, **policies.RULES, **tensors.RULES}
+_CONTAINERS = ("Compose", "Sequential", "Compiled")
 
 
 def _rule_for(transform: Any) -> Rule | None:
@@ -22,6 +34,13 @@ def _rule_for(transform: Any) -> Rule | None:
 
 def is_known(transform: Any) -> bool:
     return _rule_for(transform) is not None
+
+
+@functools.lru_cache(maxsize=256)
+def may_be_known(kind: type) -> bool:
+    """A quick look at the class alone."""
+    is_named = kind.__name__ in _TORCHVISION_RULES or kind.__name__ in timm.RULES or kind.__name__ in _CONTAINERS
+    return is_named and kind.__module__.startswith(("torchvision.transforms.", "timm.data.", "torch.nn.", "stoker."))
 
 
 def flatten(transform: Any) -> list[Any]:

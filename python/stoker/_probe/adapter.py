@@ -130,11 +130,12 @@ class Adapter:
         def fetch(*arguments: Any, **options: Any) -> Any:
             start = self._attempt(self._begin_fetch) if session.active else None
             try:
-                return original(*arguments, **options)
+                return wrapped["__wrapped__"](*arguments, **options)
             finally:
                 if start is not None:
                     self._attempt(self._end_fetch, *start)
 
+        wrapped = vars(fetch)  # Stoker's own work inside a fetch goes in here, beneath the timing.
         session.patch(fetcher_class, "fetch", fetch)
 
     # ---- Bookkeeping, none of which may raise into the job ----
@@ -252,7 +253,7 @@ class Adapter:
         seconds = monotonic() - start
         process.fetching = None
         sums = process.fetch
-        if process.is_worker and not sums.totals:
+        if process.is_worker and "batches" not in sums.totals:
             sums.add("first_batches", 1)
             sums.add("first_seconds", seconds)
         sums.add("batches", 1)

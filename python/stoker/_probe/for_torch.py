@@ -1,5 +1,7 @@
 """PyTorch's DataLoader, and Stoker's own."""
 
+import functools
+import importlib.util
 import sys
 import weakref
 from types import ModuleType
@@ -12,6 +14,8 @@ from .session import Session
 from .signals import raise_if_from_handler
 
 _MAX_BATCH_PARTS = 20000
+_MAX_NATIVE_CALLS = 32
+_MAX_FALLBACKS = 8
 # Any of these may be the one that uses the GPU, with PyTorch only loading.
 _OTHER_FRAMEWORKS = ("jax", "tensorflow", "paddle", "cupy", "torch_xla", "onnxruntime")
 
@@ -31,36 +35,54 @@ def _tensors_in(batch: Any, tensor_class: type) -> "list[Any]":
     return tensors
 
 
+@functools.lru_cache(maxsize=None)  # noqa: UP033
+def _has_stoker() -> bool:
+    """Whether --fix could work in this Python. Whether it would help goes by the calls that are seen."""
+    spec = importlib.util.find_spec("stoker") if "stoker" not in sys.modules else sys.modules["stoker"].__spec__
+    return spec is not None and spec.origin is not None
+
+
+def _counted_calls(counts: Any) -> "dict[str, object]":
+    native = [{"call": call, "count": count} for call, count in counts.native.copy().items() if count > 0]
+    fallbacks = sorted(counts.fallbacks.copy().items(), key=lambda item: -item[1])[:_MAX_FALLBACKS]
+    facts: dict[str, object] = {"fix_applied": bool(native), "native_calls": native[:_MAX_NATIVE_CALLS]}
+    facts["fallbacks"] = [dict(fallback._asdict(), count=count) for fallback, count in fallbacks]
+    facts["stray_folders"] = getattr(sys.modules.get("stoker._datasets.listing"), "stray_folders", [])[:_MAX_FALLBACKS]
+    return facts
+
+
 class TorchAdapter(Adapter):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._torch: Any = sys.modules["torch"]  # Still being imported.
         self._worker: Any = sys.modules["torch.utils.data._utils.worker"]
         self._clock: CudaClock | None = None
-        self._changes: weakref.WeakKeyDictionary[Any, dict[str, object]] = weakref.WeakKeyDictionary()
+        self._fix_facts: dict[str, object] | None = None
+        self._counts: dict[str, Any] = {}
         self._native_seconds: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
 
     def in_worker(self) -> bool:
         return self._worker.get_worker_info() is not None
 
     def prepare(self, source: Any) -> "dict[str, object]":
-        if not self.session.fix:
-            return {}
-        if source not in self._changes:
+        if self.session.fix and self._fix_facts is None:
             try:
-                from stoker.fix import apply
+                from stoker._torch.fetch import hooks
+
+                hooks.serve_all("--fix", self.session.threads)
+                self._fix_facts = {"fixable": True, "is_served": True}
             except Exception as error:
                 raise_if_from_handler(error)
-                self._changes[source] = {"fix_reason": f"{type(error).__name__}: {error}"}
-            else:
-                outcome = apply(source, threads=self.session.threads)
-                self._changes[source] = {
-                    "fixable": outcome["applied"],
-                    "fix_applied": outcome["applied"],
-                    "fix_changes_draws": not outcome["same_draws"],
-                    "fix_reason": outcome["reason"],
-                }
-        return self._changes[source]
+                self._fix_facts = {"fix_reason": f"{type(error).__name__}: {error}"}
+        return self._fix_facts or {}
+
+    def epoch_began(self, epoch: Epoch) -> None:
+        link = getattr(epoch.iterator(), "__dict__", {}).get("_collate_fn")
+        if type(link).__module__ == "stoker._torch.fetch.hooks":
+            total = self._counts.setdefault(epoch.loader.key, type(link.counts)())
+            if all(total is not each for each in link.totals):
+                link.totals.append(total)
+            epoch.loader.more_facts = functools.partial(_counted_calls, total)
 
     def describe(self, source: Any, iterator: Any) -> "dict[str, object]":
         native = hasattr(iterator, "stoker_info")
@@ -118,20 +140,8 @@ class TorchAdapter(Adapter):
                 facts["pinned"] = bool(largest.is_pinned()) if largest.device.type == "cpu" else None
         except Exception as error:  # Tensor subclasses may refuse any of that.
             raise_if_from_handler(error)
-        times = epoch.loader.times.totals
-        waits = times.get("wait_seconds", 0) + times.get("first_wait_seconds", 0) > times.get("step_seconds", 0) / 10
-        if waits and epoch.loader.batches >= 4 and "fix_reason" not in facts and epoch.source() is not None:
-            self._ask_whether_fix_helps(epoch.source(), facts)
-
-    @staticmethod
-    def _ask_whether_fix_helps(source: Any, facts: "dict[str, object]") -> None:
-        facts["fix_reason"] = ""
-        try:
-            from stoker.fix import would_help
-        except Exception as error:
-            raise_if_from_handler(error)
-            return
-        facts["fixable"], facts["fix_reason"] = would_help(source)
+        if "fixable" not in facts and "fix_reason" not in facts and _has_stoker():
+            facts["fixable"] = True
 
     def read_device(self, process: Process) -> None:
         cuda = self._torch.cuda

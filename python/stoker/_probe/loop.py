@@ -4,6 +4,10 @@ import weakref
 
 from .channel import Sums
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _MAX_LOADERS = 16
 
 
@@ -13,6 +17,7 @@ class Loader:
     def __init__(self, key: str, facts: "dict[str, object]") -> None:
         self.key = key
         self.facts = facts
+        self.more_facts: Callable[[], dict[str, object]] = dict  # Those that are worked out for each report.
         self.times = Sums()
         self.batches = 0
 

@@ -88,7 +88,11 @@ class Process:
             else:
                 event.update(rank=_rank() if self.rank is None else self.rank, state=self._loop_state())
                 event["loaders"] = [
-                    {"key": loader.key, "facts": loader.facts.copy(), "times": loader.times.unreported()}
+                    {
+                        "key": loader.key,
+                        "facts": dict(loader.facts.copy(), **loader.more_facts()),
+                        "times": loader.times.unreported(),
+                    }
                     for loader in loaders
                 ]
             if self.channel.send(event, patience_seconds):
@@ -158,6 +162,8 @@ class Process:
 
     def _sample_fetch(self, frame: "FrameType | None", seconds: float) -> None:
         stage, name = self._stacks.in_fetch(frame)
+        if self._stacks.is_in_fixable_call(frame):
+            self.fetch.add("fixable_seconds", seconds)
         self.profile["loading"].add(stage, seconds)
         if name:
             self.profile["transforms" if stage == "transform" else "loading_lines"].add(name, seconds)

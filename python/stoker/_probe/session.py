@@ -97,7 +97,7 @@ class Session:
         gc.callbacks.remove(gc_clock.callback)
         for owner, name, original, replacement in reversed(self._patches):
             if owner.__dict__.get(name) is replacement:  # Or else someone has wrapped ours, which now does nothing.
-                setattr(owner, name, original)
+                setattr(owner, name, vars(replacement).get("__wrapped__", original) if name == "fetch" else original)
 
     def _at_exit(self) -> None:
         # The interpreter keeps an uncaught exception here, so sys.excepthook can stay the job's own.

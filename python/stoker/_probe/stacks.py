@@ -16,7 +16,8 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 # The first mark that a frame's file name holds gives the frame's meaning.
 _FILE_MARKS = (
-    ("handover", ("/multiprocessing/reduction",)),
+    ("handover", ("/multiprocessing/reduction", "/stoker/_torch/transport/parcel.py")),
+    ("engine", ("/stoker/_torch/fetch/known_batch.py", "/stoker/_libraries/")),
     ("collate", ("/collate.py", "/data_collator.py")),
     ("decode", ("/PIL/ImageFile.py", "/torchvision/io/", "/imageio/", "/soundfile.py", "/decord/", "/json/decoder")),
     ("read", ("/http/client.py", "/urllib", "/tarfile.py", "/zipfile", "/fsspec/", "/h5py/", "npyio", "/botocore/")),
@@ -32,6 +33,13 @@ _TEXT_MARKS = (
     ("read", ("open(", ".read(", "readinto(", "pread(", "readv(", "read_file(", "read_bytes(", "fromfile(", ".recv")),
     ("sync", (".item()", ".cpu()", ".tolist()", "synchronize(")),
     ("copy", (".to(", ".cuda(")),
+)
+# With Pillow's, the files whose time --fix can save.
+_FIXABLE_FILES = (
+    "/transforms/_functional_pil.py",
+    "/transforms/functional.py",
+    "/datasets/cifar.py",
+    "/datasets/mnist.py",
 )
 _TRAINER_MARKS = (
     ("ultralytics", ("/ultralytics/",)),
@@ -50,12 +58,19 @@ class Line:
 
     def __init__(self, file: str, number: int, function: str) -> None:
         self.in_probe = file.startswith(_PROBE_FOLDER)
-        installed = "-packages/" in file or file.startswith(_STANDARD_LIBRARY) or file.startswith("<frozen")
+        installed = (
+            "-packages/" in file
+            or "/stoker/_" in file
+            or file.startswith(_STANDARD_LIBRARY)
+            or file.startswith("<frozen")
+        )
         self.place = "" if installed or self.in_probe else f"{os.path.basename(file)}:{number}"
         self.by_file = _first_mark(_FILE_MARKS, file)
         if file.endswith("/PIL/Image.py") and function == "open":
             self.by_file = "open"
+        self.is_fixable = file.endswith(_FIXABLE_FILES) or "/PIL/" in file
         self._file = file
+        self.is_round_fetch = file.endswith(("/_torch/fetch/hooks.py", "/_torch/fetch/session.py"))
         self._number = number
         self._by_text: str | None = None
 
@@ -130,6 +145,9 @@ class Stacks:
     def hands_over(self, frame: "FrameType | None") -> bool:
         return any(line.by_file == "handover" for _, line in self._walk(frame))
 
+    def is_in_fixable_call(self, frame: "FrameType | None") -> bool:
+        return any(line.is_fixable for _, line in self._walk(frame))
+
     def in_step(self, frame: "FrameType | None") -> "tuple[str, str]":
         """The stage and the place of a thread that is between two batches."""
         lines = [line for _, line in self._walk(frame)]
@@ -145,10 +163,12 @@ class Stacks:
         """The stage of a thread that is making a batch, and the transform's name or the user's line."""
         stack = self._walk(frame)
         depth = next((index for index, (_, line) in enumerate(stack) if line.in_probe), len(stack))
-        stack = stack[:depth]
+        stack = [entry for entry in stack[:depth] if not entry[1].is_round_fetch]
         if not stack:
             return "other", ""
         meanings = [line.by_file for _, line in stack]
+        if meanings[0] == "engine":
+            return "engine", ""
         call = stack[0][1].by_text()
         if call in ("read", "decode"):
             return call, ""

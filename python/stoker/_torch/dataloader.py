@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import sys
 import warnings
 from collections.abc import Iterable
@@ -12,11 +11,13 @@ import torch
 import torch.utils.data.dataloader
 
 import stoker._engine._core as core
+from stoker._fetch.counts import Counts
 from stoker._torch.accelerate import count_for
 from stoker._torch.auto_workers import MOST_WORKERS, AutoWorkers
 from stoker._torch.device import link
 from stoker._torch.device.batch_format import BatchFormat
 from stoker._torch.device.prefetcher import DevicePrefetcher
+from stoker._torch.fetch import hooks
 from stoker._torch.iterators.stock import InProcessIterator, WorkersIterator
 from stoker._torch.plan import Plan, make_plan
 from stoker._torch.resuming.progress import Progress
@@ -36,22 +37,21 @@ def default_sampler(dataset: Any, shuffle: bool | None, generator: torch.Generat
     return dataset._default_sampler(bool(shuffle), generator)
 
 
-class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
-    """All of DataLoader but its saved state, which trainers would put into the checkpoints of a job under `--fix`."""
+class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
+    """torch's DataLoader, with a native engine for the datasets and transforms that it knows exactly.
 
-    # Defaults here, not in `__init__`, so that a stock loader can become one of these in place.
-    on_error = "raise"
-    cache: int | str | None = None
-    device: torch.device | str | int | None = None
-    dtype: torch.dtype | None = None
-    channels_last = False
-    _has_own_arguments = False  # A script may have given its stock loader a `device` that means something else.
+    Every argument is torch's, and means the same, except:
+
+    num_workers: threads on the native path, processes otherwise. "auto" finds, while training runs, the fewest that
+        keep the loop fed. Left out, it is "auto" for a native plan, and any other plan runs in the training process.
+    device: "cuda" gives batches that are on the GPU already, each copied while the step before it runs.
+    dtype, channels_last: the type and memory format of the images.
+    on_error: "skip" replaces a file that cannot be decoded by another sample, and lists it in `stats().skipped`.
+    cache: how much memory may hold decoded images, so that later epochs need not decode them again.
+    """
+
     _workers_at_start = 0
     _auto: AutoWorkers | None = None
-    _threads: int | None = None  # `stoker run --fix` sets these four.
-    _adapts_threads = False
-    _stays_stock: str | None = None
-    _speeds_up_python = False
     _pool: Any = None
     _pixel_cache: Any = None
     _warned_of_cache = False
@@ -121,8 +121,7 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         )
         self.on_error, self.cache = on_error, cache
         self.device, self.dtype, self.channels_last = device, dtype, channels_last
-        self._has_own_arguments = True
-        self._meter, self._progress = Meter(), Progress()
+        self._meter, self._progress, self._stoker_counts = Meter(), Progress(), Counts()
         if num_workers in (None, "auto"):
             self.num_workers = num_workers
             self._plan_epoch()
@@ -133,7 +132,7 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
         """The count that was asked for, or else the one to start with. `stats().workers` is the count in use."""
         asked = self._workers_asked
         count = self._workers_at_start if asked is None or asked == "auto" else asked
-        return count_for(sys._getframe(1), self, count) if isinstance(self, DataLoader) else count
+        return count_for(sys._getframe(1), self, count)
 
     @num_workers.setter
     def num_workers(self, count: int | Literal["auto"] | None) -> None:
@@ -155,17 +154,13 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             "_pool": None,
             "_pixel_cache": None,
             "_auto": None,
-            "_progress": Progress(),
             "_iterator": None,
         }
 
     @property
     def plan(self) -> Plan:
         """What the next epoch will run where, and why."""
-        if self._stays_stock is not None:
-            return Plan(False, self._stays_stock, self.num_workers)
-        plan = make_plan(self, self._workers_asked, self._threads)
-        return dataclasses.replace(plan, adapts=True) if self._adapts_threads and plan.details else plan
+        return make_plan(self, self._workers_asked, may_use_threads=True)
 
     def stats(self) -> Stats:
         """The wait share, the rate, and where the time went, since the loader was made."""
@@ -179,7 +174,7 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
     def _get_iterator(self) -> Any:
         plan = self._plan_epoch()
         self._warn_of_idle_cache(plan)
-        if plan.native:
+        if plan.is_threaded:
             from stoker._torch.iterators.threaded import NativeIterator
 
             if self.timeout != 0 and not self._workers_asked:
@@ -187,6 +182,7 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
             if self.prefetch_factor == 0:
                 raise AssertionError("prefetch_factor must be greater than 0")
             return NativeIterator(self, plan)
+        hooks.patch()
         if self.num_workers == 0:
             return InProcessIterator(self)
         auto = self._auto_workers(plan)
@@ -200,19 +196,19 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
     def _plan_epoch(self) -> Plan:
         plan = self.plan
         self._workers_in_use = plan.workers
-        self._workers_at_start = plan.workers if plan.details or self._workers_asked == "auto" else 0
-        if self._auto is not None and not (plan.adapts and plan.native == self._auto.native):
+        self._workers_at_start = (
+            plan.workers if (plan.is_threaded and plan.details) or self._workers_asked == "auto" else 0
+        )
+        if self._auto is not None and not (plan.adapts and plan.is_threaded == self._auto.native):
             self._auto = None
         return plan
 
     def _auto_workers(self, plan: Plan) -> AutoWorkers | None:
         if plan.adapts and self._auto is None:
-            self._auto = AutoWorkers(plan.native, min(plan.workers, MOST_WORKERS))
+            self._auto = AutoWorkers(plan.is_threaded, min(plan.workers, MOST_WORKERS))
         return self._auto
 
     def _batch_format(self) -> BatchFormat:
-        if not self._has_own_arguments:
-            return BatchFormat()
         return BatchFormat.checked(self.device, self.dtype, self.channels_last)
 
     def _prefetcher(self) -> DevicePrefetcher | None:
@@ -241,32 +237,14 @@ class BaseLoader(torch.utils.data.dataloader.DataLoader[T_co]):
     def _warn_of_idle_cache(self, plan: Plan) -> None:
         if self.cache is None or self._warned_of_cache:
             return
-        if not any(leaf.images is None for leaf in getattr(plan.source, "leaves", ())):
+        if not plan.is_threaded or not any(leaf.images is None for leaf in getattr(plan.source, "leaves", ())):
             self._warned_of_cache = True
-            why = "the dataset is in memory already" if plan.native else f"the loader is not native: {plan.reason}"
+            why = (
+                "the dataset is in memory already"
+                if plan.is_threaded
+                else f"the loader is not on threads: {plan.reason}"
+            )
             warnings.warn(f"cache= has no effect, because {why}", stacklevel=4)
-
-    def _python_speedups(self) -> Any:
-        """What to turn on around the dataset's own code, or None."""
-        if not self._speeds_up_python and "stoker._compile" not in sys.modules:
-            return None
-        from stoker._speedups import Speedups
-
-        return Speedups.for_dataset(self.dataset, compile_transforms=self._speeds_up_python)
-
-
-class DataLoader(BaseLoader[T_co]):
-    """torch's DataLoader, with a native engine for the datasets and transforms that it knows exactly.
-
-    Every argument is torch's, and means the same, except:
-
-    num_workers: threads on the native path, processes otherwise. "auto" finds, while training runs, the fewest that
-        keep the loop fed. Left out, it is "auto" for a native plan, and any other plan runs in the training process.
-    device: "cuda" gives batches that are on the GPU already, each copied while the step before it runs.
-    dtype, channels_last: the type and memory format of the images.
-    on_error: "skip" replaces a file that cannot be decoded by another sample, and lists it in `stats().skipped`.
-    cache: how much memory may hold decoded images, so that later epochs need not decode them again.
-    """
 
     def state_dict(self) -> dict[str, Any]:
         """Where the latest epoch has got to, counting only the batches that the loop has received."""
@@ -280,9 +258,3 @@ class DataLoader(BaseLoader[T_co]):
         """
         self._progress.load(self, state, sys._getframe(1))
         self._iterator = None
-
-
-def adopt(loader: Any, kind: type = DataLoader) -> None:
-    """Turns a plain stock loader into Stoker's, in place, keeping its arguments."""
-    loader.__class__ = kind
-    loader._meter, loader._progress = Meter(), Progress()

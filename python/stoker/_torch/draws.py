@@ -1,4 +1,4 @@
-"""Drawing from the global generators just as torchvision and timm do."""
+"""Drawing from the job's own generators, just as torchvision and timm do."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
+import stoker._engine._core as core
+from stoker._torch import generators
+
 
 @functools.lru_cache(maxsize=64)
 def _logarithms(low: float, high: float) -> list[float]:
@@ -16,7 +19,58 @@ def _logarithms(low: float, high: float) -> list[float]:
 
 
 class GlobalDraws:
-    """Answers the engine's draws (pipeline/draws.h) with the very calls that the original transforms make."""
+    """Answers the engine's draws (plan/draws.h) with the very calls that the original transforms make.
+
+    Where a trial shows that it can, the engine makes torch's commonest draws itself, in `state`. So `put_back` must come
+    before any other code draws.
+    """
+
+    def __init__(self, fuses_uniform: bool | None) -> None:
+        self.fuses_uniform = fuses_uniform
+        self._taken: bytes | None = None
+        self._now = bytearray(_torch_state())
+        self._as_tensor = torch.frombuffer(self._now, dtype=torch.uint8)
+        self.state = None if fuses_uniform is None else self._now
+        self._others: tuple[Any, Any] = None, None
+        self._exponent = np.zeros(1, np.float32)
+        self._exponent_tensor = torch.from_numpy(self._exponent)
+
+    def extend(self, draft: core.Draft, pipeline: core.Pipeline, least_side: int = 1) -> bool:
+        """Adds a pipeline's operations. False, with nothing drawn, if the sample is for the original transforms."""
+        self._take()
+        before, self._others = bytes(self._now), (None, None)
+        try:
+            pipeline.extend(draft, self)
+            if min(draft.height_width) < least_side:
+                raise core.Declined("torch gives such a side any stride")
+        except core.Declined:
+            self._now[:], self._taken = before, None
+            torch.default_generator.set_state(self._as_tensor)
+            for restore, state in zip((random.setstate, np.random.set_state), self._others):
+                if state is not None:
+                    restore(state)  # type: ignore[operator]
+            return False
+        finally:
+            if self.state is None:
+                self._taken = None
+        return True
+
+    def _take(self) -> None:
+        if self._taken is None:
+            self._now[:] = self._taken = _torch_state()
+
+    def put_back(self) -> None:
+        taken, self._taken = self._taken, None
+        # Another thread that has drawn meanwhile must not be made to draw the same again.
+        if taken is not None and taken != self._now and taken == _torch_state():
+            torch.default_generator.set_state(self._as_tensor)
+
+    def _by_torch(self, draw: Any) -> Any:
+        self.put_back()
+        drawn = draw()
+        if self.state is not None:
+            self._take()
+        return drawn
 
     def rand(self) -> float:
         return torch.rand(1).item()
@@ -24,30 +78,66 @@ class GlobalDraws:
     def uniform(self, low: float, high: float) -> float:
         return torch.empty(1).uniform_(low, high).item()
 
-    def log_uniform(self, low: float, high: float) -> float:
-        log_low, log_high = _logarithms(low, high)
-        return torch.empty(1).uniform_(log_low, log_high).exp().item()
+    def logarithms(self, low: float, high: float) -> list[float]:
+        return _logarithms(low, high)
 
-    def randint(self, count: int) -> int:
-        return int(torch.randint(count, (1,)))
+    def exp(self, exponent: float) -> float:
+        self._exponent[0] = exponent
+        return self._exponent_tensor.exp().item()
 
     def permutation(self) -> list[int]:
         return torch.randperm(4).tolist()
 
+    def randint(self, count: int) -> int:
+        return int(self._by_torch(lambda: torch.randint(count, (1,))))
+
     def multinomial(self, weights: list[float]) -> int:
-        return int(torch.multinomial(torch.tensor(weights), 1))
+        return int(self._by_torch(lambda: torch.multinomial(torch.tensor(weights), 1)))
 
     def normal(self, count: int) -> Any:
-        return torch.empty(count, dtype=torch.float32).normal_().numpy()
+        return self._by_torch(lambda: torch.empty(count, dtype=torch.float32).normal_().numpy())
+
+    def _python(self) -> Any:
+        if self._others[0] is None:
+            self._others = random.getstate(), self._others[1]
+        return random
 
     def python_random(self) -> float:
-        return random.random()
+        return float(self._python().random())
 
     def python_below(self, count: int) -> int:
-        return random.randrange(count)
+        return int(self._python().randrange(count))
 
     def python_gauss(self, mean: float, deviation: float) -> float:
-        return random.gauss(mean, deviation)
+        return float(self._python().gauss(mean, deviation))
 
     def numpy_choice(self, count: int, picks: int, weights: list[float]) -> Any:
+        if self._others[1] is None:
+            self._others = self._others[0], np.random.get_state()
         return np.random.choice(count, picks, replace=not weights, p=weights or None).tolist()
+
+
+def _torch_state() -> bytes:
+    return torch.default_generator.get_state().numpy().tobytes()
+
+
+@functools.cache
+def _fuses_uniform() -> bool | None:
+    """How the engine can draw as this torch does, or None if it cannot."""
+    # Enough to use up the generator's words once. In the narrow range, some draws round up to its end.
+    ranges = [(0.08, 1.0), (0.75, 4 / 3), (0.3, 330.0), (1.0, 1.0000001)] * 22
+
+    def sample(fuses_uniform: bool | None) -> tuple[list[float], bytes]:
+        with generators.preserved():
+            draws = GlobalDraws(fuses_uniform)
+            draws._take()
+            drawn = core.sample_draws(draws, ranges)
+            draws.put_back()
+            return drawn, _torch_state()
+
+    theirs = sample(None)
+    return next((fuses for fuses in (True, False) if sample(fuses) == theirs), None)
+
+
+def global_draws() -> GlobalDraws:
+    return GlobalDraws(_fuses_uniform())

@@ -53,6 +53,12 @@ def saved_state(generator: Any) -> Callable[[], object] | None:
     return None
 
 
+def fingerprint() -> tuple[Any, ...]:
+    """Equal only while nothing has been drawn."""
+    _, words, *numpy_rest = np.random.get_state()
+    return torch.get_rng_state().numpy().tobytes(), random.getstate(), np.asarray(words).tobytes(), numpy_rest
+
+
 def seed_all(key: int) -> None:
     torch.default_generator.manual_seed(key)
     random.seed(key)

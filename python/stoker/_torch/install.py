@@ -1,59 +1,113 @@
-"""`stoker.install()`: every plain DataLoader that is made meanwhile is Stoker's."""
+"""`stoker.install()`: what `--fix` does, from inside the script, with a plan, statistics and a state for each loader."""
 
 from __future__ import annotations
 
 import functools
-import inspect
-from typing import Any
+import sys
+import weakref
+from typing import Any, Callable
 
 import torch.utils.data.dataloader
 
-from stoker._torch.dataloader import adopt, default_sampler
+from stoker._fetch import patches
+from stoker._fetch.counts import Counts
+from stoker._torch.fetch import hooks
+from stoker._torch.iterators.stock import InProcessIterator, WorkersIterator
+from stoker._torch.plan import Plan, make_plan
+from stoker._torch.resuming.progress import Progress
+from stoker._torch.stats import Meter, Stats
 
 _Stock = torch.utils.data.dataloader.DataLoader
-_ARGUMENT_NAMES = list(inspect.signature(_Stock.__init__).parameters)[1:]
 
-_wrapped = False
 _installed = False
+_loaders: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-def _wrap_constructor() -> None:
-    """The class stays the same object, so earlier imports of it and `isinstance` checks go on working."""
-    stock_init = _Stock.__init__
+class _Methods:
+    """A loader's own, since trainers go by whether its class has them. It does not keep the loader's workers alive."""
 
-    @functools.wraps(stock_init)
+    def __init__(self, loader: Any) -> None:
+        self.loader = weakref.ref(loader)
+        _loaders.add(loader)
+        _patch()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Methods, (self.loader(),)
+
+    def stats(self) -> Stats:
+        loader: Any = self.loader()
+        stats: Stats = loader._meter.stats(loader.num_workers)
+        return stats
+
+    def state_dict(self) -> dict[str, Any]:
+        loader: Any = self.loader()
+        return dict(loader._progress.save(loader, sys._getframe(1)))
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        loader: Any = self.loader()
+        loader._progress.load(loader, state, sys._getframe(1))
+        loader._iterator = None
+
+
+def _add_methods(loader: Any) -> None:
+    methods = _Methods(loader)
+    vars(loader).update(_meter=Meter(), _progress=Progress(), _stoker_counts=Counts(), _stoker_methods=methods)
+    vars(loader).update(stats=methods.stats, state_dict=methods.state_dict, load_state_dict=methods.load_state_dict)
+
+
+def _init(original: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(original)
     def init(self: Any, *arguments: Any, **options: Any) -> None:
-        # A subclass may rely on torch's private attributes, so it is left alone.
-        if not _installed or type(self) is not _Stock:
-            stock_init(self, *arguments, **options)
-            return
-        given = {**dict(zip(_ARGUMENT_NAMES, arguments)), **options}
-        sampler = None
-        if given.get("sampler") is None and given.get("batch_sampler") is None:
-            sampler = default_sampler(given.get("dataset"), given.get("shuffle"), given.get("generator"))
-        if sampler is None:
-            stock_init(self, *arguments, **options)
-        else:
-            stock_init(self, **{**given, "sampler": sampler, "shuffle": None})
-        loader: Any = self
-        adopt(loader)
-        if "num_workers" not in given and loader.timeout == 0:
-            loader.num_workers = None
-            loader._plan_epoch()
+        original(self, *arguments, **options)
+        # A subclass may have names, or iterators, of its own. Its fetches are served all the same.
+        if _installed and type(self) is _Stock:
+            _add_methods(self)
 
-    _Stock.__init__ = init  # type: ignore[method-assign]
+    return init
+
+
+def _get_iterator(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    @functools.wraps(original)
+    def get_iterator(self: Any) -> Any:
+        if "_stoker_methods" not in vars(self):
+            return original(self)
+        if self._stoker_methods.loader() is not self:  # It is a shallow copy.
+            _add_methods(self)
+        if self.num_workers == 0:
+            return InProcessIterator(self)
+        self.check_worker_number_rationality()
+        return WorkersIterator(self)
+
+    return get_iterator
+
+
+class _PlanGetter:
+    """Not a property, which would keep a script from setting an attribute of that name."""
+
+    def __get__(self, loader: Any, owner: type) -> Plan:
+        if loader is None or "_stoker_methods" not in vars(loader):
+            raise AttributeError(f"{owner.__name__!r} object has no attribute 'plan'")
+        return make_plan(loader, loader.num_workers, may_use_threads=False)
+
+
+def _patch() -> None:
+    hooks.patch()
+    patches.lasting(_Stock, "__init__", _init)
+    patches.lasting(_Stock, "_get_iterator", _get_iterator)
+    patches.lasting(_Stock, "plan", lambda _: _PlanGetter())
 
 
 def install() -> None:
-    """From now on, `torch.utils.data.DataLoader(...)` makes a `stoker.DataLoader`. Calling it again does nothing."""
-    global _wrapped, _installed
-    # The wrapper is never taken off: another library may have wrapped it in turn.
-    if not _wrapped:
-        _wrap_constructor()
-    _wrapped = _installed = True
+    """From now on, Stoker works inside the fetches of every DataLoader. Calling it again does nothing."""
+    global _installed
+    _patch()
+    hooks.serve_all("install")
+    _installed = True
 
 
 def uninstall() -> None:
-    """Loaders that are made from now on are torch's again. Those made before stay Stoker's."""
+    """Loaders that are made from now on are left alone. Those made before stay as they are."""
     global _installed
     _installed = False
+    if hooks.stop_serving_all("install") and not _loaders:
+        patches.undo_all()

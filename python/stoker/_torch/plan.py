@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-import torch
-
 import stoker._engine._core as core
-from stoker._cores import share_of_cores
-from stoker._torch.ranks import spawned_ranks
+from stoker import _policy
+from stoker._fetch.counts import Counts, Fallback
+from stoker._policy import Tier
+from stoker._torch.tensor_source import Tensors, has_default_collate
 
 if TYPE_CHECKING:
-    from stoker._torch.sources import Images, Tensors
+    from stoker._torch.sources import Images
 
 # Few, until the first batches have shown how much memory a worker takes.
 _FIRST_PROCESSES = 2
@@ -20,52 +20,44 @@ _FIRST_PROCESSES = 2
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """What runs where. `native` says whether the engine makes the batches; printing it says why."""
+    """What the next epoch will run where, and a count of what has run so far. Printing it says all of that."""
 
-    native: bool
+    tier: Tier
     reason: str
     workers: int
     details: tuple[str, ...] = ()
     source: Images | Tensors | None = field(default=None, compare=False)
     adapts: bool = False  # Whether `workers` is only the count to start with.
+    counts: Counts = field(default_factory=Counts, compare=False)
+
+    @property
+    def native(self) -> bool:
+        """Whether the engine makes the samples, without the dataset's own code."""
+        return self.tier is not Tier.CALLS
+
+    @property
+    def is_threaded(self) -> bool:
+        return self.tier is Tier.THREADED
+
+    @property
+    def native_calls(self) -> dict[str, int]:
+        return dict(self.counts.native)
+
+    @property
+    def fallbacks(self) -> dict[Fallback, int]:
+        """By the call, the reason, and the user's line."""
+        return dict(self.counts.fallbacks)
 
     def __repr__(self) -> str:
-        if self.native:
-            headline = f"native, on {self.workers} thread{'s' * (self.workers != 1)}"
+        who = "native" if self.native else "the dataset's own code"
+        if self.is_threaded:
+            where = f"on {self.workers} thread{'s' * (self.workers != 1)}"
         elif self.workers:
-            headline = f"stock, in {self.workers} worker process{'es' * (self.workers != 1)}"
+            where = f"in {self.workers} worker process{'es' * (self.workers != 1)}"
         else:
-            headline = "stock, in the training process"
+            where = "in the training process"
         auto = ["workers    auto: as many as keep the loop fed"] * self.adapts
-        return "\n  ".join([f"{headline}: {self.reason}", *self.details, *auto])
-
-
-def default_threads() -> int:
-    return share_of_cores(spawned_ranks())
-
-
-def has_default_collate(loader: Any) -> bool:
-    return loader.collate_fn in (torch.utils.data.default_collate, torch.utils.data.default_convert)
-
-
-def _find_source(loader: Any) -> Images | Tensors | str:
-    """What the engine would read, or why it cannot."""
-    if isinstance(loader.dataset, torch.utils.data.IterableDataset):
-        return "an IterableDataset makes its own samples"
-    try:
-        from stoker._libraries.translate import UntranslatableError
-        from stoker._torch.sources import Images, Tensors
-    except ImportError as error:
-        return f"{error.name} is not installed"
-    tensors = Tensors.of(loader.dataset)
-    if tensors is not None:
-        if loader.num_workers > 0 and not has_default_collate(loader):
-            return "the work is all in collate_fn, which is better left in the workers"
-        return tensors if loader.batch_sampler is not None else "without batches there is nothing to gather"
-    try:
-        return Images(loader.dataset)
-    except UntranslatableError as error:
-        return str(error)
+        return "\n  ".join([f"{who}, {where}: {self.reason}", *self.details, *auto, *self.counts.lines()])
 
 
 def _describe(loader: Any, images: Images) -> list[str]:
@@ -75,24 +67,22 @@ def _describe(loader: Any, images: Images) -> list[str]:
         lines += [f"read       {type(leaf.dataset).__name__}: {reading}", f"transform  {', '.join(leaf.recipe.names)}"]
         if leaf.dataset.target_transform is not None:
             lines.append("in Python  target_transform")
-    if not has_default_collate(loader):
+    if not has_default_collate(loader.collate_fn):
         lines.append(f"in Python  {getattr(loader.collate_fn, '__name__', type(loader.collate_fn).__name__)} (collate)")
-    if loader.worker_init_fn is not None:
-        lines.append("not run    worker_init_fn, as there are no worker processes")
     lines.append(f"kernels    {core.simd_target()}")
     return list(dict.fromkeys(lines))
 
 
-def make_plan(loader: Any, workers: int | Literal["auto"] | None, threads: int | None = None) -> Plan:
-    """`workers` is what the user asked for; `threads` overrides it on the native path."""
-    source = _find_source(loader)
-    if isinstance(source, str):
-        if workers == "auto":
-            return Plan(False, source, min(default_threads(), _FIRST_PROCESSES), adapts=True)
-        return Plan(False, source, workers or 0)
-    if not hasattr(source, "leaves"):
-        return Plan(True, "each batch of the TensorDataset is gathered in one call", 1, source=source)
-    adapts = threads is None and workers in (None, "auto")
-    threads = threads or (default_threads() if workers is None or workers == "auto" else max(workers, 1))
-    details = tuple(_describe(loader, source))  # type: ignore[arg-type]
-    return Plan(True, "the engine knows the dataset and every transform", threads, details, source, adapts)
+def make_plan(loader: Any, workers: int | Literal["auto"] | None, may_use_threads: bool) -> Plan:
+    """`workers` is what the user asked for."""
+    tier, reason, source = _policy.for_epoch(loader, may_use_threads)
+    details = () if source is None or isinstance(source, Tensors) else tuple(_describe(loader, source))
+    if tier is not Tier.THREADED:
+        adapts = workers == "auto"
+        count = min(_policy.default_threads(), _FIRST_PROCESSES) if workers == "auto" else workers or 0
+    elif isinstance(source, Tensors):
+        adapts, count = False, 1
+    else:
+        adapts = workers in (None, "auto")
+        count = _policy.default_threads() if workers is None or workers == "auto" else max(workers, 1)
+    return Plan(tier, reason, count, details, source, adapts, loader._stoker_counts)

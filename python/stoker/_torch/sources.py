@@ -1,26 +1,51 @@
-"""The datasets that the engine can read, and how an index finds its sample in them."""
+"""The image datasets that the engine can read, and how an index finds its sample in them."""
 
 from __future__ import annotations
 
 import bisect
+import functools
 import sys
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import ConcatDataset, Subset, TensorDataset
+from PIL import Image
+from torch.utils.data import ConcatDataset, Subset
 
 import stoker._engine._core as core
-from stoker._libraries.pillow import files, trials
-from stoker._libraries.translate import UntranslatableError, translate
+from stoker._fetch import trust
+from stoker._fetch.identity import Library
+from stoker._fetch.scope import Scope
+from stoker._libraries import runs
+from stoker._libraries.pillow import files, hooks
+from stoker._libraries.pillow.chain import DECODE
+from stoker._libraries.recipe import Form, UntranslatableError
+from stoker._torch.tensor_source import TORCH_DATA, is_plain
+
+_DATASETS = Library(
+    {
+        "builtins": ["open"],
+        "torchvision": ["get_image_backend"],
+        "torchvision.datasets.folder": ["DatasetFolder.__getitem__", "default_loader", "pil_loader", "Image", "open"],
+        "torchvision.datasets.cifar": ["CIFAR10.__getitem__", "Image"],
+        "torchvision.datasets.mnist": ["MNIST.__getitem__", "Image", "_Image_fromarray"],
+        "timm.data.dataset": ["ImageDataset.__getitem__", "Image"],
+        "timm.data.readers.reader_image_folder": ["ReaderImageFolder.__getitem__", "open"],
+    }
+)
+_OPENERS = {"JPEG": "PIL.JpegImagePlugin", "PNG": "PIL.PngImagePlugin", "WEBP": "PIL.WebPImagePlugin"}
+_READ_IN_GETITEM = ("samples", "data", "targets", "loader", "reader", "transform", "target_transform", "__getitems__")
 
 
-def _qualified(thing: Any) -> str:
-    return f"{getattr(thing, '__module__', '')}.{getattr(thing, '__qualname__', '')}"
+def _own(module: str, name: str) -> Any:
+    return getattr(sys.modules.get(module), name, None)
 
 
-def _is_untouched(dataset: Any, kind: type) -> bool:
-    return type(dataset) is kind and _qualified(kind.__getitem__).startswith("torch.")
+def _plain_rows(rows: Any) -> Any:
+    """Any other container may draw, or do anything else, as it is read."""
+    if type(rows) in (list, tuple, np.ndarray, torch.Tensor) or type(rows).__module__.startswith("stoker._datasets."):
+        return rows
+    raise UntranslatableError(f"the dataset keeps its samples in a {type(rows).__name__}")
 
 
 class Leaf:
@@ -29,169 +54,173 @@ class Leaf:
     # Whether the dataset's own `__getitem__` has a way to deal with a file that cannot be read.
     recovers_itself = False
 
-    def __init__(self, dataset: Any, images: Any = None) -> None:
-        self.dataset = dataset
-        self.images = images
-        if images is None:
-            if not trials.decodes_jpeg_alike():
-                raise UntranslatableError("this build of Pillow decodes JPEG differently from libjpeg-turbo")
-            self.recipe = translate(dataset.transform)
-        else:
-            self.recipe = translate(dataset.transform, images.shape[3], images.shape[1:3])
-        self.source = core.Source(self.recipe.pipeline, images)
+    def __init__(self, dataset: Any, scope: Scope, images: Any = None) -> None:
+        self.dataset, self.images, self.transform = dataset, images, dataset.transform
+        self.channels = 3 if images is None else images.shape[3]
+        size = None if images is None else images.shape[1:3]
+        run = runs.find((self.transform,), (Form.PIL, self.channels, False), whole=True, size=size)
+        assert run is not None
+        if run.recipe is None:
+            raise UntranslatableError(run.obstacle)
+        if objection := run.objection(scope) or (images is None and _objection_to_reading(scope)):
+            raise UntranslatableError(objection)
+        self.run, self.recipe = run, run.recipe
+
+    @functools.cached_property
+    def source(self) -> core.Source:
+        return core.Source(self.recipe.pipeline, self.images)
 
     def look_up(self, rows: list[Any]) -> tuple[list[Any], list[Any]]:
         """Each row's path (or place in `images`), and its target before `target_transform`."""
         raise NotImplementedError
 
+    def image(self, item: Any) -> Image.Image:
+        """By Pillow."""
+        if self.images is None:
+            return files.load(item)
+        return Image.fromarray(self.images[item] if self.channels == 3 else self.images[item, ..., 0])
+
     def pixels(self, item: Any) -> files.Pixels:
-        return files.decode(item) if self.images is None else self.images[item]
+        return files.pixels_of(self.image(item)) if self.images is None else self.images[item]
 
     def final_target(self, target: Any) -> Any:
         return target if self.dataset.target_transform is None else self.dataset.target_transform(target)
 
 
+def _objection_to_reading(scope: Scope) -> str | None:
+    for name, module in _OPENERS.items():
+        opener = Image.OPEN.get(name, (None,))[0]
+        if module in sys.modules and opener is not _own(module, getattr(opener, "__name__", "?")):
+            return f"Pillow has another opener for {name}"
+        if module in sys.modules and opener is None:
+            return f"Pillow has no opener for {name}"
+    if "jpeg" in Image.DECODERS or "zip" in Image.DECODERS:
+        return "Pillow has another decoder"
+    return scope.objection_to(hooks.OPENING) or scope.objection_to(hooks.DECODING) or trust.objection(DECODE)
+
+
 class _Folder(Leaf):
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, scope: Scope) -> None:
         folder = sys.modules["torchvision.datasets.folder"]
         by_default = dataset.loader is folder.default_loader and sys.modules["torchvision"].get_image_backend() == "PIL"
-        stock_loaders = all(each.__module__ == folder.__name__ for each in (dataset.loader, folder.pil_loader))
-        if not (by_default or dataset.loader is folder.pil_loader) or not stock_loaders:
+        if not (by_default or dataset.loader is folder.pil_loader or dataset.loader is files.load):
             raise UntranslatableError("the dataset has a `loader` of its own")
-        super().__init__(dataset)
-
-    def _samples(self) -> Any:
-        return self.dataset.samples
+        self._samples = _plain_rows(dataset.samples)
+        super().__init__(dataset, scope)
 
     def look_up(self, rows: list[Any]) -> tuple[list[Any], list[Any]]:
-        samples = self._samples()
-        pairs = [samples[row] for row in rows]
+        pairs = [self._samples[row] for row in rows]
         return [path for path, _ in pairs], [target for _, target in pairs]
-
-
-class _Shards(_Folder):
-    def __init__(self, dataset: Any) -> None:
-        if dataset.loader is not files.load:
-            raise UntranslatableError("the dataset has a `loader` of its own")
-        Leaf.__init__(self, dataset)
 
 
 class _TimmFolder(_Folder):
     recovers_itself = True
 
-    def __init__(self, dataset: Any) -> None:
-        if _qualified(type(dataset.reader)) != "timm.data.readers.reader_image_folder.ReaderImageFolder":
+    def __init__(self, dataset: Any, scope: Scope) -> None:
+        if type(dataset.reader) is not _own("timm.data.readers.reader_image_folder", "ReaderImageFolder"):
             raise UntranslatableError("timm's dataset does not read from a folder")
-        if dataset.load_bytes or dataset.input_img_mode != "RGB" or getattr(dataset, "additional_features", None):
+        if (
+            dataset.load_bytes
+            or dataset.input_img_mode != "RGB"
+            or getattr(dataset, "additional_features", None) is not None
+        ):
             raise UntranslatableError("timm's dataset does not give plain RGB images")
-        Leaf.__init__(self, dataset)
-
-    def _samples(self) -> Any:
-        return self.dataset.reader.samples
+        self._samples = _plain_rows(dataset.reader.samples)
+        Leaf.__init__(self, dataset, scope)
 
     def final_target(self, target: Any) -> Any:
         return -1 if target is None else super().final_target(target)
 
 
 class _InMemory(Leaf):
-    def __init__(self, dataset: Any, grey: bool) -> None:
+    def __init__(self, dataset: Any, scope: Scope, grey: bool) -> None:
         data = dataset.data
-        if not (isinstance(data, torch.Tensor) and data.device.type == "cpu" if grey else isinstance(data, np.ndarray)):
-            raise UntranslatableError("the dataset's `data` is not one array")
+        is_one = type(data) is torch.Tensor and data.is_cpu if grey else type(data) in (np.ndarray, np.memmap)
+        if not is_one or data.dtype != (torch.uint8 if grey else np.uint8):
+            raise UntranslatableError("the dataset's `data` is not one array of uint8")
         images = data.numpy()[..., None] if grey else data
-        if images.dtype != np.uint8 or images.shape[3:] != ((1,) if grey else (3,)) or 0 in images.shape[1:]:
-            raise UntranslatableError("the dataset's `data` does not hold uint8 images")
-        super().__init__(dataset, images)
-        self._int_targets = grey
+        if images.shape[3:] != ((1,) if grey else (3,)) or 0 in images.shape[1:]:
+            raise UntranslatableError("the dataset's `data` does not hold images")
+        self._targets, self._int_targets = _plain_rows(dataset.targets), grey
+        super().__init__(dataset, scope, images)
 
     def look_up(self, rows: list[Any]) -> tuple[list[Any], list[Any]]:
-        every_place, targets = range(len(self.images)), self.dataset.targets
+        every_place, targets = range(len(self.images)), self._targets
         places = [every_place[row] for row in rows]
         if not self._int_targets:
-            return places, [targets[place] for place in places]
+            return places, [targets[row] for row in rows]
         picked = targets[places].tolist() if isinstance(targets, torch.Tensor) else [targets[at] for at in places]
         return places, [int(target) for target in picked]
 
 
-def _leaf_for(dataset: Any) -> Leaf:
+def _leaf_for(dataset: Any, scope: Scope) -> Leaf:
     kind = type(dataset)
-    reader = "" if hasattr(dataset, "__getitems__") else _qualified(getattr(kind, "__getitem__", None))
-    if reader == "torchvision.datasets.cifar.CIFAR10.__getitem__":
-        return _InMemory(dataset, grey=False)
-    if reader == "torchvision.datasets.mnist.MNIST.__getitem__":
-        return _InMemory(dataset, grey=True)
-    if kind.__module__ == "timm.data.dataset" and reader == "timm.data.dataset.ImageDataset.__getitem__":
-        return _TimmFolder(dataset)
-    if reader == "torchvision.datasets.folder.DatasetFolder.__getitem__":
-        ancestors = [_qualified(each) for each in kind.__mro__]
-        if "stoker._datasets.shards.Shards" in ancestors:
-            return _Shards(dataset)
-        if "stoker._datasets.base.Indexed" in ancestors or kind.__module__.startswith("torchvision."):
-            return _Folder(dataset)
+    owner = next((base for base in kind.__mro__ if "__getitem__" in vars(base)), object)
+    is_open = kind.__getattribute__ is object.__getattribute__ and not hasattr(kind, "__getattr__")  # type: ignore[comparison-overlap]
+    if is_open and not any(hasattr(kind, name) for name in _READ_IN_GETITEM) and not hasattr(dataset, "__getitems__"):
+        makers: dict[Any, Any] = {
+            _own("torchvision.datasets.folder", "DatasetFolder"): _Folder,
+            _own("torchvision.datasets.cifar", "CIFAR10"): functools.partial(_InMemory, grey=False),
+            _own("torchvision.datasets.mnist", "MNIST"): functools.partial(_InMemory, grey=True),
+            _own("timm.data.dataset", "ImageDataset"): _TimmFolder,
+        }
+        if owner in makers:
+            if objection := scope.objection_to(_DATASETS) or scope.objection_to(TORCH_DATA):
+                raise UntranslatableError(objection)
+            leaf: Leaf = makers[owner](dataset, scope)
+            return leaf
     raise UntranslatableError(f"{kind.__name__} is not a dataset that the engine knows exactly")
 
 
 class Images:
     """Image datasets, inside any nesting of Subset and ConcatDataset."""
 
-    def __init__(self, dataset: Any) -> None:
-        self._dataset = dataset
+    def __init__(self, dataset: Any, scope: Scope) -> None:
+        self._dataset, self._scope = dataset, scope
         self._by_id: dict[int, Leaf] = {}
-        self._find_leaves(dataset)
-        self.leaves = list(self._by_id.values())
 
-    def _find_leaves(self, dataset: Any) -> None:
-        if _is_untouched(dataset, Subset):
-            self._find_leaves(dataset.dataset)
-        elif _is_untouched(dataset, ConcatDataset):
-            for part in dataset.datasets:
-                self._find_leaves(part)
-        elif id(dataset) not in self._by_id:
-            self._by_id[id(dataset)] = _leaf_for(dataset)
+    @property
+    def leaves(self) -> list[Leaf]:
+        """Those that have been reached."""
+        return list(self._by_id.values())
+
+    def look_at_every_part(self) -> str | None:
+        """Returns why the engine cannot read one of them, if it cannot."""
+        parts = [self._dataset]
+        try:
+            for part in parts:
+                if is_plain(part, Subset):
+                    parts.append(part.dataset)
+                elif is_plain(part, ConcatDataset):
+                    parts += part.datasets
+                else:
+                    self._leaf(part)
+        except UntranslatableError as error:
+            return str(error)
+        return None
+
+    def _leaf(self, dataset: Any) -> Leaf:
+        if id(dataset) not in self._by_id:
+            try:
+                self._by_id[id(dataset)] = _leaf_for(dataset, self._scope)
+            except AttributeError as error:
+                raise UntranslatableError(f"{type(dataset).__name__} lacks an attribute: {error}") from None
+        return self._by_id[id(dataset)]
 
     def locate(self, indices: list[Any]) -> list[tuple[Leaf, list[Any]]]:
-        """The samples at these indices, in order, as runs of rows of one dataset."""
+        """The samples at these indices, in order, as runs of rows of one dataset. Raises UntranslatableError."""
         return self._locate(self._dataset, indices)
 
     def _locate(self, dataset: Any, indices: list[Any]) -> list[tuple[Leaf, list[Any]]]:
-        if type(dataset) is Subset:
+        if is_plain(dataset, Subset):
             return self._locate(dataset.dataset, [dataset.indices[index] for index in indices])
-        if type(dataset) is not ConcatDataset:
-            return [(self._by_id[id(dataset)], indices)]
-        runs = []
+        if not is_plain(dataset, ConcatDataset):
+            return [(self._leaf(dataset), indices)]
+        found = []
         for index in indices:
             if index < -len(dataset):
                 raise ValueError("absolute value of index should not exceed dataset length")
             row = index + len(dataset) if index < 0 else index
             part = bisect.bisect_right(dataset.cumulative_sizes, row)
-            runs += self._locate(dataset.datasets[part], [row - (dataset.cumulative_sizes[part - 1] if part else 0)])
-        return runs
-
-
-class Tensors:
-    """A TensorDataset, inside any Subsets, whose batches are gathered in one call for each tensor."""
-
-    def __init__(self, dataset: Any, subsets: list[Any]) -> None:
-        self._dataset = dataset
-        self._subsets = subsets
-        self.whole = subsets[0] if subsets else dataset
-
-    @classmethod
-    def of(cls, dataset: Any) -> Tensors | None:
-        subsets = []
-        while _is_untouched(dataset, Subset):
-            subsets.append(dataset)
-            dataset = dataset.dataset
-        if _is_untouched(dataset, TensorDataset) and all(
-            type(each) is torch.Tensor and each.layout is torch.strided and not each.is_nested
-            for each in dataset.tensors
-        ):
-            return cls(dataset, subsets)
-        return None
-
-    def gather(self, indices: list[Any]) -> list[torch.Tensor]:
-        for subset in self._subsets:
-            indices = [subset.indices[index] for index in indices]
-        every_row = range(len(self._dataset))
-        rows = torch.tensor([every_row[index] for index in indices], dtype=torch.int64, device="cpu")
-        return [tensor.index_select(0, rows.to(tensor.device)).contiguous() for tensor in self._dataset.tensors]
+            found += self._locate(dataset.datasets[part], [row - (dataset.cumulative_sizes[part - 1] if part else 0)])
+        return found

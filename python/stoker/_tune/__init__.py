@@ -10,8 +10,9 @@ from typing import Any, Callable
 import torch
 import torch.utils.data.dataloader
 
+from stoker import _policy
 from stoker._torch.batch_parts import parts_of
-from stoker._torch.dataloader import BaseLoader, DataLoader
+from stoker._torch.dataloader import DataLoader
 from stoker._torch.snapshot.snapshot import Snapshot
 from stoker._tune.rehearsal import Rehearsal, Trial, seeds_kept
 from stoker._tune.report import arguments_of, report_on, spelled
@@ -45,15 +46,15 @@ def _remarks(loader: Any, step: object) -> list[str]:
     remarks = []
     if step is None:
         remarks.append("This is the loader alone. With step=, tune finds the fewest workers that keep your model fed.")
-    if type(loader) not in (torch.utils.data.dataloader.DataLoader, BaseLoader, DataLoader):
+    if type(loader) not in (torch.utils.data.dataloader.DataLoader, DataLoader):
         remarks.append(f"{type(loader).__name__} was measured as a plain DataLoader with the same arguments.")
     if isinstance(loader, DataLoader) and loader.cache is not None:
         remarks.append("cache= was left out, so this is the speed of a first epoch.")
-    if type(loader) is torch.utils.data.dataloader.DataLoader:
-        from stoker.fix import would_help
-
-        if would_help(loader)[0]:
-            remarks.append("Stoker can run these transforms natively: try `stoker run --fix`.")
+    if (
+        type(loader) is torch.utils.data.dataloader.DataLoader
+        and _policy.for_epoch(loader, may_use_threads=False).source
+    ):
+        remarks.append("Stoker can run these transforms natively: try `stoker run --fix`.")
     return remarks
 
 

@@ -10,9 +10,9 @@ from typing import Any, Callable
 
 import torch
 
-from stoker._reachable import reachable
 from stoker._torch.snapshot.contents import refiller
 from stoker._torch.snapshot.discovery import is_a, is_users, named_by, names_in
+from stoker._tune.reachable import reachable
 
 _ABSENT = object()
 

@@ -15,13 +15,13 @@ from typing import Any, Callable, Literal
 import torch
 import torch.utils.data.dataloader
 
-from stoker._reachable import reachable
 from stoker._torch import generators
 from stoker._torch.dataloader import DataLoader
 from stoker._torch.iterators.elastic_worker import bytes_in
 from stoker._torch.resuming.order import OrderState
 from stoker._tune.dataset_globals import globals_kept
 from stoker._tune.dataset_twin import twin_of
+from stoker._tune.reachable import reachable
 
 _Stock = torch.utils.data.dataloader.DataLoader
 FED_WAIT_SHARE = 0.02
@@ -133,7 +133,7 @@ class Rehearsal:
         if setting.num_workers:
             names += ["timeout", "multiprocessing_context", "persistent_workers"]
         if isinstance(loader, DataLoader):
-            names += ["on_error", "device", "dtype", "channels_last"] * loader._has_own_arguments
+            names += ["on_error", "device", "dtype", "channels_last"]
         options = {**{name: getattr(loader, name) for name in names}, **vars(setting)}
         if not getattr(loader, "in_order", True):
             options["in_order"] = False
@@ -143,7 +143,7 @@ class Rehearsal:
             options["batch_sampler"] = self.order
         else:
             options.update(batch_size=None, sampler=self.order)
-        in_workers = setting.num_workers or (isinstance(loader, DataLoader) and loader.plan.native)
+        in_workers = setting.num_workers or (isinstance(loader, DataLoader) and loader.plan.is_threaded)
         dataset = loader.dataset if in_workers else twin_of(loader.dataset)
         if isinstance(loader, DataLoader):
             return DataLoader(dataset, **options)
@@ -182,7 +182,7 @@ class Rehearsal:
     ) -> Trial:
         clock = time.perf_counter
         # Processes deliver in rounds, a batch each, so only whole rounds give the true rate.
-        native = isinstance(stand_in, DataLoader) and stand_in.plan.native
+        native = isinstance(stand_in, DataLoader) and stand_in.plan.is_threaded
         round_size = 1 if native else max(stand_in.num_workers, 1)
         began = clock()
         batch, _ = next(batches)

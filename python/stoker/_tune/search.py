@@ -29,7 +29,7 @@ class Search:
         self._deadline = time.perf_counter() + seconds
         self._trial_seconds = min(seconds / _USUAL_TRIALS / 1.25, _LONGEST_TRIAL_SECONDS)  # Starting takes time too.
         self._rehearsal = rehearsal
-        self._native = isinstance(loader, DataLoader) and loader.plan.native
+        self._native = isinstance(loader, DataLoader) and loader.plan.is_threaded
         self._cores = share_of_cores(spawned_ranks(), MOST_WORKERS)
         self.bar = ProgressBar(seconds)
         self.trials: list[Trial] = []

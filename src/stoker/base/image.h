@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -25,6 +26,12 @@ struct Rect {
   Size size() const { return {width, height}; }
   int right() const { return left + width; }
   int bottom() const { return top + height; }
+  // With a margin on each side, as far as an image of `size` has one.
+  Rect grown(int margin, Size size) const {
+    const int x = std::max(left - margin, 0);
+    const int y = std::max(top - margin, 0);
+    return {x, y, std::min(right() + margin, size.width) - x, std::min(bottom() + margin, size.height) - y};
+  }
   bool operator==(const Rect&) const = default;
 };
 

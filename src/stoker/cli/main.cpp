@@ -51,11 +51,11 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
 void add_run(CLI::App& app, Action& action) {
   auto options = std::make_shared<RunOptions>();
   CLI::App& command = *app.add_subcommand("run", "Run a training command, and say how long it waited and why");
-  CLI::Option* fix =
-      command.add_flag("--fix", options->probe.fix, "Put the native loader in wherever it gives the same tensors");
+  CLI::Option* fix = command.add_flag("--fix", options->probe.fix,
+                                      "Load natively inside the script's own DataLoaders, with the same batches");
   command
       .add_option("--threads", options->probe.threads,
-                  "The native loader's threads (default: the usable cores, up to 16)")
+                  "Threads for --fix, shared among a loader's workers (default: the usable cores, up to 16)")
       ->type_name("N")
       ->check(CLI::Range(1, 1024).description(""))
       ->needs(fix);

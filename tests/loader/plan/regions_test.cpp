@@ -1,4 +1,4 @@
-#include "stoker/loader/plan/regions.h"
+#include "stoker/loader/plan/draft.h"
 
 #include <gtest/gtest.h>
 

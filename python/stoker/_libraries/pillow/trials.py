@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import io
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 import stoker._engine._core as core
+from stoker._fetch.scope import suspended
 from stoker._libraries.pillow.files import Pixels
-
-_IDENTITY_TABLE = bytes(range(256)) * 3
 
 
 def _noise(width: int, height: int) -> Pixels:
-    return np.random.default_rng(0).integers(0, 256, (height, width, 3), dtype=np.uint8)
+    levels = bytearray(hashlib.shake_128().digest(height * width * 3))
+    return np.frombuffer(levels, np.uint8).reshape(height, width, 3)
 
 
 def sample_jpeg(width: int, height: int) -> bytes:
@@ -26,12 +26,18 @@ def sample_jpeg(width: int, height: int) -> bytes:
     return file.getvalue()
 
 
-def _plain_pipeline(steps: list[Any], pass_order: Any) -> Any:
-    return core.Pipeline(steps, 3, pass_order, None, _IDENTITY_TABLE, 1, channels_last=True)
+def _plain_pipeline(steps: list[core.Step], pass_order: core.PassOrder, channels: int = 3) -> core.Pipeline:
+    return core.Pipeline(steps, channels, pass_order, None, bytes(range(256)) * channels, 1, channels_last=True)
 
 
 @functools.cache
-def pass_order() -> Any:
+def byte_pipeline(channels: int) -> core.Pipeline:
+    """It writes a draft's pixels as `tobytes` does."""
+    return _plain_pipeline([], pass_order() or core.PassOrder.WIDTH_FIRST, channels)
+
+
+@functools.cache
+def pass_order() -> core.PassOrder | None:
     """The rule by which this Pillow orders a resize's two passes, or None if it resizes in no known way.
 
     Found by trial, not from the version: the rule has changed twice, and forks such as Pillow-SIMD round differently.
@@ -45,23 +51,13 @@ def pass_order() -> Any:
         ((11, 9), (30, 23), Image.Resampling.BICUBIC),
     ]
 
-    def agrees(order: Any, before: tuple[int, int], after: tuple[int, int], resampling: Image.Resampling) -> bool:
+    def agrees(
+        order: core.PassOrder, before: tuple[int, int], after: tuple[int, int], resampling: Image.Resampling
+    ) -> bool:
         step = core.resize(core.Size(*after), core.Filter[resampling.name], core.Arithmetic.PILLOW)
         pipeline, pixels, out = _plain_pipeline([step], order), _noise(*before), _noise(*after)
         pipeline.run_on_pixels(pipeline.draw(before, 0), pixels, out)
         return bool(np.array_equal(out, np.asarray(Image.fromarray(pixels).resize(after, resampling))))
 
-    return next((order for order in core.PassOrder if all(agrees(order, *trial) for trial in trials)), None)
-
-
-@functools.cache
-def decodes_jpeg_alike() -> bool:
-    """False where Pillow was built on a libjpeg with other arithmetic, such as IJG's release 9."""
-    size = 40, 24
-    try:
-        file = sample_jpeg(*size)
-    except (OSError, KeyError):
-        return False
-    pipeline, out = _plain_pipeline([], core.PassOrder.WIDTH_FIRST), _noise(*size)
-    decoded = pipeline.run_on_file(pipeline.draw(size, 0), file, out)
-    return bool(decoded and np.array_equal(out, np.asarray(Image.open(io.BytesIO(file)))))
+    with suspended():
+        return next((order for order in core.PassOrder if all(agrees(order, *trial) for trial in trials)), None)

@@ -29,6 +29,7 @@ def _resizes_bytes_as_bytes(mode: str) -> bool:
 def arithmetic_for(builder: Builder, transform: Any, kind: Any) -> Any:
     """Whose resize the transform would call."""
     if builder.form is Form.PIL:
+        builder.warns |= getattr(transform, "antialias", None) is False
         if trials.pass_order() is None:
             raise UntranslatableError("this build of Pillow resizes in a way that the engine does not know")
         return core.Arithmetic.PILLOW
@@ -172,6 +173,8 @@ def _weights_preset(builder: Builder, transform: Any) -> None:
 
     _add_resize(builder, transform, transform.resize_size, None)
     _add_center_crop(builder, arguments.height_width(list(transform.crop_size) * 2))
+    if builder.form is Form.PIL:
+        builder.become_tensor(Form.TENSOR, interleaved=True)
     builder.form = Form.TENSOR
     builder.map_levels(lambda levels: functional.convert_image_dtype(levels, torch.float))
     builder.map_levels(lambda levels: functional.normalize(levels, transform.mean, transform.std))

@@ -15,17 +15,20 @@ from stoker._torch import buffers
 def pil_to_tensor(builder: Builder, transform: Any) -> None:
     if builder.form is not Form.PIL:
         raise UntranslatableError("it is not given a PIL image")
-    builder.form = Form.TENSOR
+    builder.become_tensor(Form.TENSOR, interleaved=True)
 
 
 def to_tensor(builder: Builder, transform: Any) -> None:
     if builder.form not in (Form.PIL, Form.ARRAY):
         raise UntranslatableError("it is not given a PIL image or an array")
-    builder.form = Form.TENSOR
+    # With one channel, making it contiguous leaves its strides as they are.
+    builder.become_tensor(Form.TENSOR, interleaved=builder.channels == 1)
     builder.map_levels(lambda levels: levels.to(torch.get_default_dtype()).div(255))
 
 
 def _to_image(builder: Builder, transform: Any) -> None:
+    if builder.form in (Form.PIL, Form.ARRAY):
+        builder.become_tensor(Form.TV_IMAGE, interleaved=builder.form is Form.PIL or builder.channels == 1)
     builder.form = Form.TV_IMAGE
 
 
@@ -37,7 +40,7 @@ def _to_pure_tensor(builder: Builder, transform: Any) -> None:
 def _to_pil_image(builder: Builder, transform: Any) -> None:
     if builder.form is Form.PIL or builder.table is not None or builder.erasers or transform.mode is not None:
         raise UntranslatableError("it is native only on plain uint8 pixels")
-    builder.form = Form.PIL
+    builder.form, builder.example = Form.PIL, None
 
 
 def _convert(builder: Builder, transform: Any) -> None:

@@ -20,7 +20,7 @@ from stoker._torch.iterators.stock import Settings, WorkersIterator
 from stoker._torch.resuming.epoch import Epoch
 
 if TYPE_CHECKING:
-    from stoker._torch.dataloader import BaseLoader
+    from stoker._torch.dataloader import DataLoader
 
 # Whatever the count, or a sampler that shares a generator with the loop would give an order that depends on it.
 _LOOKAHEAD = 2 * MOST_WORKERS
@@ -61,7 +61,7 @@ class ElasticIterator(WorkersIterator):
     _task_info: dict[int, Any]
     _workers: list[Any]
 
-    def __init__(self, loader: BaseLoader[Any], auto: AutoWorkers) -> None:
+    def __init__(self, loader: DataLoader[Any], auto: AutoWorkers) -> None:
         self._auto = auto
         self._factory = _WorkerFactory(loader.multiprocessing_context)
         self._starting: collections.deque[Any] = collections.deque()  # The events of the last workers.
@@ -78,7 +78,7 @@ class ElasticIterator(WorkersIterator):
         )
         super()._prepare_workers(settings)
 
-    def _begin(self, loader: BaseLoader[Any], same_workers: bool) -> Epoch:
+    def _begin(self, loader: DataLoader[Any], same_workers: bool) -> Epoch:
         epoch = super()._begin(loader, same_workers)
         self._upcoming: collections.deque[Any] = collections.deque()
         self._starting.clear()  # Resetting waits for every worker.
@@ -188,8 +188,6 @@ class ElasticIterator(WorkersIterator):
         tasks.put(RETIRE)
         tasks.close()
         self._leaving[process] = time.monotonic() + MP_STATUS_CHECK_INTERVAL
-        if self._mappings is not None:
-            self._mappings.forget(process.pid)
 
     def _shutdown_workers(self) -> None:
         super()._shutdown_workers()

@@ -12,8 +12,8 @@ import torch.utils.data._utils.worker
 from torch._utils import ExceptionWrapper
 
 from stoker._torch.batch_parts import parts_of
+from stoker._torch.fetch.hooks import Delivery
 from stoker._torch.generators import seed_all
-from stoker._torch.transport.shared_batches import Reference
 
 RETIRE = "retire"
 
@@ -84,11 +84,13 @@ def _clocks() -> tuple[float, float, float]:
 
 def bytes_in(batch: Any) -> tuple[int, int]:
     """All that a batch holds, and the part of it that travels through /dev/shm."""
+    if isinstance(batch, Delivery):
+        return batch.parcel.nbytes, batch.parcel.stock_bytes
     parts = parts_of(batch)
     parts += [inner for part in parts for inner in parts_of(getattr(part, "__dict__", None))]
     tensors = [part for part in parts if isinstance(part, torch.Tensor) and part.layout is torch.strided]
     shared = sum(tensor.numel() * tensor.element_size() for tensor in tensors)
-    return shared + sum(part.nbytes for part in parts if isinstance(part, (Reference, np.ndarray))), shared
+    return shared + sum(part.nbytes for part in parts if isinstance(part, np.ndarray)), shared
 
 
 class _Ends:

@@ -1,29 +1,23 @@
-"""torch's own iterators, with what Stoker adds to every dataset: statistics, resuming and reused shared memory."""
+"""torch's own iterators, with what Stoker adds to every dataset: statistics, resuming, skipping and devices."""
 
 from __future__ import annotations
 
 import collections
 import contextlib
-import importlib.util
 import queue
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any, Callable
 
-import torch.multiprocessing
 from torch.utils.data import IterableDataset
 from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter, _SingleProcessDataLoaderIter
 
 from stoker._torch.batch_parts import with_parts
-from stoker._torch.device.batch_format import FormattingCollate
+from stoker._torch.device.batch_format import BatchFormat, FormattingCollate
 from stoker._torch.device.link import pinnable
 from stoker._torch.resuming.epoch import Epoch
 from stoker._torch.resuming.order import OrderState
 from stoker._torch.skipping import Neighbours, SkipLimit, SkippingCollate, SkippingDataset
-
-if TYPE_CHECKING:
-    from stoker._torch.dataloader import BaseLoader
-    from stoker._torch.transport.shared_batches import Mappings
 
 
 class Settings:
@@ -37,17 +31,9 @@ class Settings:
         return getattr(self._loader, name)
 
 
-class _AcceleratingInit:
-    """A `worker_init_fn` that turns on the native transforms in the worker, then runs the user's own."""
-
-    def __init__(self, own: Callable[[int], None] | None, speedups: Any) -> None:
-        self._own = own
-        self._speedups = speedups
-
-    def __call__(self, worker_id: int) -> None:
-        self._speedups.turn_on()
-        if self._own is not None:
-            self._own(worker_id)
+def _has_options(loader: Any) -> bool:
+    """Under `install()` it is torch's own loader, to which a script may have given a `device` that means something else."""
+    return hasattr(type(loader), "_batch_format")
 
 
 class _PinnableCollate:
@@ -62,17 +48,15 @@ class _Additions:
     """Mixed into both of torch's iterators."""
 
     _index_sampler: Any
-    _mappings: Mappings | None = None
 
-    def __init__(self, loader: BaseLoader[Any]) -> None:
+    def __init__(self, loader: Any) -> None:
         began = time.perf_counter()
         self._meter = loader._meter
         self._iterable_batch_size = (loader.batch_size or 1) if isinstance(loader.dataset, IterableDataset) else None
-        self._speedups = loader._python_speedups()
-        self._prefetcher = prefetcher = loader._prefetcher()
+        self._prefetcher = prefetcher = loader._prefetcher() if _has_options(loader) else None
         epoch = self._begin(loader, same_workers=False)
         settings = Settings(loader, _index_sampler=epoch, collate_fn=loader.collate_fn)
-        batch_format = loader._batch_format()
+        batch_format = loader._batch_format() if _has_options(loader) else BatchFormat()
         # A GPU converts faster than the training thread, but what a worker narrows has less far to go.
         if batch_format.changes_tensors and (prefetcher is None or loader.num_workers > 0):
             vars(settings)["collate_fn"] = FormattingCollate(settings.collate_fn, batch_format)
@@ -103,9 +87,11 @@ class _Additions:
             order, saved = self._before_seed
             order.restore_generators(saved)
 
-    def _begin(self, loader: BaseLoader[Any], same_workers: bool) -> Epoch:
+    def _begin(self, loader: Any, same_workers: bool) -> Epoch:
         self._epoch = loader._progress.new_epoch(loader, same_workers)
-        self._skip_limit = SkipLimit(self._meter, loader.dataset) if loader.on_error == "skip" else None
+        self._skip_limit = (
+            SkipLimit(self._meter, loader.dataset) if _has_options(loader) and loader.on_error == "skip" else None
+        )
         self._neighbours = None if self._skip_limit is None else Neighbours(loader)
         return self._epoch
 
@@ -133,22 +119,11 @@ class _Additions:
         if self._prefetcher is not None and self._prefetcher.link.device.type == "cuda":
             vars(settings)["pin_memory"] = True  # On torch's thread for it, rather than on the loop's.
             vars(settings)["collate_fn"] = _PinnableCollate(settings.collate_fn)
-        # The file_system strategy is chosen to save descriptors, and each shared block holds one.
-        if importlib.util.find_spec("numpy") and torch.multiprocessing.get_sharing_strategy() == "file_descriptor":
-            from stoker._torch.transport.shared_batches import Mappings, SharingCollate
-
-            self._mappings = Mappings()
-            in_flight = settings.prefetch_factor or 0
-            vars(settings)["collate_fn"] = SharingCollate(settings.collate_fn, self._mappings.token, in_flight)
-        if self._speedups is not None:
-            vars(settings)["worker_init_fn"] = _AcceleratingInit(settings.worker_init_fn, self._speedups)
-            self._speedups = None
 
     def _next_data(self) -> Any:
         began = time.perf_counter()
         try:
-            with self._speedups or contextlib.nullcontext():
-                batch = super()._next_data()  # type: ignore[misc]
+            batch = super()._next_data()  # type: ignore[misc]
         except StopIteration:
             self._epoch.finished = True
             raise

@@ -21,11 +21,12 @@ from stoker._torch.iterators.epoch_resources import EpochResources
 from stoker._torch.iterators.threaded_batch import NativeBatch
 from stoker._torch.plan import Plan
 from stoker._torch.resuming.order import batches_settled_at_start
-from stoker._torch.sources import Images, Tensors
+from stoker._torch.sources import Images
 from stoker._torch.stats import STAGES
+from stoker._torch.tensor_source import Tensors
 
 if TYPE_CHECKING:
-    from stoker._torch.dataloader import BaseLoader
+    from stoker._torch.dataloader import DataLoader
     from stoker._torch.device.prefetcher import DevicePrefetcher
 
 # Python runs signal handlers, Ctrl-C's among them, between waits.
@@ -47,22 +48,22 @@ def _can_pin(loader: Any) -> bool:
 class NativeIterator:
     """Takes indices from the sampler when stock would, and keeps the next few batches with the engine."""
 
-    def __init__(self, loader: BaseLoader[Any], plan: Plan) -> None:
+    def __init__(self, loader: DataLoader[Any], plan: Plan) -> None:
         self._pending: collections.deque[NativeBatch] = collections.deque()
         self._resources: EpochResources | None = None
         self._prefetcher: DevicePrefetcher | None = None
         self._start(loader, plan, first=True)
 
-    def _reset(self, loader: BaseLoader[Any], first_iter: bool = False) -> None:
+    def _reset(self, loader: DataLoader[Any], first_iter: bool = False) -> None:
         """torch's hook for the later epochs of persistent workers."""
         self.close()
         plan = loader._plan_epoch()
-        if plan.native:
+        if plan.is_threaded:
             self._start(loader, plan, first=False)
         else:
             loader._iterator = loader._get_iterator()
 
-    def _start(self, loader: BaseLoader[Any], plan: Plan, first: bool) -> None:
+    def _start(self, loader: DataLoader[Any], plan: Plan, first: bool) -> None:
         began = time.perf_counter()
         assert plan.source is not None
         self._source = plan.source

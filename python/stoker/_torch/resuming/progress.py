@@ -19,7 +19,7 @@ STATE_VERSION = 2
 def _from_version_1(loader: DataLoader[Any], state: dict[str, Any]) -> dict[str, Any]:
     """It recorded neither a layout nor a checksum, nor whether anything drew from the global generators."""
     epoch, is_stream = state["epoch"], isinstance(loader.dataset, IterableDataset)
-    is_native = getattr(getattr(loader, "plan", None), "native", False)
+    is_native = getattr(getattr(loader, "plan", None), "is_threaded", False)
     rest_draws_here = epoch is not None and loader.num_workers == 0 and not is_native
     if epoch is not None:
         known = {"batch_size": epoch["samples"] // epoch["batches"]} if is_stream and epoch["batches"] else {}
@@ -41,6 +41,14 @@ class Progress:
         self._seeded_alike = self._rewound = False
         self._next_seed: int | None = None
         self._torch_at_load = torch.empty(0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Progress, ()  # A copy of a loader starts afresh.
+
+    def resumes_version_1(self) -> bool:
+        """Its epoch was drawn on threads, whatever the loader's `worker_init_fn`."""
+        state = self.pending_state()
+        return state is not None and state["keyed_by_rank"] and state["epoch"] is not None
 
     def _follow(self, epoch: Epoch) -> None:
         """A look at one batch, through a second iterator, must not replace the epoch that training goes on with."""

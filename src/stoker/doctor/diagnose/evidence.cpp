@@ -54,9 +54,11 @@ void note_loading_profile(const Signs& signs, Finding& finding) {
 
 void advise_native_loader(const Signs& signs, Finding& finding) {
   const telemetry::LoaderFacts* loader = signs.loader;
-  if (loader != nullptr && loader->fixable == true && !loader->fix_applied && !loader->native) {
-    finding.remedies.emplace_back("native_loader");
-  }
+  if (loader == nullptr || loader->fixable != true || loader->is_served || loader->fix_applied || loader->native)
+    return;
+  const telemetry::FetchTimes& fetch = signs.usage.fetch;
+  const bool calls_were_seen = fetch.fixable_seconds > kNotableShare * fetch.seconds;
+  if (calls_were_seen || !loader->fix_reason.empty()) finding.remedies.emplace_back("native_loader");
 }
 
 std::string largest(const telemetry::SecondsByName& profile) {

@@ -119,11 +119,16 @@ constexpr Message kLabels[] = {
      "从外部看，{value} 的表现与此相同；`stoker run` 可以区分它们。"},
     {"or", " or ", " 或 "},
     {"gain", "At most {value}× faster.", "最多可提速到 {value} 倍。"},
-    {"fix.applied", "--fix changed the loader of {dataset}: {reason}.", "--fix 已替换 {dataset} 的加载器：{reason}。"},
-    {"fix.applied_other_draws",
-     "--fix changed the loader of {dataset}: {reason}. Its random draws differ from stock's, with the same "
-     "distributions.",
-     "--fix 已替换 {dataset} 的加载器：{reason}。随机数的分布不变，但具体取值与原来不同。"},
+    {"heading.native", "Ran natively, in the loader of {value}", "{value} 的加载器中以原生方式运行的调用"},
+    {"heading.fallbacks", "Fell back to the library, in the loader of {value}", "{value} 的加载器中退回原库的调用"},
+    {"part.engine", "decoding and transforming natively", "原生解码与变换"},
+    {"note.nothing_native", "--fix found no call to run natively in the loader of {value}.",
+     "--fix 在 {value} 的加载器中没有发现可以原生运行的调用。"},
+    {"note.stray_folder",
+     "torchvision takes {value} for a class, which shifts the numbers of the classes after it. --fix keeps it so; "
+     "remove the folder if it is none.",
+     "torchvision 把 {value} 当成了一个类别，其后类别的编号因此后移。--fix "
+     "保持这一行为；如果它不是类别，请删除该文件夹。"},
     {"fix.refused", "--fix left the loader of {dataset} as it was: {reason}.",
      "--fix 没有改动 {dataset} 的加载器：{reason}。"},
     {"fix.unavailable",

@@ -11,7 +11,6 @@ constexpr Message kRemedies[] = {
      "增加加载进程的数量。stoker.tune(loader) 可以测出需要多少个，stoker.DataLoader(num_workers=\"auto\") "
      "则在运行中自动调整。"},
     {"more_workers.tensorflow", "Map in parallel, and prefetch.", "并行执行 map，并加上预取。"},
-    {"more_threads", "Give the native loader more threads.", "增加原生加载器的线程数。"},
     {"fewer_workers", "Use no more workers than there are cores.", "加载进程不要多于核心数。"},
     {"fewer_workers.torch", "Use no more workers than there are cores. stoker.tune(loader) measures the best count.",
      "加载进程不要多于核心数。stoker.tune(loader) 可以测出最佳数量。"},
@@ -180,7 +179,6 @@ constexpr RemedyCode kCodes[] = {
     {"more_workers", "huggingface", "TrainingArguments(..., dataloader_num_workers={proposed_workers})"},
     {"more_workers", "lightning", "def train_dataloader(self): return DataLoader(..., num_workers={proposed_workers})"},
     {"more_workers", "ultralytics", "model.train(..., workers={proposed_workers})"},
-    {"more_threads", "", "stoker run --fix --threads {proposed_workers} -- {command}"},
     {"fewer_workers", "", "DataLoader(..., num_workers={proposed_workers})"},
     {"fewer_workers", "paddle", "paddle.io.DataLoader(..., num_workers={proposed_workers})"},
     {"fewer_workers", "tensorflow", "dataset.map(..., num_parallel_calls={proposed_workers})"},

@@ -92,6 +92,15 @@ Json breakdown_json(const telemetry::JobWindow& job) {
           {"step_line_seconds", seconds_by_name(profile.step_lines)}};
 }
 
+Json calls_json(const std::vector<telemetry::CallCount>& calls) {
+  Json rows = Json::array();
+  for (const auto& [call, count, reason, place] : calls) {
+    rows.push_back(
+        {{"call", call}, {"count", count}, {"reason", text_or_null(reason)}, {"place", text_or_null(place)}});
+  }
+  return rows;
+}
+
 Json loaders_json(const telemetry::JobWindow& job) {
   if (!job.probe) return {};
   Json loaders = Json::array();
@@ -105,7 +114,9 @@ Json loaders_json(const telemetry::JobWindow& job) {
                        {"wait_seconds", rounded(times.wait_seconds + times.first_wait_seconds)},
                        {"native", loader.native},
                        {"fix_applied", loader.fix_applied},
-                       {"fix_reason", text_or_null(loader.fix_reason)}});
+                       {"fix_reason", text_or_null(loader.fix_reason)},
+                       {"native_calls", calls_json(loader.native_calls)},
+                       {"fallbacks", calls_json(loader.fallbacks)}});
   }
   return loaders;
 }

@@ -50,12 +50,23 @@ TimeTable loading_table(const telemetry::Profile& profile, Language language) {
   TimeTable table{label("heading.loading", language)};
   const double whole_seconds = telemetry::total_seconds(profile.loading);
   if (whole_seconds < kFewestSampledSeconds) return table;
-  for (const std::string stage : {"read", "decode", "transform", "collate", "handover", "other"}) {
+  for (const std::string stage : {"read", "decode", "transform", "engine", "collate", "handover", "other"}) {
     const double share = profile.loading.contains(stage) ? profile.loading.at(stage) / whole_seconds : 0;
     if (share < kSmallestShownShare) continue;
     table.rows.push_back(share_row(label("part." + stage, language), share));
     if (stage == "transform") add_largest(table, profile.transforms, whole_seconds, 6, true);
     if (stage == "other") add_largest(table, profile.loading_lines, whole_seconds, 3, true);
+  }
+  return table;
+}
+
+TimeTable calls_table(const char* heading, const telemetry::LoaderFacts& loader,
+                      const std::vector<telemetry::CallCount>& calls, Language language) {
+  TimeTable table{phrase(heading, printable(loader.dataset), language)};
+  for (const auto& [call, count, reason, place] : calls) {
+    table.rows.push_back(
+        {printable(place.empty() ? call : fmt::format("{}, at {}", call, place)), std::to_string(count)});
+    if (!reason.empty()) table.rows.push_back({printable(reason), "", 0, true});
   }
   return table;
 }
@@ -69,6 +80,17 @@ std::string unattributed_note(const telemetry::CardWindow& card, Language langua
   });
 }
 
+void add_fix_notes(const telemetry::ProbeSummary& probe, std::vector<std::string>& lines, Language language) {
+  const auto add = [&](const char* id, const std::string& value) {
+    std::string line = phrase(id, printable(value), language);
+    if (std::ranges::find(lines, line) == lines.end()) lines.push_back(std::move(line));
+  };
+  for (const auto& [key, loader] : probe.loaders) {
+    if (loader.is_served && !loader.fix_applied) add("note.nothing_native", loader.dataset);
+    for (const std::string& folder : loader.stray_folders) add("note.stray_folder", folder);
+  }
+}
+
 }  // namespace
 
 std::vector<TimeTable> time_tables(const telemetry::JobWindow& job, Language language) {
@@ -79,6 +101,10 @@ std::vector<TimeTable> time_tables(const telemetry::JobWindow& job, Language lan
   const double step_seconds = telemetry::total_seconds(profile.step);
   if (step_seconds >= kFewestSampledSeconds) add_largest(lines, profile.step_lines, step_seconds, 3, false);
   std::vector tables{host_table(*parts, language), loading_table(profile, language), lines};
+  for (const auto& [key, loader] : job.probe->loaders) {
+    tables.push_back(calls_table("heading.native", loader, loader.native_calls, language));
+    tables.push_back(calls_table("heading.fallbacks", loader, loader.fallbacks, language));
+  }
   std::erase_if(tables, [](const TimeTable& table) { return table.rows.empty(); });
   return tables;
 }
@@ -106,6 +132,7 @@ std::vector<std::string> notes(const telemetry::Window& window, Language languag
   for (const telemetry::JobWindow& job : window.jobs) {
     if (job.probe && !job.probe->fault.empty())
       lines.push_back(phrase("note.probe_fault", printable(job.probe->fault), language));
+    if (job.probe) add_fix_notes(*job.probe, lines, language);
   }
   return lines;
 }

@@ -75,7 +75,7 @@ class TextReport {
 
   void add_table(const TimeTable& table) {
     constexpr int kBarColumns = 20;
-    constexpr int kWidestLabel = 44;
+    constexpr int kWidestLabel = 80;
     heading(table.heading);
     const auto name_of = [](const TimeRow& row) { return (row.nested ? "  " : "") + row.label; };
     int width = 0;
@@ -116,8 +116,8 @@ std::string library_notice(const telemetry::UnfitLibrary& library, Language lang
 }
 
 std::string fix_notice(const telemetry::LoaderFacts& loader, Language language) {
-  const char* id = loader.fix_changes_draws ? "fix.applied_other_draws" : "fix.applied";
-  if (!loader.fix_applied) id = loader.fixable.has_value() ? "fix.refused" : "fix.unavailable";
+  if (loader.fixable == true || loader.fix_reason.empty()) return "";
+  const char* id = loader.fixable.has_value() ? "fix.refused" : "fix.unavailable";
   const auto value = [&](std::string_view name) {
     return printable(name == "dataset" ? loader.dataset : loader.fix_reason);
   };

@@ -24,7 +24,7 @@ std::string watching_notice(double seconds, Language language);
 // A warning about a library that the job has just loaded, as a line.
 std::string library_notice(const telemetry::UnfitLibrary& library, Language language);
 
-// What --fix did to a loader, as a line.
+// Why --fix cannot serve a loader, as a line. Empty if it can.
 std::string fix_notice(const telemetry::LoaderFacts& loader, Language language);
 
 }  // namespace stoker::report

@@ -33,6 +33,7 @@ FetchTimes& FetchTimes::operator+=(const FetchTimes& other) {
   cpu_seconds += other.cpu_seconds;
   first_batches += other.first_batches;
   first_seconds += other.first_seconds;
+  fixable_seconds += other.fixable_seconds;
   return *this;
 }
 

@@ -35,8 +35,18 @@ struct FetchTimes {
   // The part of the above that was a new worker's first batch, which may include opening the dataset.
   double first_batches = 0;
   double first_seconds = 0;
+  // Sampled: in Pillow, and in the other calls that --fix runs natively.
+  double fixable_seconds = 0;
 
   FetchTimes& operator+=(const FetchTimes& other);
+};
+
+// How often a library's call ran natively or, if there is a reason, fell back to the library.
+struct CallCount {
+  std::string call;
+  std::int64_t count = 0;
+  std::string reason;
+  std::string place;
 };
 
 struct LoaderFacts {
@@ -52,10 +62,13 @@ struct LoaderFacts {
   std::optional<std::int64_t> batch_bytes;
   std::optional<int> batch_tensors;
   std::optional<bool> pinned;   // Unknown unless the batch is in host memory and CUDA is in use.
-  std::optional<bool> fixable;  // Whether --fix helps. Unknown where the job cannot import Stoker.
-  bool fix_applied = false;
-  bool fix_changes_draws = false;
-  std::string fix_reason;
+  std::optional<bool> fixable;  // Whether --fix can serve it. Unknown where the job cannot import Stoker.
+  bool is_served = false;       // By --fix.
+  bool fix_applied = false;     // Whether any call has run natively inside its fetches.
+  std::string fix_reason;       // Why --fix cannot serve it or, in older recordings, why it can.
+  std::vector<CallCount> native_calls;
+  std::vector<CallCount> fallbacks;
+  std::vector<std::string> stray_folders;  // Hidden ones, which torchvision takes for classes.
 };
 
 struct LoaderEvent {
@@ -68,7 +81,7 @@ using SecondsByName = std::map<std::string, double>;
 
 // Seconds by where a thread's stack was when it was sampled.
 struct Profile {
-  SecondsByName loading;     // "read", "decode", "transform", "collate", "handover", "other"
+  SecondsByName loading;     // "read", "decode", "transform", "collate", "handover", "engine", "other"
   SecondsByName transforms;  // By class.
   SecondsByName step;        // "model", "copy", "sync", "gc", "blocked", "other"
   // By the innermost line of the user's own code: "train.py:41".

@@ -84,12 +84,16 @@ void for_each_member(Visit visit) {
   } else if constexpr (std::is_same_v<T, LoaderFacts>) {
     MEMBER(framework); MEMBER(dataset); MEMBER(workers); MEMBER(batch_size); MEMBER(batches_per_epoch);
     MEMBER(persistent); MEMBER(native); MEMBER(background); MEMBER(batch_bytes); MEMBER(batch_tensors); MEMBER(pinned);
-    MEMBER(fixable); MEMBER(fix_applied); MEMBER(fix_changes_draws); MEMBER(fix_reason);
+    MEMBER(fixable); MEMBER(fix_applied); MEMBER(fix_reason); MEMBER(native_calls); MEMBER(fallbacks);
+    MEMBER(is_served); MEMBER(stray_folders);
+  } else if constexpr (std::is_same_v<T, CallCount>) {
+    MEMBER(call); MEMBER(count); MEMBER(reason); MEMBER(place);
   } else if constexpr (std::is_same_v<T, LoopTimes>) {
     MEMBER(batches); MEMBER(epochs); MEMBER(step_seconds); MEMBER(wait_seconds); MEMBER(first_wait_seconds);
     MEMBER(between_epochs_seconds); MEMBER(device_timed_seconds); MEMBER(device_idle_seconds);
   } else if constexpr (std::is_same_v<T, FetchTimes>) {
     MEMBER(batches); MEMBER(seconds); MEMBER(cpu_seconds); MEMBER(first_batches); MEMBER(first_seconds);
+    MEMBER(fixable_seconds);
   } else if constexpr (std::is_same_v<T, Profile>) {
     MEMBER(loading); MEMBER(transforms); MEMBER(step); MEMBER(loading_lines); MEMBER(step_lines);
     MEMBER(startup_lines);

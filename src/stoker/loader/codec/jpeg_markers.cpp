@@ -77,4 +77,15 @@ bool is_whole_plain_jpeg(Bytes bytes) {
   return false;
 }
 
+bool has_jpeg_metadata(Bytes bytes) {
+  for (std::size_t at = 2; at + 4 <= bytes.size() && bytes[at + 1] != kScan;
+       at += 2 + ((bytes[at + 2] << 8) | bytes[at + 3])) {
+    if (bytes[at + 1] == 0xFF) return true;
+    if (bytes[at + 1] < kFirstApplication || bytes[at + 1] > kLastApplication) continue;
+    const std::string_view text(reinterpret_cast<const char*>(bytes.data()) + at + 4, bytes.size() - at - 4);
+    if (!text.starts_with("JFIF") && !text.starts_with("Adobe") && !text.starts_with("ICC_PROFILE")) return true;
+  }
+  return false;
+}
+
 }  // namespace stoker::codec

@@ -8,4 +8,7 @@ namespace stoker::codec {
 // A decode that stops at a crop's last row never sees the rest, where Pillow would notice a cut or a stray marker.
 bool is_whole_plain_jpeg(Bytes bytes);
 
+// Whether a segment before the scan holds more than JFIF's header, Adobe's, a colour profile or a comment.
+bool has_jpeg_metadata(Bytes bytes);
+
 }  // namespace stoker::codec

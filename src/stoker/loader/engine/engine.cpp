@@ -1,6 +1,5 @@
 #include "stoker/loader/engine/engine.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,17 +19,9 @@ namespace {
 constexpr std::size_t kPixelSamplesPerClaim = 16;
 
 constexpr int kBlockedReadsBeforeReadAhead = 3;
-constexpr std::int64_t kSlowReadNs = 200'000;
 constexpr int kReadersAtATime = 4;
 constexpr int kMaxReaders = 128;
 constexpr std::size_t kMaxBytesAhead = std::size_t{128} << 20;
-
-// Tells a thread that slept from one that was only preempted.
-long times_blocked() {
-  rusage usage{};
-  ::getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
-}
 
 // A file that a reader has taken on.
 struct FileAhead {
@@ -118,10 +109,9 @@ struct EngineState : std::enable_shared_from_this<EngineState> {
       return release(ahead);
     }
     lock.unlock();
-    const long blocked_before = times_blocked();
-    fetcher.fetch(std::get<dataset::Location>(batch.samples[place].source), into);
+    const bool blocked =
+        fetcher.fetch_and_tell_if_blocked(std::get<dataset::Location>(batch.samples[place].source), into);
     timings.read_ns += monotonic_ns() - start_ns;
-    const bool blocked = timings.read_ns > kSlowReadNs && times_blocked() != blocked_before;
     lock.lock();
     blocked_reads = blocked ? blocked_reads + 1 : std::max(blocked_reads - 1, 0);
     if (blocked_reads >= kBlockedReadsBeforeReadAhead) add_readers();

@@ -30,6 +30,12 @@ class Fetcher {
   // Reuses the memory of `into`.
   void fetch(const dataset::Location& location, Fetched& into);
 
+  // The same, and true if it slept on storage for long enough that reading ahead would pay.
+  bool fetch_and_tell_if_blocked(const dataset::Location& location, Fetched& into);
+
+  // For bytes that were read elsewhere.
+  codec::Bytes seek_table_for(codec::Bytes file, Scratch& memory) { return seek_finder_.find({}, file, memory); }
+
   PixelCache* cache() const { return cache_.get(); }
 
  private:

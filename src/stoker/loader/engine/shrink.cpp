@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "stoker/loader/codec/jpeg_encoder.h"
+#include "stoker/loader/plan/ops/resize.h"
 
 namespace stoker::engine {
 

@@ -25,9 +25,27 @@ void copy_plane(const ImageView& in, const ImageView& out) {
       gather_row<-1>(in.row(y), in.width, out.row(y));
     } else if (in.pixel_stride == 3) {
       gather_row<3>(in.row(y), in.width, out.row(y));
+    } else if (in.pixel_stride == 4) {
+      gather_row<4>(in.row(y), in.width, out.row(y));
     } else {
       for (int x = 0; x < in.width; ++x) out.row(y)[x] = in.at(x, y, 0);
     }
+  }
+}
+
+void interleave(const ImageView& in, const ImageView& out) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::ScalableTag<std::uint8_t> d;
+  const auto lanes = static_cast<std::ptrdiff_t>(hn::Lanes(d));
+  for (int y = 0; y < in.height; ++y) {
+    const std::array<const std::uint8_t*, 3> rows{in.row(y, 0), in.row(y, 1), in.row(y, 2)};
+    std::uint8_t* target = out.row(y);
+    std::ptrdiff_t x = 0;
+    for (; x + lanes <= in.width; x += lanes) {
+      hn::StoreInterleaved3(hn::LoadU(d, rows[0] + x), hn::LoadU(d, rows[1] + x), hn::LoadU(d, rows[2] + x), d,
+                            target + 3 * x);
+    }
+    for (x *= 3; x < 3 * in.width; ++x) target[x] = rows[x % 3][x / 3];
   }
 }
 
@@ -39,17 +57,24 @@ HWY_AFTER_NAMESPACE();
 namespace stoker::kernels {
 
 HWY_EXPORT(copy_plane);
+HWY_EXPORT(interleave);
+
+void copy_into(const ImageView& in, const ImageView& out) {
+  if (out.pixel_stride == 3) return HWY_DYNAMIC_DISPATCH(interleave)(in, out);
+  for (int c = 0; c < in.channels; ++c) HWY_DYNAMIC_DISPATCH(copy_plane)(in.channel(c), out.channel(c));
+}
 
 ImageView copy_planar(const ImageView& in, Scratch& memory) {
   const ImageView out = planar_image(memory, in.size(), in.channels);
-  for (int c = 0; c < in.channels; ++c) HWY_DYNAMIC_DISPATCH(copy_plane)(in.channel(c), out.channel(c));
+  copy_into(in, out);
   return out;
 }
 
 ImageView copy_image(const ImageView& in, Scratch& memory) {
-  if (in.channel_stride != 1 || in.pixel_stride != in.channels) return copy_planar(in, memory);
-  const ImageView out = interleaved_image(memory, in.size(), in.channels, in.channels);
-  for (int y = 0; y < in.height; ++y) std::memcpy(out.row(y), in.row(y), in.width * in.pixel_stride);
+  if (in.channel_stride != 1 || in.pixel_stride < in.channels || in.pixel_stride > 4) return copy_planar(in, memory);
+  const ImageView out = interleaved_image(memory, in.size(), in.channels, static_cast<int>(in.pixel_stride));
+  const std::size_t row_bytes = (in.width - 1) * in.pixel_stride + in.channels;
+  for (int y = 0; y < in.height; ++y) std::memcpy(out.row(y), in.row(y), row_bytes);
   return out;
 }
 

@@ -17,6 +17,9 @@ inline constexpr int kOutside = -1;
 
 ImageView copy_planar(const ImageView& in, Scratch& memory);
 
+// `out` has the same size and channels. It is planar, or packs three channels of an `in` that is.
+void copy_into(const ImageView& in, const ImageView& out);
+
 // Keeps interleaved pixels interleaved, which is quicker.
 ImageView copy_image(const ImageView& in, Scratch& memory);
 

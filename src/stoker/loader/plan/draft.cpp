@@ -4,7 +4,7 @@ namespace stoker::plan {
 
 void Draft::reset(Size input, int channels) {
   input_ = size_ = input;
-  channels_ = channels;
+  input_channels_ = channels_ = channels;
   stages_.clear();
   patches_.clear();
   patch_values_.clear();
@@ -12,14 +12,9 @@ void Draft::reset(Size input, int channels) {
 
 void Draft::add(const Op& op) {
   stages_.push_back({op, size_});
-  if (const auto* crop = std::get_if<op::Crop>(&op)) size_ = crop->rect.size();
-  if (const auto* resize = std::get_if<op::Resize>(&op)) size_ = resize->size;
-  if (const auto* warp = std::get_if<op::Warp>(&op)) size_ = warp->size;
-  if (const auto* grey = std::get_if<op::Grey>(&op)) channels_ = grey->channels;
-  if (const auto* pad = std::get_if<op::Pad>(&op)) {
-    size_.width += pad->margins.left + pad->margins.right;
-    size_.height += pad->margins.top + pad->margins.bottom;
-  }
+  const Shape shape = op.output_shape({size_, channels_});
+  size_ = shape.size;
+  channels_ = shape.channels;
   if (size_.width <= 0 || size_.height <= 0 || size_.pixels() > kMaxPixels) {
     throw Declined("a transform would make an image of {} x {} pixels", size_.width, size_.height);
   }
@@ -30,6 +25,20 @@ std::uint8_t* Draft::add_patch(const Rect& rect, bool per_pixel, std::size_t byt
   patches_.push_back({rect, offset, per_pixel});
   patch_values_.resize(offset + bytes);
   return patch_values_.data() + offset;
+}
+
+Rect plan_regions(const Draft& draft, PassOrder pass_order, std::vector<Region>& regions) {
+  const std::vector<Draft::Stage>& stages = draft.stages();
+  if (regions.size() < stages.size()) regions.resize(stages.size());
+  Rect wanted = Rect::covering(draft.size());
+  for (std::size_t index = stages.size(); index-- > 0;) {
+    Region& region = regions[index];
+    region.whole_input = stages[index].input;
+    region.pass_order = pass_order;
+    region.output = wanted;
+    wanted = region.input = stages[index].op.input_needed(region);
+  }
+  return wanted;
 }
 
 }  // namespace stoker::plan

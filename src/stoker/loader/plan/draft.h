@@ -1,82 +1,19 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <variant>
 #include <vector>
 
 #include "stoker/base/error.h"
 #include "stoker/base/image.h"
-#include "stoker/loader/kernels/pillow/affine.h"
-#include "stoker/loader/kernels/pillow/levels.h"
+#include "stoker/loader/plan/op.h"
 
 namespace stoker::plan {
-
-using kernels::Arithmetic;
-using kernels::Colour;
-using kernels::Filter;
 
 // This sample needs something that only the original transform can do, such as raising its own error.
 class Declined : public Error {
  public:
   using Error::Error;
 };
-
-enum class PadMode { kConstant, kEdge, kReflect, kSymmetric };
-
-struct Margins {
-  int left = 0;
-  int top = 0;
-  int right = 0;
-  int bottom = 0;
-};
-
-// Operations on pixels, with every parameter decided.
-namespace op {
-
-struct Crop {
-  Rect rect;
-};
-struct Flip {
-  bool horizontal;
-};
-struct Resize {
-  Size size;
-  Filter filter;
-  Arithmetic arithmetic;
-};
-struct Pad {
-  Margins margins;  // None is negative.
-  PadMode mode;
-  Colour fill;
-};
-struct Warp {
-  kernels::Matrix matrix;
-  Filter filter;
-  Colour fill;
-  Size size;
-};
-struct Enhance {
-  enum Quality { kBrightness, kContrast, kSaturation, kSharpness } quality;
-  float factor;
-};
-struct ShiftHue {
-  std::uint8_t shift;
-};
-struct Grey {
-  int channels;
-};
-struct MapLevels {
-  kernels::Levels levels;
-};
-struct Stretch {
-  bool equalize;  // Otherwise, auto-contrast.
-};
-
-}  // namespace op
-
-using Op = std::variant<op::Crop, op::Flip, op::Resize, op::Pad, op::Warp, op::Enhance, op::ShiftHue, op::Grey,
-                        op::MapLevels, op::Stretch>;
 
 // An erased rectangle of the finished tensor.
 struct Patch {
@@ -111,6 +48,7 @@ class Draft {
   }
 
   Size input() const { return input_; }
+  int input_channels() const { return input_channels_; }
   // The size and channels after the operations so far.
   Size size() const { return size_; }
   int channels() const { return channels_; }
@@ -120,11 +58,16 @@ class Draft {
 
  private:
   Size input_;
+  int input_channels_ = 0;
   Size size_;
   int channels_ = 0;
   std::vector<Stage> stages_;
   std::vector<Patch> patches_;
   std::vector<std::uint8_t> patch_values_;
 };
+
+// Works back from the output, filling one Region for each stage, and returns the part of the source that is needed.
+// `regions` only grows, so that its memory serves the next image.
+Rect plan_regions(const Draft& draft, PassOrder pass_order, std::vector<Region>& regions);
 
 }  // namespace stoker::plan

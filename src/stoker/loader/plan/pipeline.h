@@ -17,13 +17,6 @@ using Step = std::function<void(Draft&, Draws&)>;
 // Whose transform a step mirrors. Transforms of the same name differ in their draws and their rounding.
 enum class Origin { kV1, kV2, kTimm };
 
-// When Pillow resizes the height before the width. Each pass rounds to 8 bits, so the order shows.
-enum class PassOrder {
-  kWidthFirst,         // Up to Pillow 12.1.
-  kHeightFirstIfTall,  // Pillow 12.2 and 12.3.
-  kHeightFirstIfItShrinksMore,
-};
-
 struct Pipeline {
   std::vector<Step> steps;
   int input_channels = 3;
@@ -34,13 +27,17 @@ struct Pipeline {
   // The output element for each channel and level: 256 * `element_bytes` for each output channel.
   std::vector<std::uint8_t> table;
   int element_bytes = 1;
+  bool keeps_levels = false;  // The table changes nothing.
   bool channels_last = false;
   bool paints_patches = true;  // Otherwise erasing is left to the consumer, who may widen the elements first.
   std::vector<kernels::Formula> formulas;  // A quicker way to the same elements, if there is one.
 
-  // Throws Declined.
+  // Both throw Declined.
   void draw(Size input, Draws& draws, Draft& draft) const {
     draft.reset(input, input_channels);
+    extend(draft, draws);
+  }
+  void extend(Draft& draft, Draws& draws) const {
     for (const Step& step : steps) step(draft, draws);
     if (table.size() != std::size_t{256} * element_bytes * draft.channels()) {
       throw Error("the pipeline's table does not fit an image of {} channels", draft.channels());

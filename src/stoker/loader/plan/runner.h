@@ -1,13 +1,11 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "stoker/loader/codec/decoder.h"
 #include "stoker/loader/plan/pipeline.h"
-#include "stoker/loader/plan/regions.h"
 
 namespace stoker::plan {
 
@@ -32,35 +30,19 @@ class Runner {
   // Copies the part of already decoded pixels that the draft needs.
   void take(const Pipeline& pipeline, const Draft& draft, const ImageView& pixels);
 
-  // Writes `pipeline.output_bytes(draft)` bytes.
+  // Applies the operations. The result lasts until the next image is started.
+  ImageView apply(const Draft& draft);
+
+  // Applies them, and writes `pipeline.output_bytes(draft)` bytes.
   void finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* out, bool bypass_cache = false);
 
  private:
-  // Each takes `image_` from the stage's input region to its output region.
-  void apply(const op::Crop& crop, const Region& region);
-  void apply(const op::Flip& flip, const Region& region);
-  void apply(const op::Resize& resize, const Region& region);
-  void apply(const op::Pad& pad, const Region& region);
-  void apply(const op::Warp& warp, const Region& region);
-  void apply(const op::Enhance& enhance, const Region& region);
-  void apply(const op::ShiftHue& hue, const Region& region);
-  void apply(const op::Grey& grey, const Region& region);
-  void apply(const op::MapLevels& map, const Region& region);
-  void apply(const op::Stretch& stretch, const Region& region);
-
-  bool start_from(const Pipeline& pipeline, const ImageView& decoded);
-
-  // Memory that `image_` is not in. The caller moves it there.
-  Scratch& next_memory() { return memory_[current_ ^= 1]; }
-  void make_planar();
-  ImageView flat_image(std::uint8_t level);
+  bool start_from(const Draft& draft, const ImageView& decoded);
 
   codec::Decoder decoder_;
   std::vector<Region> regions_;
   ImageView image_;
-  std::array<Scratch, 2> memory_;
-  int current_ = 0;
-  Scratch temporary_;
+  Workspace work_;
 };
 
 }  // namespace stoker::plan

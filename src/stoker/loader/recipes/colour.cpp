@@ -2,6 +2,10 @@
 
 #include <array>
 
+#include "stoker/loader/plan/ops/enhance.h"
+#include "stoker/loader/plan/ops/grey.h"
+#include "stoker/loader/plan/ops/shift_hue.h"
+
 namespace stoker::recipes {
 
 Step color_jitter(std::optional<Range> brightness, std::optional<Range> contrast, std::optional<Range> saturation,

@@ -4,6 +4,10 @@
 #include <cmath>
 #include <utility>
 
+#include "stoker/loader/plan/ops/crop.h"
+#include "stoker/loader/plan/ops/flip.h"
+#include "stoker/loader/plan/ops/resize.h"
+
 namespace stoker::recipes {
 namespace {
 

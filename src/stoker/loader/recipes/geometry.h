@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "stoker/loader/plan/ops/pad.h"
 #include "stoker/loader/plan/pipeline.h"
 
 // Resizing, cropping, padding and flipping.

@@ -5,13 +5,19 @@
 #include <numbers>
 #include <utility>
 
+#include "stoker/loader/plan/ops/enhance.h"
+#include "stoker/loader/plan/ops/map_levels.h"
+#include "stoker/loader/plan/ops/stretch.h"
+#include "stoker/loader/plan/ops/warp.h"
+
 namespace stoker::recipes {
 namespace {
 
 template <typename Function>
 void add_levels(Draft& draft, Function new_level) {
   op::MapLevels map{};
-  for (int level = 0; level < 256; ++level) map.levels[level] = static_cast<std::uint8_t>(new_level(level));
+  for (int level = 0; level < 256; ++level) map.levels[0][level] = static_cast<std::uint8_t>(new_level(level));
+  map.levels[1] = map.levels[2] = map.levels[0];
   draft.add(map);
 }
 

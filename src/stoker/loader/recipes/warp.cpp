@@ -9,6 +9,8 @@
 #include <numbers>
 #include <utility>
 
+#include "stoker/loader/plan/ops/flip.h"
+#include "stoker/loader/plan/ops/warp.h"
 #include "stoker/loader/recipes/geometry.h"
 
 namespace stoker::recipes {

@@ -40,7 +40,6 @@ std::optional<Finding> too_few_workers(const Signs& signs) {
     const double cores_at_work = signs.workers < 0.5 ? signs.lost_share * signs.ranks : signs.workers;
     finding.max_speedup = std::min(*finding.max_speedup, signs.or_zero(kAllowedCores) / cores_at_work);
   }
-  if (signs.loader != nullptr && signs.loader->fix_applied) finding.remedies = {"more_threads"};
   return finding;
 }
 

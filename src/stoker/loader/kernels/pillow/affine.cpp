@@ -11,10 +11,13 @@ namespace {
 // Copies and fills pixels. It holds the views by value, so that byte stores cannot be taken to change them.
 struct Canvas {
   ImageView in;
+  Rect held;
+  Size whole;
   ImageView out;
+  Rect wanted;
   Colour fill;
 
-  bool contains(double x, double y) const { return x >= 0 && x < in.width && y >= 0 && y < in.height; }
+  bool contains(double x, double y) const { return x >= 0 && x < whole.width && y >= 0 && y < whole.height; }
 
   void blank(int x, int y) const {
     for (int c = 0; c < std::min(out.channels, 3); ++c) out.row(y, c)[x] = fill[c];
@@ -22,18 +25,21 @@ struct Canvas {
 
   template <typename Coordinate>
   void copy(Coordinate from_x, Coordinate from_y, int x, int y) const {
-    if (from_x < 0 || from_x >= in.width || from_y < 0 || from_y >= in.height) return blank(x, y);
-    const std::uint8_t* source = &in.at(static_cast<int>(from_x), static_cast<int>(from_y), 0);
+    if (!(from_x >= 0 && from_x < whole.width && from_y >= 0 && from_y < whole.height)) return blank(x, y);
+    const std::uint8_t* source = &in.at(static_cast<int>(from_x) - held.left, static_cast<int>(from_y) - held.top, 0);
     for (int c = 0; c < out.channels; ++c) out.row(y, c)[x] = source[c * in.channel_stride];
   }
 };
 
 // Adds up steps in double precision, from the position of the first pixel.
 void walk_in_doubles(const Canvas canvas, const Matrix& m, double row_x, double row_y) {
-  for (int y = 0; y < canvas.out.height; ++y, row_x += m[1], row_y += m[4]) {
+  for (int y = -canvas.wanted.top; y < canvas.out.height; ++y, row_x += m[1], row_y += m[4]) {
+    if (y < 0) continue;
     double from_x = row_x;
     double from_y = row_y;
-    for (int x = 0; x < canvas.out.width; ++x, from_x += m[0], from_y += m[3]) canvas.copy(from_x, from_y, x, y);
+    for (int x = -canvas.wanted.left; x < canvas.out.width; ++x, from_x += m[0], from_y += m[3]) {
+      if (x >= 0) canvas.copy(from_x, from_y, x, y);
+    }
   }
 }
 
@@ -42,8 +48,9 @@ void walk_in_fixed_point(const Canvas canvas, const Matrix& m) {
   const std::int64_t step_x = fixed(m[0]);
   const std::int64_t step_y = fixed(m[3]);
   for (int y = 0; y < canvas.out.height; ++y) {
-    std::int64_t from_x = fixed(m[2] + m[0] * 0.5 + m[1] * 0.5) + y * fixed(m[1]);
-    std::int64_t from_y = fixed(m[5] + m[3] * 0.5 + m[4] * 0.5) + y * fixed(m[4]);
+    const int row = canvas.wanted.top + y;
+    std::int64_t from_x = fixed(m[2] + m[0] * 0.5 + m[1] * 0.5) + row * fixed(m[1]) + canvas.wanted.left * step_x;
+    std::int64_t from_y = fixed(m[5] + m[3] * 0.5 + m[4] * 0.5) + row * fixed(m[4]) + canvas.wanted.left * step_y;
     for (int x = 0; x < canvas.out.width; ++x, from_x += step_x, from_y += step_y) {
       canvas.copy(from_x >> 16, from_y >> 16, x, y);
     }
@@ -78,8 +85,10 @@ void warp_filtered(const Canvas canvas, const Matrix m) {
   const ImageView& in = canvas.in;
   for (int y = 0; y < canvas.out.height; ++y) {
     for (int x = 0; x < canvas.out.width; ++x) {
-      const double from_x = m[0] * (x + 0.5) + m[1] * (y + 0.5) + m[2];
-      const double from_y = m[3] * (x + 0.5) + m[4] * (y + 0.5) + m[5];
+      const double to_x = canvas.wanted.left + x + 0.5;
+      const double to_y = canvas.wanted.top + y + 0.5;
+      const double from_x = m[0] * to_x + m[1] * to_y + m[2];
+      const double from_y = m[3] * to_x + m[4] * to_y + m[5];
       if (!canvas.contains(from_x, from_y)) {
         canvas.blank(x, y);
         continue;
@@ -89,8 +98,8 @@ void warp_filtered(const Canvas canvas, const Matrix m) {
       std::array<std::ptrdiff_t, kTaps> columns;
       std::array<const std::uint8_t*, kTaps> rows;
       for (int tap = 0; tap < kTaps; ++tap) {
-        columns[tap] = std::clamp(left + tap + 1 - kTaps / 2, 0, in.width - 1) * in.pixel_stride;
-        rows[tap] = in.row(std::clamp(top + tap + 1 - kTaps / 2, 0, in.height - 1));
+        columns[tap] = std::clamp(left - canvas.held.left + tap + 1 - kTaps / 2, 0, in.width - 1) * in.pixel_stride;
+        rows[tap] = in.row(std::clamp(top - canvas.held.top + tap + 1 - kTaps / 2, 0, in.height - 1));
       }
       for (int c = 0; c < in.channels; ++c) {
         std::array<double, kTaps> down;
@@ -107,9 +116,10 @@ void warp_filtered(const Canvas canvas, const Matrix m) {
 
 }  // namespace
 
-ImageView warp_affine(const ImageView& in, const Matrix& matrix, Filter filter, Colour fill, Size size,
-                      Scratch& memory) {
-  const Canvas canvas{in, planar_image(memory, size, in.channels), fill};
+ImageView warp_affine(const ImagePart& in, const Matrix& matrix, Filter filter, Colour fill, Size size,
+                      const Rect& wanted, Scratch& memory) {
+  const Canvas canvas{in.pixels, in.rect, in.whole, planar_image(memory, wanted.size(), in.pixels.channels),
+                      wanted,    fill};
   const Matrix& m = matrix;
   if (filter == Filter::kBilinear) {
     warp_filtered<2>(canvas, m);

@@ -11,8 +11,16 @@ namespace stoker::kernels {
 // Takes the centre of an output pixel to the input: (m0 x + m1 y + m2, m3 x + m4 y + m5).
 using Matrix = std::array<double, 6>;
 
-// Pillow's affine transform, with its nearest, bilinear or bicubic filter. Reads any layout; the result is planar.
-ImageView warp_affine(const ImageView& in, const Matrix& matrix, Filter filter, Colour fill, Size size,
-                      Scratch& memory);
+// The pixels of `rect`, in an image of size `whole`.
+struct ImagePart {
+  ImageView pixels;
+  Rect rect;
+  Size whole;
+};
+
+// The `wanted` part of Pillow's affine transform to `size`, with its nearest, bilinear or bicubic filter. `in` has any
+// layout, and holds every pixel that this part reads. The result is planar.
+ImageView warp_affine(const ImagePart& in, const Matrix& matrix, Filter filter, Colour fill, Size size,
+                      const Rect& wanted, Scratch& memory);
 
 }  // namespace stoker::kernels

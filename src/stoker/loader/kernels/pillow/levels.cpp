@@ -1,6 +1,7 @@
 #include "stoker/loader/kernels/pillow/levels.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "stoker/loader/kernels/aten/convert.h"
@@ -9,15 +10,12 @@ namespace stoker::kernels {
 namespace {
 
 struct Histogram {
-  explicit Histogram(const ImageView& plane) {
-    for (int y = 0; y < plane.height; ++y) {
-      for (int x = 0; x < plane.width; ++x) ++counts[plane.at(x, y, 0)];
-    }
+  explicit Histogram(const ImageView& plane) : counts(count_levels(plane)) {
     while (counts[darkest] == 0) ++darkest;
     while (counts[brightest] == 0) --brightest;
   }
 
-  std::array<std::int64_t, 256> counts{};
+  Counts counts;
   int darkest = 0;
   int brightest = 255;
 };
@@ -29,6 +27,18 @@ Levels unchanged() {
 }
 
 }  // namespace
+
+Counts count_levels(const ImageView& plane) {
+  // Neighbours are often equal, and would wait for each other's count.
+  std::array<std::array<std::uint32_t, 256>, 4> partial{};
+  for (int y = 0; y < plane.height; ++y) {
+    const std::uint8_t* row = plane.row(y);
+    for (int x = 0; x < plane.width; ++x) ++partial[x % 4][row[x * plane.pixel_stride]];
+  }
+  Counts counts{};
+  for (const auto& part : partial) std::ranges::transform(counts, part, counts.begin(), std::plus());
+  return counts;
+}
 
 Levels auto_contrast_levels(const ImageView& plane) {
   const Histogram histogram(plane);

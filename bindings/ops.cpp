@@ -1,0 +1,53 @@
+// One row for each operation that Python records.
+
+#include <nanobind/stl/array.h>
+
+#include "bindings.h"
+#include "stoker/loader/plan/ops/crop.h"
+#include "stoker/loader/plan/ops/enhance.h"
+#include "stoker/loader/plan/ops/flip.h"
+#include "stoker/loader/plan/ops/grey.h"
+#include "stoker/loader/plan/ops/map_levels.h"
+#include "stoker/loader/plan/ops/pad.h"
+#include "stoker/loader/plan/ops/resize.h"
+#include "stoker/loader/plan/ops/shift_hue.h"
+#include "stoker/loader/plan/ops/smooth.h"
+#include "stoker/loader/plan/ops/transpose.h"
+#include "stoker/loader/plan/ops/warp.h"
+
+namespace stoker::bindings {
+namespace {
+
+using namespace plan;
+
+// Makes the operation from its fields, in order.
+template <typename Kind, typename... Fields>
+Op make(Fields... fields) {
+  return Kind{std::move(fields)...};
+}
+
+}  // namespace
+
+void bind_ops(nb::module_& module) {
+  nb::class_<Rect>(module, "Rect").def("__init__", [](Rect* self, int left, int top, int width, int height) {
+    new (self) Rect{left, top, width, height};
+  });
+  nb::enum_<op::Enhance::Quality>(module, "Quality")
+      .value("BRIGHTNESS", op::Enhance::kBrightness)
+      .value("SATURATION", op::Enhance::kSaturation)
+      .value("SHARPNESS", op::Enhance::kSharpness);
+  const nb::class_<Op> opaque_op(module, "Op");
+  module.def("crop_op", &make<op::Crop, Rect>);
+  module.def("enhance_op", &make<op::Enhance, op::Enhance::Quality, float, std::uint8_t>);
+  module.def("flip_op", &make<op::Flip, bool>);
+  module.def("grey_op", &make<op::Grey, int>);
+  module.def("map_levels_op", &make<op::MapLevels, std::array<kernels::Levels, 3>>);
+  module.def("pad_op", &make<op::Pad, Margins, PadMode, Colour>);
+  module.def("resize_op", &make<op::Resize, Size, Filter, Arithmetic>);
+  module.def("shift_hue_op", &make<op::ShiftHue, std::uint8_t>);
+  module.def("smooth_op", &make<op::Smooth>);
+  module.def("transpose_op", &make<op::Transpose>);
+  module.def("warp_op", &make<op::Warp, kernels::Matrix, Filter, Colour, Size>);
+}
+
+}  // namespace stoker::bindings

@@ -1,0 +1,189 @@
+"""Recorded Pillow calls, each on the result of the one before, and how their pixels are made."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import numpy as np
+from PIL import Image
+
+import stoker._engine._core as core
+from stoker._fetch import trust
+from stoker._fetch.scope import Scope, current, suspended
+from stoker._libraries.pillow.trials import byte_pipeline
+
+DECODE = "Image.load"
+CHANNELS = {"L": 1, "RGB": 3}
+MODES = {1: "L", 3: "RGB"}
+
+# The C object that holds an Image's pixels.
+Core = Any
+Size = tuple[int, int]
+
+
+def image_on(pixels: Core) -> Image.Image:
+    return Image.Image()._new(pixels)
+
+
+def _input_on(packed: bytes, size: Size, channels: int) -> core.Input:
+    return core.Input(np.frombuffer(packed, np.uint8).reshape(size[1], size[0], -1)[..., :channels])
+
+
+def _copy_of(pixels: Core) -> core.Input:
+    # RGBX is Pillow's own layout, so it takes no repacking.
+    with suspended():
+        packed = image_on(pixels).tobytes("raw", "L" if pixels.mode == "L" else "RGBX")
+    return _input_on(packed, pixels.size, CHANNELS[pixels.mode])
+
+
+class Node:
+    """An image that never changes: an `input`, or `ops` on its `parent`. `call` has Pillow do the same to a core."""
+
+    __slots__ = ("call", "channels", "input", "is_costly", "kind", "ops", "parent", "size", "uses")
+
+    def __init__(
+        self,
+        kind: str,
+        size: Size,
+        channels: int,
+        parent: Node | None,
+        ops: Sequence[core.Op],
+        call: Callable[[Core], Core] | None,
+        is_costly: bool = False,
+    ) -> None:
+        self.kind, self.size, self.channels = kind, size, channels
+        self.parent, self.ops, self.call, self.is_costly = parent, ops, call, is_costly
+        self.input: core.Input | None = None
+        self.uses = [0]
+
+    @classmethod
+    def of_input(cls, source: core.Input, channels: int, decode: Callable[[Core], Core] | None = None) -> Node:
+        node = cls("" if decode is None else DECODE, source.size, channels, None, (), decode)
+        node.input = source
+        return node
+
+    @classmethod
+    def of_core(cls, pixels: Core) -> Node:
+        """A copy, since a core may be written to later."""
+        return cls.of_input(_copy_of(pixels), CHANNELS[pixels.mode])
+
+    def holds_more_than_its_pixels(self) -> bool:
+        node = self
+        while node.parent is not None and node.size == self.size and not node.is_costly:
+            node = node.parent
+        return node.parent is not None or node.size != self.size
+
+    def _become(self, source: core.Input) -> None:
+        self.input, self.kind, self.parent, self.ops, self.call = source, "", None, (), None
+
+    def keep(self) -> core.Input:
+        """Makes the pixels, for all that come after."""
+        if self.input is None or not self.input.is_decoded:
+            self.is_costly = False
+            pipeline = byte_pipeline(self.channels)
+            self._become(self.run(lambda source, draft: source.to_input(draft, pipeline), whole=True))
+        assert self.input is not None
+        return self.input
+
+    def to_bytes(self) -> bytes:
+        pipeline = byte_pipeline(self.channels)
+        packed: bytes = self.run(lambda source, draft: source.to_bytes(draft, pipeline), whole=True)
+        self._become(_input_on(packed, self.size, self.channels))
+        return packed
+
+    def to_core(self) -> Core:
+        packed = self.to_bytes()
+        with suspended():
+            return Image.frombytes(MODES[self.channels], self.size, packed).im
+
+    def run(self, work: Callable[[core.Input, core.Draft], Any], whole: bool = False) -> Any:
+        """`work` gives None or False if the file is for Pillow after all."""
+        source, draft, root = self.draft(current.scope, whole)
+        return work(source, draft) or work(root.decoded_by_pillow(), draft)
+
+    def decoded_by_pillow(self) -> core.Input:
+        if current.scope is not None:
+            current.scope.counts.ran(DECODE, -1)
+            current.scope.counts.fell_back(DECODE, "the file's data is damaged")
+        self._become(_copy_of(self.replay()))
+        assert self.input is not None
+        return self.input
+
+    def draft(self, scope: Scope | None, whole: bool = False) -> tuple[core.Input, core.Draft, Node]:
+        """What to start from, what to do to it, and the node that holds the start."""
+        chain = self._chain()
+        if any(node.kind and trust.needs_replay(node.kind) for node in chain):
+            self._compare_with_pillow(chain)
+            chain = self._chain()
+        # Work that is asked for a second time is kept, so that views share a decode and a resize.
+        for node in chain[whole:]:
+            is_file = node.input is not None and not node.input.is_decoded
+            expected = is_file and scope is not None and scope.uses_of_last_file[0] > 1
+            if (node.is_costly or is_file) and (node.uses[0] or expected):
+                node.keep()
+                node.uses[0] -= 1
+                chain = self._chain()
+                break
+        for node in chain:
+            node.uses[0] += 1
+            if scope is not None and node.kind:
+                scope.counts.ran(node.kind)
+        root = chain[-1]
+        assert root.input is not None
+        if scope is not None and root.kind == DECODE:
+            scope.uses_of_last_file = root.uses
+        return root.input, _draft_of(chain), root
+
+    def _chain(self) -> list[Node]:
+        """From this node back to the one with an input."""
+        chain = [self]
+        while (parent := chain[-1].parent) is not None:
+            chain.append(parent)
+        return chain
+
+    def replay(self) -> Core:
+        """The pixels, by Pillow's own calls."""
+        pixels = None
+        with suspended():
+            for node in reversed(self._chain()):
+                pixels = node.call(pixels) if node.call is not None else _to_core([node])
+        return pixels
+
+    def _compare_with_pillow(self, chain: list[Node]) -> None:
+        theirs = self.replay()
+        if _agree(chain, theirs):
+            for kind in {node.kind for node in chain if node.kind}:
+                trust.replay_agreed(kind)
+            return
+        guilty = next(node for at, node in reversed(list(enumerate(chain))) if not _agree(chain[at:], node.replay()))
+        trust.turn_off(guilty.kind)
+        self._become(_copy_of(theirs))
+
+
+def _draft_of(chain: list[Node]) -> core.Draft:
+    return core.Draft(chain[-1].size, chain[-1].channels, [op for node in reversed(chain) for op in node.ops])
+
+
+def _native_bytes(chain: list[Node]) -> bytes | None:
+    source = chain[-1].input
+    assert source is not None
+    return source.to_bytes(_draft_of(chain), byte_pipeline(chain[0].channels))
+
+
+def _to_core(chain: list[Node]) -> Core:
+    return Image.frombytes(MODES[chain[0].channels], chain[0].size, _native_bytes(chain) or b"").im
+
+
+def _agree(chain: list[Node], theirs: Core) -> bool:
+    with suspended():
+        return _native_bytes(chain) in (None, image_on(theirs).tobytes())
+
+
+def decode_with_pillow(file: bytes, mode: str, size: Size, arguments: tuple[Any, ...]) -> Callable[[Core], Core]:
+    return functools.partial(_decode, file, mode, size, arguments)
+
+
+def _decode(file: bytes, mode: str, size: Size, arguments: tuple[Any, ...], nothing: Core) -> Core:
+    return Image.frombytes(mode, size, file, "jpeg", arguments).im

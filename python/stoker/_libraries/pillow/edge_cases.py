@@ -1,0 +1,60 @@
+"""The made-up images and calls on which each kind of recorded call is tried before its first use."""
+
+from __future__ import annotations
+
+import functools
+import io
+from typing import Any, Callable
+
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+
+from stoker._fetch import trust
+from stoker._fetch.scope import Scope, suspended
+from stoker._libraries.pillow import trials
+
+Call = Callable[[Image.Image], Any]
+
+
+def _affine(resample: int, **options: Any) -> Call:
+    return lambda image: image.rotate(33, Image.Resampling(resample), **options)
+
+
+_CASES: dict[str, list[Call]] = {
+    "Image.load": [lambda image: image],
+    "Image.convert": [lambda image: image.convert("L").convert("RGB")],
+    "Image.crop": [lambda image: image.crop((3, 2, 20, 9)), lambda image: image.crop((-2, 5, 44, 30))],
+    "Image.resize": [lambda image, way=way: image.resize((13 + way * 14, 9), way) for way in range(4)],  # type: ignore[misc]
+    "Image.transpose": [lambda image: functools.reduce(Image.Image.transpose, Image.Transpose, image)],
+    "Image.point": [ImageOps.autocontrast, lambda image: image.point(lambda level: 3 * level - 90)],
+    "Image.filter": [lambda image: image.filter(ImageFilter.SMOOTH)],
+    "Image.paste": [lambda image: ImageOps.expand(image, (1, 2, 3, 4), "teal")],
+    "Image.transform": [_affine(0, fillcolor="red"), _affine(2, expand=True), _affine(3)],
+    "Image.blend": [
+        lambda image: ImageEnhance.Brightness(image).enhance(1.37),
+        lambda image: ImageEnhance.Contrast(image).enhance(0.61),
+        lambda image: ImageEnhance.Color(image).enhance(1.83),
+        lambda image: ImageEnhance.Sharpness(image).enhance(0.3),
+    ],
+}
+
+
+def _outcome(file: bytes, call: Call) -> Any:
+    opened = Image.open(io.BytesIO(file), formats=["JPEG"])
+    result = call(opened)
+    state = {name: value for name, value in vars(opened).items() if name not in ("im", "_im", "pyaccess")}
+    return result.tobytes(), type(result), result.mode, result.size, result.info, state.keys(), opened.tile
+
+
+def agrees(calls: list[Call]) -> bool:
+    """Whether each gives the same when it is recorded. Its chain is not replayed, so a wrong kernel shows."""
+    with suspended():
+        file = trials.sample_jpeg(40, 24)
+        theirs = [_outcome(file, call) for call in calls]
+    with trust.trying(), Scope():
+        return [_outcome(file, call) for call in calls] == theirs
+
+
+def add_trials() -> None:
+    for kind, calls in _CASES.items():
+        trust.add_trial(kind, functools.partial(agrees, calls))
+    trust.add_trial("Image.resize", lambda: trials.pass_order() is not None and agrees(_CASES["Image.resize"]))

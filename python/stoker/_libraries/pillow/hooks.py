@@ -1,0 +1,252 @@
+"""The patches through which Pillow's calls are recorded."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import opcode
+import sys
+from types import FrameType
+from typing import Any, Callable
+
+from PIL import Image, ImageFile, ImageFilter, ImageOps
+
+from stoker._fetch import patches, trust
+from stoker._fetch.identity import Library
+from stoker._fetch.scope import Scope, current
+from stoker._libraries.pillow import edge_cases, pending
+from stoker._libraries.pillow.chain import CHANNELS, DECODE, Node, decode_with_pillow
+from stoker._libraries.pillow.pending import PendingCore
+from stoker._probe.signals import raise_if_from_handler
+
+# What stands between a file and its pixels, and what lies beneath the transforms that are translated.
+DECODING = Library(
+    {
+        "PIL.Image": ["Image.load", "_getdecoder"],
+        "PIL.ImageFile": ["ImageFile"],
+        "PIL.JpegImagePlugin": ["JpegImageFile"],
+    }
+)
+OPENING = Library({"PIL.Image": ["open", "Image"], "PIL.JpegImagePlugin": None, "PIL.PngImagePlugin": ["PngImageFile"]})
+PIXELS = Library(
+    dict.fromkeys(["PIL.Image", "PIL.ImageOps", "PIL.ImageEnhance", "PIL.ImageFilter", "PIL.ImageStat"]),
+    ignored=["open"],
+)
+_FILTERS = Library({"PIL.ImageFilter": None})
+
+# Pillow's functions that do nothing with a core but call its methods, and so may be shown the stand-in.
+_SEE_PENDING = {
+    *("load", "convert", "copy", "_copy", "crop", "resize", "thumbnail", "transpose", "point", "histogram"),
+    *("paste", "__transformer", "blend", "isImageType", "exif_transpose"),
+}
+# These are shown one for a real core too: to record a costly call, or since their other core may be pending.
+_SEE_REAL_AS_PENDING = {"resize", "paste", "__transformer"}
+_IMAGE, _OPS = vars(Image), vars(ImageOps)
+_SLOT = "_im" if "im" in vars(Image.Image) else "im"  # A property since Pillow 11.
+_POP_TOP = opcode.opmap["POP_TOP"]
+
+
+def _core_property(original: Any) -> property:
+    def get(image: Image.Image) -> Any:
+        pixels = image.__dict__.get(_SLOT)
+        if type(pixels) is PendingCore:
+            caller = sys._getframe(1)
+            home = caller.f_globals
+            shown = (home is _IMAGE or home is _OPS) and caller.f_code.co_name in _SEE_PENDING
+            if shown and current.scope is not None:
+                if pixels.real is None and (caller.f_code.co_name != "load" or not _is_access_used(caller)):
+                    return _LoadedCore(pixels) if caller.f_code.co_name == "load" else pixels
+            pixels = image.__dict__[_SLOT] = pixels.make()
+        elif original is not patches.ABSENT:
+            pixels = original.fget(image)
+        if current.scope is not None:
+            caller = sys._getframe(1)
+            if (
+                caller.f_code.co_name in _SEE_REAL_AS_PENDING
+                and caller.f_globals is _IMAGE
+                and hasattr(pixels, "pixel_access")
+            ):
+                return PendingCore(pixels.mode, pixels.size, real=pixels)
+        return pixels
+
+    def put(image: Image.Image, pixels: Any) -> None:
+        image.__dict__[_SLOT] = pixels
+
+    return property(get, put if original is patches.ABSENT else original.fset)
+
+
+def _is_access_used(load: FrameType) -> bool:
+    """Whether the caller of `load()` keeps the pixel access object, rather than drop it with its next instruction."""
+    frame = load.f_back
+    while frame is not None and frame.f_code.co_name == "load" and _is_pillows_or_ours(frame):
+        frame = frame.f_back
+    if frame is None:
+        return True
+    code, at = frame.f_code.co_code, frame.f_lasti + 2
+    while at < len(code) and code[at] == 0:  # The interpreter's caches.
+        at += 2
+    return at >= len(code) or code[at] != _POP_TOP
+
+
+def _is_pillows_or_ours(frame: FrameType) -> bool:
+    return frame.f_globals is globals() or str(frame.f_globals.get("__name__")).startswith("PIL.")
+
+
+class _LoadedCore:
+    """For a `load()` whose result is dropped. Where C code such as `map` made the call, it is not, and has to work."""
+
+    def __init__(self, pixels: PendingCore) -> None:
+        self._pixels = pixels
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pixels, name)
+
+    def pixel_access(self, readonly: int) -> _LoadedCore:
+        self._readonly = readonly
+        return self
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._pixels.make().pixel_access(self._readonly)[place]
+
+    def __setitem__(self, place: Any, value: Any) -> None:
+        self._pixels.make().pixel_access(self._readonly)[place] = value
+
+
+def _defer(image: Any, scope: Scope) -> str | None:
+    """Does all that loading does to an opened file, but for decoding it. Otherwise it says why not."""
+    if type(image) is not getattr(sys.modules.get("PIL.JpegImagePlugin"), "JpegImageFile", None):
+        return f"{image.format} is decoded by Pillow"
+    if image.mode not in CHANNELS:
+        return f"mode {image.mode} is not native"
+    whole = ("jpeg", (0, 0, *image.size), 0, (image.mode, ""))
+    changed = any(callable(value) for value in vars(image).values()) or vars(image).get(_SLOT) is not None
+    if (
+        image.decoderconfig
+        or changed
+        or image.fp is None
+        or list(map(tuple, image.tile)) != [whole]
+        or "jpeg" in Image.DECODERS
+    ):
+        return "it is a draft" if image.decoderconfig else "the image or its decoder was changed"
+    if objection := scope.objection_to(DECODING) or trust.objection(DECODE):
+        return objection
+    try:
+        image.fp.seek(0)
+        file = image.fp.read(image.decodermaxblock)
+        while (more := image.fp.read(max(len(file), 1 << 18))) and len(file) < 1 << 28:
+            file += more
+    except Exception as error:
+        raise_if_from_handler(error)
+        return "the file cannot be read"
+    source = scope.executor.open(file) if type(file) is bytes else None
+    if source is None or source.size != image.size:
+        return "the file is damaged or unusual"
+    decode = decode_with_pillow(file, image.mode, image.size, whole[3])
+    image.im = PendingCore.of(Node.of_input(source, CHANNELS[image.mode], decode))
+    image.map, image.tile, image.readonly = None, [], 0
+    if image._exclusive_fp and image._close_exclusive_fp_after_loading:
+        image.fp.close()
+    image.fp = None
+    return None
+
+
+def _load(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def load(self: Any) -> Any:
+        scope = current.scope
+        if scope is not None and getattr(self, "tile", None) and (reason := _defer(self, scope)):
+            scope.counts.fell_back(DECODE, reason)
+        return original(self)
+
+    return load
+
+
+def pending_core(image: Image.Image, scope: Scope) -> PendingCore | None:
+    """For code that would use the image's pixels. None if they are not loaded, and loading could raise."""
+    if not type(image).__module__.startswith("PIL.") or (getattr(image, "tile", None) and _defer(image, scope)):
+        return None
+    pixels = vars(image).get(_SLOT)
+    if type(pixels) is not PendingCore or pixels.node is None:
+        if type(pixels) is not PendingCore and not hasattr(pixels, "pixel_access"):
+            return None
+        image.load()  # An animation decodes the frame that it has moved to.
+        pixels = PendingCore(image.im.mode, image.im.size, real=image.im)
+    fits = (pixels.mode, pixels.size) == (image.mode, image.size) and pixels.mode in CHANNELS and 0 not in pixels.size
+    return pixels if fits else None
+
+
+def _tobytes(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def tobytes(self: Any, *arguments: Any, **options: Any) -> Any:
+        if current.scope is not None and not arguments and not options:
+            if getattr(self, "tile", None):
+                self.load()
+            pixels = vars(self).get(_SLOT)
+            if (
+                type(pixels) is PendingCore
+                and pixels.node is not None
+                and (pixels.mode, pixels.size) == (self.mode, self.size)
+            ):
+                return pixels.node.to_bytes()
+        return original(self, *arguments, **options)
+
+    return tobytes
+
+
+def _filter(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Pillow hands the core to the filter, so only its own filters may be shown the stand-in."""
+
+    @functools.wraps(original)
+    def filter(self: Any, filter: Any) -> Any:
+        scope = current.scope
+        kind = filter if isinstance(filter, type) else type(filter)
+        if (
+            scope is not None
+            and kind is ImageFilter.SMOOTH
+            and not (scope.objection_to(_FILTERS) or scope.objection_to(PIXELS))
+        ):
+            pixels, instance = pending_core(self, scope), filter() if filter is kind else filter
+            if pixels is not None and "filter" not in vars(instance):
+                return self._new(instance.filter(pixels))
+        result = original(self, filter)
+        if scope is not None:
+            scope.counts.fell_back("Image.filter", f"{kind.__name__} is not native")
+        return result
+
+    return filter
+
+
+def _for_pillow_alone(function: str, stand_in: Callable[..., Any]) -> Callable[[Any], Any]:
+    """A function of the C module, whose stand-in only Pillow's `function` may call."""
+
+    def replace(original: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            caller = sys._getframe(1)
+            if current.scope is not None and caller.f_code.co_name == function and caller.f_globals is _IMAGE:
+                return stand_in(*arguments)
+            return original(*arguments)
+
+        return call
+
+    return replace
+
+
+def _make_all_pending() -> None:
+    for image in gc.get_objects():
+        if issubclass(type(image), Image.Image) and type(vars(image).get(_SLOT)) is PendingCore:
+            vars(image)[_SLOT] = vars(image)[_SLOT].make()
+
+
+def prepare() -> None:
+    # This one lasts, since a pending image may outlive its fetch.
+    patches.lasting(Image.Image, "im", _core_property, _make_all_pending)
+    # Somebody else's `blend` could not take the stand-in.
+    (_SEE_PENDING.add if patches.original_of(Image.core.blend) is pending._blend else _SEE_PENDING.discard)("blend")
+
+
+patches.during_fetches(ImageFile.ImageFile, "load", _load)
+patches.during_fetches(Image.Image, "tobytes", _tobytes)
+patches.during_fetches(Image.Image, "filter", _filter)
+patches.during_fetches(Image.core, "fill", _for_pillow_alone("new", pending.blank))
+patches.during_fetches(Image.core, "blend", _for_pillow_alone("blend", pending.blend))
+edge_cases.add_trials()

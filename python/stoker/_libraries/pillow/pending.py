@@ -1,0 +1,204 @@
+"""What a plain `Image` holds in place of its core, until something touches its pixels.
+
+Pillow's own methods check their arguments, copy `info` and raise their errors as ever. Only their last step, the call on
+the core, comes here. The stand-in is shown to no other code.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any, Callable
+
+from PIL import Image
+
+import stoker._engine._core as core
+from stoker._fetch import patches, trust
+from stoker._fetch.scope import current
+from stoker._libraries.pillow import calls
+from stoker._libraries.pillow.calls import Step, UnrecordableError
+from stoker._libraries.pillow.chain import CHANNELS, MODES, Core, Node, Size
+
+_fill = patches.original_of(Image.core.fill)
+_blend = patches.original_of(Image.core.blend)
+
+
+def _recorded(name: str, kind: str) -> Callable[..., Any]:
+    """The core's method `name`, as a step from `calls`."""
+    describe = getattr(calls, name)
+
+    def method(self: PendingCore, *arguments: Any) -> Any:
+        try:
+            return self.then(kind, lambda: describe(self, *arguments), operator.methodcaller(name, *arguments))
+        except UnrecordableError as error:
+            reason = str(error)
+        return getattr(self.fall_back(kind, reason), name)(*arguments)
+
+    return method
+
+
+class PendingCore:
+    """One of three things: a `node`, one `colour` all over, or a `real` core. Once it is real, it stays so."""
+
+    __slots__ = ("__weakref__", "colour", "mode", "node", "real", "size")
+    readonly = 0
+
+    def __init__(self, mode: str, size: Size, node: Node | None = None, colour: Any = None, real: Core = None) -> None:
+        self.mode, self.size, self.node, self.colour, self.real = mode, size, node, colour, real
+
+    @classmethod
+    def of(cls, node: Node) -> PendingCore:
+        pending = cls(MODES[node.channels], node.size, node)
+        pending._settle_at_exit()
+        return pending
+
+    def _settle_at_exit(self) -> None:
+        """An image that outlives the fetch, such as a cached thumbnail, must not keep its large source alive."""
+        scope = current.scope
+        if scope is not None and self.node is not None and self.node.parent is not None:
+            scope.outliving.add(self)
+
+    def settle(self) -> None:
+        if self.node is not None and self.node.holds_more_than_its_pixels():
+            self.node.keep()
+
+    def make(self) -> Core:
+        node = self.node
+        if self.real is None:
+            made = _fill(self.mode, self.size, self.colour) if node is None else node.to_core()
+            if self.real is None:  # Another thread may have been quicker.
+                self.real, self.node, self.colour = made, None, None
+        return self.real
+
+    def fall_back(self, kind: str, reason: str) -> Core:
+        if current.scope is not None and reason:
+            current.scope.counts.fell_back(kind, reason)
+        return self.make()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.make(), name)
+
+    @property
+    def bands(self) -> int:
+        return CHANNELS[self.mode] if self.real is None else int(self.real.bands)
+
+    def then(self, kind: str, describe: Callable[[], Step], call: Callable[[Core], Core]) -> PendingCore:
+        """The result of one more call. Raises UnrecordableError."""
+        if self.mode not in CHANNELS:
+            raise UnrecordableError(f"mode {self.mode} is not native")
+        if self.colour is not None or 0 in self.size:
+            raise UnrecordableError("")
+        try:
+            step = describe()
+        except (TypeError, ValueError, OverflowError, LookupError):
+            raise UnrecordableError("its arguments are unusual") from None
+        if objection := trust.objection(kind):
+            raise UnrecordableError(objection)
+        parent = self.node or Node.of_core(self.real)
+        return PendingCore.of(
+            Node(kind, step.size or self.size, step.channels or parent.channels, parent, step.ops, call, step.is_costly)
+        )
+
+    crop = _recorded("crop", "Image.crop")
+    resize = _recorded("resize", "Image.resize")
+    transpose = _recorded("transpose", "Image.transpose")
+    point = _recorded("point", "Image.point")
+    filter = _recorded("filter", "Image.filter")
+    _convert = _recorded("convert", "Image.convert")
+
+    def copy(self) -> Any:
+        if self.node is not None:
+            return PendingCore.of(self.node)
+        return self.real.copy() if self.colour is None else PendingCore(self.mode, self.size, colour=self.colour)
+
+    def convert(self, mode: Any, *arguments: Any) -> Any:
+        if self.colour is not None and (self.mode, mode) == ("L", "RGB"):
+            return PendingCore(mode, self.size, colour=(self.colour,) * 3)
+        return self._convert(mode, *arguments)
+
+    def histogram(self, *arguments: Any) -> Any:
+        node = self.node
+        if node is None or arguments:
+            return self.make().histogram(*map(made, arguments))
+        # Such as a contrast's mean: the image that it was taken from is wanted next.
+        if node.kind == "Image.convert" and node.parent is not None:
+            node.parent.keep()
+        source = node.keep()
+        return [count for channel in range(node.channels) for count in source.count_levels(channel)]
+
+    def paste(self, source: Any, box: Any, *mask: Any) -> None:
+        def call(pixels: Core) -> Core:
+            canvas = _fill(mode, size, colour)
+            canvas.paste(pixels, box)
+            return canvas
+
+        mode, size, colour = self.mode, self.size, self.colour
+        if mask or not self._take("Image.paste", source, lambda: calls.paste(source, self, box), call):
+            self.make().paste(made(source), box, *map(made, mask))
+
+    def transform(self, box: Any, source: Any, *arguments: Any) -> None:
+        def call(pixels: Core) -> Core:
+            canvas = _fill(mode, size, colour)
+            canvas.transform(box, pixels, *arguments)
+            return canvas
+
+        mode, size, colour = self.mode, self.size, self.colour
+        arguments = tuple(tuple(each) if isinstance(each, list) else each for each in arguments)
+        if not self._take("Image.transform", source, lambda: calls.transform(self, box, *arguments), call):
+            self.make().transform(box, made(source), *arguments)
+
+    def _take(self, kind: str, source: Any, describe: Callable[[], Step], call: Callable[[Core], Core]) -> bool:
+        """Turns a blank canvas into the result of a call on `source`, if that can be recorded."""
+        if type(source) is not PendingCore or source.node is None:
+            return False
+        try:
+            if self.colour is None or source.mode != self.mode:
+                raise UnrecordableError("it draws on an image that is not blank")
+            self.node = source.then(kind, describe, call).node
+        except UnrecordableError as error:
+            source.fall_back(kind, str(error))
+            return False
+        self.colour = None
+        self._settle_at_exit()
+        return True
+
+
+def made(value: Any) -> Any:
+    return value.make() if type(value) is PendingCore else value
+
+
+def blank(mode: Any, size: Any, colour: Any) -> Any:
+    """`core.fill`."""
+    if mode in CHANNELS and type(size) is tuple and len(size) == 2 and calls.is_size(size):
+        return PendingCore(mode, size, colour=_fill(mode, (1, 1), colour).getpixel((0, 0)))
+    return _fill(mode, size, colour)
+
+
+def blend(base: Any, image: Any, factor: Any) -> Any:
+    """`core.blend`. It is recorded where `base` is what ImageEnhance would have made of the image."""
+    if type(base) is type(image) is PendingCore and image.node is not None:
+        try:
+            quality, level, make_base = _relation(base, image)
+            return image.then(
+                "Image.blend",
+                lambda: calls.enhance(quality, factor, level),
+                lambda pixels: _blend(make_base(pixels), pixels, factor),
+            )
+        except UnrecordableError as error:
+            image.fall_back("Image.blend", str(error))
+    return _blend(made(base), made(image), factor)
+
+
+def _relation(base: PendingCore, image: PendingCore) -> tuple[core.Quality, int, Callable[[Core], Core]]:
+    mode, size, colour = base.mode, base.size, base.colour
+    if (mode, size) == (image.mode, image.size):
+        levels: Sequence[int] = colour if isinstance(colour, tuple) else (colour,)
+        if colour is not None and len(set(levels)) == 1:
+            return core.Quality.BRIGHTNESS, levels[0], lambda _: _fill(mode, size, colour)
+        node = base.node
+        if node is not None and node.call is not None and node.parent is not None:
+            if node.kind == "Image.filter" and node.parent is image.node:
+                return core.Quality.SHARPNESS, 0, node.call
+            if node.kind == node.parent.kind == "Image.convert" and node.parent.parent is image.node and mode == "RGB":
+                return core.Quality.SATURATION, 0, lambda pixels: pixels.convert("L").convert("RGB")
+    raise UnrecordableError("it blends two different images")

@@ -1,0 +1,259 @@
+"""A run of a library's own transforms that ends in a tensor, as one plan, draw for draw.
+
+Steps that leave a PIL image are not translated: they run themselves, and their calls are recorded.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import threading
+import types
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import numpy as np
+import torch
+from PIL import Image
+
+import stoker._engine._core as core
+from stoker._fetch import trust
+from stoker._fetch.scope import Scope, suspended
+from stoker._libraries import known_code
+from stoker._libraries.pillow import files
+from stoker._libraries.pillow.chain import CHANNELS, Node, image_on
+from stoker._libraries.pillow.hooks import pending_core
+from stoker._libraries.recipe import Form, Recipe, UntranslatableError, example_tensor, strides_of
+from stoker._libraries.translate import may_be_known, new_builder
+from stoker._torch import generators, pool
+from stoker._torch.draws import GlobalDraws, global_draws
+
+_MOST_REMEMBERED = 128
+_CONSTANT = (
+    type(None),
+    bool,
+    int,
+    float,
+    str,
+    bytes,
+    range,
+    type,
+    enum.Enum,
+    torch.dtype,
+    np.generic,
+    types.FunctionType,
+)
+_TENSOR_FORMS = {"torch": Form.TENSOR, "torchvision.tv_tensors._image": Form.TV_IMAGE}
+
+# A value's form, its channels, and whether it is a tensor with interleaved channels.
+Kind = tuple[Form, int, bool]
+
+
+class Run:
+    """The longest run from the start of `steps`, or with `whole` all of them, whatever layout they leave."""
+
+    def __init__(self, steps: Sequence[Any], kind: Kind, whole: bool, size: tuple[int, int] | None) -> None:
+        self.steps: Sequence[Any] = ()
+        self.recipe: Recipe | None = None
+        self.obstacle = ""
+        self.warns = False
+        self._watch = core.Watch()
+        self._arrays: list[tuple[Any, Any]] = []
+        self._modules: set[str] = set()
+        with suspended():
+            self._translate(steps, kind, whole, size)
+        self.libraries = known_code.libraries_of(self._modules)
+        self.name = "" if self.recipe is None else " + ".join(self.recipe.names)
+
+    def _translate(self, steps: Sequence[Any], kind: Kind, whole: bool, size: tuple[int, int] | None) -> None:
+        form, channels, interleaved = kind
+        builder, best = new_builder(form, channels, size), None
+        if form in (Form.TENSOR, Form.TV_IMAGE):
+            builder.example = example_tensor(channels, interleaved)
+        try:
+            for count, step in enumerate(steps, 1):
+                self._note(step)
+                builder = builder.copy()
+                builder.add(step)
+                # From a tensor or an array, the original may give a view of its input, or write into it.
+                is_new = form is Form.PIL or (builder.table is not None and builder.table.dtype is not torch.uint8)
+                if not is_new and builder.erasers:
+                    break
+                if builder.form in (Form.TENSOR, Form.TV_IMAGE) and is_new:
+                    if count == len(steps) if whole else builder.example is not None and not builder.warns:
+                        best, self.steps = builder, steps[:count]
+        except UntranslatableError as error:
+            self.obstacle = str(error)
+        recipe = None if best is None else best.finish()
+        if recipe is not None and (whole or recipe.interleaved is not None):
+            self.recipe, self.warns = recipe, builder.warns
+            self.sample_pipeline = (
+                recipe.writing(recipe.table, True).pipeline if recipe.interleaved else recipe.pipeline
+            )
+        self.obstacle = self.obstacle or "the transform does not end in a tensor"
+
+    def _note(self, thing: Any) -> None:
+        """Watches all that a translation may have read."""
+        if isinstance(thing, _CONSTANT):
+            return
+        if isinstance(thing, (torch.Tensor, np.ndarray)):
+            self._arrays.append((thing, thing.tolist()))
+        elif isinstance(thing, (list, dict, tuple)):
+            if not isinstance(thing, tuple):
+                self._watch.contents(thing)
+            for item in thing.values() if isinstance(thing, dict) else thing:
+                self._note(item)
+        elif may_be_known(type(thing)):
+            self._modules.add(type(thing).__module__)
+            self._watch.attribute(thing, "__class__")
+            self._watch.attribute(thing, "__dict__")
+            self._note(vars(thing))
+        elif not isinstance(thing, (set, torch.device)):
+            name = getattr(thing, "__name__", type(thing).__name__)
+            raise UntranslatableError(f"{name} is not a transform that the engine knows exactly")
+
+    def is_current(self) -> bool:
+        return self._watch.is_unchanged() and all(array.tolist() == values for array, values in self._arrays)
+
+    def objection(self, scope: Scope) -> str | None:
+        return known_code.objection(self.libraries, scope) or trust.objection(self.name)
+
+    def empty_sample(self, draft: core.Draft) -> torch.Tensor:
+        assert self.recipe is not None
+        shape = (self.recipe.channels, *draft.height_width)
+        return pool.empty(shape, strides_of(shape, bool(self.recipe.interleaved)), self.recipe.dtype)
+
+    def count(self, scope: Scope, times: int = 1) -> None:
+        assert self.recipe is not None
+        for name in self.recipe.names:
+            scope.counts.ran(name, times)
+
+    def compare(self, ours: Callable[[], Any], given: Any) -> Any:
+        """Makes one sample both ways from the same draws, and returns the library's."""
+        assert self.recipe is not None
+        with generators.preserved():
+            made, our_draws = ours(), generators.fingerprint()
+        with suspended():
+            theirs = functools.reduce(lambda value, step: step(value), self.steps, given)
+        if made is None:
+            return theirs
+        same = type(made) is type(theirs) and (made.shape, made.dtype) == (theirs.shape, theirs.dtype)
+        same = same and (self.recipe.interleaved is None or made.stride() == theirs.stride())
+        if our_draws == generators.fingerprint() and same and _bits(made) == _bits(theirs):
+            trust.replay_agreed(self.name)
+        else:
+            trust.turn_off(self.name)
+        return theirs
+
+
+def _bits(tensor: torch.Tensor) -> bytes:
+    return bytes(tensor.as_subclass(torch.Tensor).contiguous().flatten().view(torch.uint8).numpy())
+
+
+# With the steps themselves, so that their ids stay theirs.
+_runs: dict[tuple[Any, ...], tuple[Sequence[Any], Run | None]] = {}
+_local = threading.local()
+
+
+def draws() -> GlobalDraws:
+    if not hasattr(_local, "draws"):
+        _local.draws = global_draws()
+    found: GlobalDraws = _local.draws
+    return found
+
+
+def find(
+    steps: Sequence[Any], kind: Kind, whole: bool = False, size: tuple[int, int] | None = None, at_once: bool = True
+) -> Run | None:
+    """Unless `at_once`, None at first sight: translating steps that are made anew for each sample would gain nothing."""
+    key = (kind, whole, size, *map(id, steps))
+    seen = _runs.pop(key, None)
+    run = None if seen is None else seen[1]
+    if run is not None and not run.is_current():
+        run = seen = None  # A dataset may change it for every sample, too.
+    if run is None and (at_once or seen is not None):
+        run = Run(steps, kind, whole, size)
+    _runs[key] = steps, run
+    if len(_runs) > _MOST_REMEMBERED:
+        _runs.pop(next(iter(_runs)), None)
+    return run
+
+
+def _kind_of(value: Any) -> Kind | None:
+    if isinstance(value, Image.Image):
+        return (Form.PIL, CHANNELS[value.mode], False) if value.mode in CHANNELS else None
+    if type(value) is np.ndarray:
+        # torch refuses negative strides, and warns of an array that is not writable.
+        is_plain = (
+            value.dtype == np.uint8 and value.shape[2:] == (3,) and value.flags.writeable and min(value.strides) > 0
+        )
+        return (Form.ARRAY, 3, False) if is_plain and min(value.shape) > 1 else None
+    if isinstance(value, torch.Tensor) and (form := _TENSOR_FORMS.get(type(value).__module__)) is not None:
+        with torch._C.DisableTorchFunctionSubclass():
+            if value.dtype is torch.uint8 and value.is_cpu and value.layout is torch.strided and not value.is_nested:
+                shape = tuple(value.shape)
+                if len(shape) == 3 and shape[0] in (1, 3) and min(shape[1:]) > 1:
+                    layouts = {strides_of(shape, each): (form, shape[0], each) for each in (True, False)}
+                    return layouts.get(value.stride())  # type: ignore[arg-type]
+    return None
+
+
+def _node_of(value: Any, kind: Kind, scope: Scope) -> Node | None:
+    if kind[0] is Form.PIL:
+        pixels = pending_core(value, scope)
+        if pixels is None or pixels.size[0] * pixels.size[1] > (files.max_pixels() or 1 << 62):
+            return None
+        return pixels.node or Node.of_core(pixels.real)
+    # Through DLPack, since `numpy()` would leave the tensor unable to grow.
+    pixels = value if kind[0] is Form.ARRAY else value.as_subclass(torch.Tensor).permute(1, 2, 0)
+    return Node.of_input(core.Input(pixels), kind[1])
+
+
+def apply(steps: Sequence[Any], value: Any, scope: Scope, at_once: bool = False) -> tuple[Any, int]:
+    """Runs as many of the first steps as can be translated. Returns their result and their count, which may be 0."""
+    kind = _kind_of(value)
+    run = None if kind is None else find(steps, kind, at_once=at_once)
+    if kind is None or run is None or run.recipe is None:
+        return value, 0
+    if objection := run.objection(scope):
+        scope.counts.fell_back(run.recipe.names[0], objection)
+        return value, 0
+    node = _node_of(value, kind, scope)
+    if node is None:
+        return value, 0
+    if trust.needs_replay(run.name):
+        given = image_on(node.replay()) if kind[0] is Form.PIL else value
+        return run.compare(lambda: _make(run, node, scope), given), len(run.steps)
+    made = _make(run, node, scope)
+    return (value, 0) if made is None else (made, len(run.steps))
+
+
+def _make(run: Run, node: Node, scope: Scope) -> Any:
+    assert run.recipe is not None
+    source, draft, root = node.draft(scope)
+    from_job = draws()
+    try:
+        if not from_job.extend(draft, run.sample_pipeline, least_side=2):
+            return None
+    finally:
+        from_job.put_back()
+    out = run.empty_sample(draft)
+    where = draft, run.sample_pipeline, out.data_ptr(), out.nbytes
+    if not source.write(*where):
+        root.decoded_by_pillow().write(*where)
+    run.count(scope)
+    return run.recipe.wrap(out)
+
+
+def apply_all(steps: Sequence[Any], value: Any, scope: Scope, at_once: bool = False) -> Any:
+    """Exactly each step in turn. A step may change the list."""
+    at = 0
+    while at < len(steps):
+        end = at
+        while end < len(steps) and may_be_known(type(steps[end])):
+            end += 1
+        value, count = apply(steps[at:end], value, scope, at_once) if end > at else (value, 0)
+        if count == 0:
+            value = steps[at](value)
+        at += count or 1
+    return value

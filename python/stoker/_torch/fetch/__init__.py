@@ -1,0 +1,1 @@
+"""Stoker's work inside torch's own fetcher."""

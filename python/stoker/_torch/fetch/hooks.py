@@ -1,0 +1,181 @@
+"""How Stoker gets into torch's fetcher, in whichever process that runs, and how its counts get back.
+
+The loader, its workers, sampler and hooks are left alone. An iterator's private copy of `collate_fn` is wrapped in a
+Link, since that is the one thing that torch hands to every fetcher, under fork and spawn alike.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import itertools
+import os
+import sys
+import weakref
+from typing import Any, Callable
+
+from torch.utils.data import dataloader
+from torch.utils.data._utils import fetch
+
+from stoker import _policy
+from stoker._fetch import identity, patches, scope, trust
+from stoker._fetch.counts import Counts
+from stoker._torch import pool
+from stoker._torch.fetch.session import Session
+from stoker._torch.transport.blocks import Borrower
+from stoker._torch.transport.parcel import Parcel
+
+# Their `_worker_loop` puts what is fetched straight on a queue.
+_WORKER_MODULES = ("torch.utils.data._utils.worker", "torchdata.stateful_dataloader.worker")
+_PROBE_MODULE = "_probe.adapter"
+
+_tokens = itertools.count()
+_links: weakref.WeakValueDictionary[tuple[int, int], Link] = weakref.WeakValueDictionary()
+_serving_all: dict[str, int | None] = {}  # Who has asked for every loader to be served, and on how many threads.
+
+
+class Link:
+    """One iterator's. `counts` has what its fetches did, and each of `totals` is added to as well."""
+
+    def __init__(self, collate: Callable[[Any], Any], threads: int, token: tuple[int, int]) -> None:
+        self.collate, self.threads, self.token = collate, threads, token
+        self.counts = Counts()
+        self.totals: list[Counts] = []
+        self.borrower = Borrower()
+        self.session: Session | None = None
+
+    def __call__(self, samples: Any) -> Any:
+        return self.collate(samples)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _link_in_worker, (self.collate, self.threads, self.token)
+
+    def add(self, counts: Counts | None) -> None:
+        if counts is not None:
+            for total in (self.counts, *self.totals):
+                total.add(counts)
+
+
+def _link_in_worker(*arguments: Any) -> Link:
+    patch()
+    return Link(*arguments)
+
+
+class _CollateSetter:
+    """Sees torch's iterators take their `_collate_fn`. Wrapping their `__init__` would move its warnings here."""
+
+    def __set__(self, iterator: Any, collate: Any) -> None:
+        caller = sys._getframe(1)
+        if caller.f_globals is vars(dataloader) and caller.f_code.co_name == "__init__":
+            total = getattr(caller.f_locals.get("loader"), "_stoker_counts", None)
+            if total is not None or _serving_all:
+                collate = _new_link(collate, iterator._num_workers, total)
+        vars(iterator)["_collate_fn"] = collate
+
+
+def _new_link(collate: Callable[[Any], Any], workers: int, total: Counts | None) -> Link:
+    threads = _policy.threads_in_a_fetch(workers, next(filter(None, _serving_all.values()), None))
+    link = Link(collate, threads, (os.getpid(), next(_tokens)))
+    link.totals += [] if total is None else [total]
+    _links[link.token] = link
+    if workers:
+        _warm_up()
+    else:
+        weakref.finalize(link, pool.clear).atexit = False
+    return link
+
+
+def _warm_up() -> None:
+    """What earlier workers have needed is imported and tried here, once, rather than in every new worker."""
+    if trust.has_replayed():
+        with scope.entered():
+            if "torchvision.datasets" in sys.modules:
+                importlib.import_module("stoker._torch.fetch.known_batch")
+            trust.try_all_used()
+            identity.look_at_all()
+
+
+class Delivery:
+    """What a worker sends. It unpickles as the batch."""
+
+    def __init__(self, token: tuple[int, int], parcel: Parcel, *news: Any) -> None:
+        self.parcel, self._token, self._news = parcel, token, news
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _receive, (self._token, self.parcel, *self._news)
+
+
+def _receive(token: tuple[int, int], parcel: Parcel, dropped: Any, counts: Counts | None, news: Any) -> Any:
+    link = _links[token]
+    link.add(counts)
+    trust.hear(news)
+    try:
+        return parcel.open(link.borrower)
+    finally:
+        link.borrower.forget(dropped)
+
+
+def _is_called_by_worker_loop() -> bool:
+    caller = sys._getframe(3)
+    if caller.f_back is not None and caller.f_globals.get("__name__", "").endswith(_PROBE_MODULE):
+        caller = caller.f_back
+    return caller.f_code.co_name == "_worker_loop" and caller.f_globals.get("__name__") in _WORKER_MODULES
+
+
+def _take_link(fetcher: Any) -> Link:
+    link: Link = fetcher.collate_fn
+    fetcher.collate_fn, fetcher._stoker_link = link.collate, link
+    if link.session is None:
+        link.session = Session(link.threads, link.token[0] != os.getpid() and _is_called_by_worker_loop())
+    return link
+
+
+def _fetch(original: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def fetch(self: Any, possibly_batched_index: Any) -> Any:
+        link = _take_link(self) if type(self.collate_fn) is Link else self.__dict__.get("_stoker_link")
+        if link is None:
+            return original(self, possibly_batched_index)
+        session = link.session
+        if session.fetches_to_skip:
+            session.fetches_to_skip -= 1
+            return original(self, possibly_batched_index)
+        lender = session.scope.lender
+        # With no workers, two threads may share an iterator.
+        if not session.busy.acquire(blocking=lender is not None):
+            return original(self, possibly_batched_index)
+        try:
+            box = [session.fetch(self, possibly_batched_index, original)]
+            parcel = None if lender is None else session.pack(box)
+            if parcel is None:
+                return box.pop()
+            return Delivery(link.token, parcel, lender.end_batch(), session.take_counts(), trust.take_news())
+        finally:
+            if lender is None:
+                link.add(session.take_counts())
+            session.busy.release()
+
+    return fetch
+
+
+def patch() -> None:
+    patches.lasting(dataloader._BaseDataLoaderIter, "_collate_fn", lambda _: _CollateSetter())
+    for fetcher in (fetch._MapDatasetFetcher, fetch._IterableDatasetFetcher):
+        # The probe stays outermost, so that it times all of a fetch.
+        outermost = layer = vars(fetcher)["fetch"]
+        while layer is not None and patches.original_of(layer) is layer:
+            layer = getattr(layer, "__wrapped__", None)
+        if layer is None:
+            is_probe = getattr(outermost, "__globals__", {}).get("__name__", "").endswith(_PROBE_MODULE)
+            patches.lasting(*((outermost, "__wrapped__") if is_probe else (fetcher, "fetch")), _fetch)
+
+
+def serve_all(asker: str, threads: int | None = None) -> None:
+    patch()
+    _serving_all[asker] = threads
+
+
+def stop_serving_all(asker: str) -> bool:
+    """Returns whether nobody else has asked."""
+    _serving_all.pop(asker, None)
+    return not _serving_all

@@ -1,0 +1,121 @@
+"""What one iterator's fetches share in one process, and what happens round each of them."""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import multiprocessing.util
+import signal
+import threading
+import time
+from typing import Any, Callable
+
+import torch
+
+from stoker import _policy
+from stoker._fetch.counts import Counts
+from stoker._torch import pool
+from stoker._torch.tensor_source import Tensors, stacks_tensors
+from stoker._torch.transport import parcel
+from stoker._torch.transport.blocks import Lender
+from stoker._torch.transport.collating import BatchScope, allocating_in_blocks, has_torch_modes
+
+# After this many fetches in a row with nothing for Stoker to do, it looks at only one in so many.
+_PATIENCE = 4
+_ONE_IN = 64
+_LARGE_BATCH_BYTES = 1 << 20
+_IDLE_SECONDS = 2.0
+_sleep, _now = time.sleep, time.monotonic  # Bound now, since tests replace them.
+
+
+class Session:
+    def __init__(self, threads: int, sends_batches: bool) -> None:
+        self.scope = BatchScope(threads)
+        self.scope.lender = Lender() if sends_batches else None
+        self.fetches_to_skip = 0
+        self.busy = threading.Lock()
+        self._idle_fetches = 0
+        self._last_batch: float | None = None
+
+    def fetch(self, fetcher: Any, indices: Any, original: Callable[[Any, Any], Any]) -> Any:
+        scope = self.scope
+        with scope, allocating_in_blocks() if scope.least_block_bytes else contextlib.nullcontext():
+            batch = _known_batch(fetcher, indices, scope)
+            return original(fetcher, indices) if batch is NotImplemented else batch
+
+    def take_counts(self) -> Counts | None:
+        counts = self.scope.counts
+        if not counts:
+            self._idle_fetches += 1
+            self.fetches_to_skip = _ONE_IN if self._idle_fetches >= _PATIENCE and self.scope.lender is None else 0
+            return None
+        self._idle_fetches, self.scope.counts = 0, Counts()
+        return counts
+
+    def pack(self, box: list[Any]) -> parcel.Parcel | None:
+        lender = self.scope.lender
+        assert lender is not None
+        packed = parcel.pack(box, lender)
+        if packed is not None and packed.largest_copied >= _LARGE_BATCH_BYTES:
+            least = self.scope.least_block_bytes or packed.largest_copied
+            self.scope.least_block_bytes = min(least, packed.largest_copied // 2)
+        if self._last_batch is None and packed is not None and packed.nbytes >= _LARGE_BATCH_BYTES:
+            self._watch_for_idleness(lender)
+        if self._last_batch is not None:
+            self._last_batch = _now()
+        return packed
+
+    def _watch_for_idleness(self, lender: Lender) -> None:
+        """A worker that outlives its epoch gives its memory back."""
+
+        def watch() -> None:
+            while True:
+                _sleep(_IDLE_SECONDS / 2)
+                with self.busy:
+                    if _now() - (self._last_batch or 0) > _IDLE_SECONDS:
+                        lender.rest()
+                        pool.clear()
+
+        self._last_batch = _now()
+        multiprocessing.util.Finalize(None, lender.close, exitpriority=0)  # A forked worker runs no atexit handlers.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))  # The thread inherits it.
+        try:
+            with contextlib.suppress(RuntimeError):
+                _thread.start_new_thread(watch, ())
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _known_batch(fetcher: Any, indices: Any, scope: BatchScope) -> Any:
+    if fetcher.auto_collation and type(indices) not in (list, tuple, range):
+        return NotImplemented
+    source = _policy.for_fetch(fetcher.dataset, fetcher.auto_collation, scope).source
+    if source is None:
+        return NotImplemented
+    if isinstance(source, Tensors):
+        return _gather(source, indices, scope) if stacks_tensors(fetcher.collate_fn) else NotImplemented
+    from stoker._torch.fetch.known_batch import make_batch
+
+    return make_batch(source, indices, fetcher.auto_collation, fetcher.collate_fn, scope)
+
+
+def _gather(source: Tensors, indices: Any, scope: BatchScope) -> Any:
+    columns = source.dataset.tensors
+    # With a side of 1, or another layout, the strides of a stack are torch's to decide.
+    plain = all(
+        each.is_cpu
+        and not (each.requires_grad or each.is_quantized)
+        and each.stride() == pool.planar_strides(each.shape)
+        for each in columns
+    )
+    if not plain or not indices or not columns or has_torch_modes() or len({len(each) for each in columns}) > 1:
+        return NotImplemented
+    try:
+        rows = source.rows(indices)
+    except (TypeError, IndexError):
+        return NotImplemented
+    scope.counts.ran("TensorDataset", len(indices))
+    return [
+        torch.index_select(each, 0, rows, out=scope.empty_batch((len(rows), *each.shape[1:]), each.dtype))
+        for each in columns
+    ]

@@ -1,0 +1,148 @@
+"""Has a batch made where it is to go, so that it is not copied again: in a worker's shared block, or in reused memory."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import sys
+from collections.abc import Iterator
+from typing import Any, Callable
+
+import torch
+from torch.utils.data._utils import collate
+
+from stoker._fetch import patches
+from stoker._fetch.scope import Scope, current
+from stoker._torch import buffers, pool
+from stoker._torch.transport.blocks import LEAST_BYTES, Lender
+
+# What torchvision's own tensors stack to is a plain tensor, unless a script has asked otherwise.
+_TV_MODULE = "torchvision.tv_tensors._torch_function_helpers"
+_STACK: Any = torch._C._VariableFunctions.stack
+
+
+class BatchScope(Scope):
+    """The scope of a loader's fetch. It has a `lender` where the batch goes on to another process."""
+
+    lender: Lender | None = None
+    least_block_bytes = 0  # Of what the script's own `torch.stack` and `torch.zeros` make in a block.
+
+    def empty_batch(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+        nbytes, strides = math.prod(shape) * dtype.itemsize, pool.planar_strides(shape)
+        storage = self.lender.allocate(nbytes) if self.lender is not None and nbytes >= LEAST_BYTES else None
+        if storage is None:
+            return pool.empty(shape, strides, dtype)
+        return torch.empty(0, dtype=dtype, device="cpu").set_(storage, 0, shape, strides)
+
+
+def has_torch_modes() -> bool:
+    """Such as a default device, which may give any of torch's functions another meaning."""
+    return bool(torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack())
+
+
+def stacks_to_plain(kind: type) -> bool:
+    if kind is torch.Tensor:
+        return True
+    is_torchvisions = kind.__module__.startswith("torchvision.tv_tensors.")
+    return is_torchvisions and getattr(sys.modules.get(_TV_MODULE), "_TORCHFUNCTION_SUBCLASS", True) is False
+
+
+def _stack_in_place(samples: Any, least_bytes: int, keeps_layout: bool) -> torch.Tensor | None:
+    """None unless the samples are plain, alike and large."""
+    scope = current.scope
+    if not isinstance(scope, BatchScope) or type(samples) not in (list, tuple) or not samples:
+        return None
+    first = samples[0]
+    if not isinstance(first, torch.Tensor) or not stacks_to_plain(type(first)) or first.is_nested:
+        return None
+    kind, shape, dtype = type(first), first.shape, first.dtype
+    if math.prod(shape) * dtype.itemsize * len(samples) < least_bytes or has_torch_modes() or first.is_quantized:
+        return None
+    for each in samples:
+        if type(each) is not kind or each.is_nested or each.layout is not torch.strided or not each.is_cpu:
+            return None
+        if each.requires_grad or each.dtype != dtype or each.shape != shape:
+            return None
+    # Without `out`, torch would give its samples' layout to a batch that has one.
+    if keeps_layout and len(shape) in (3, 4) and _STACK([first]).stride() != pool.planar_strides((1, *shape)):
+        return None
+    out = scope.empty_batch((len(samples), *shape), dtype)
+    _STACK(samples if kind is torch.Tensor else [each.as_subclass(torch.Tensor) for each in samples], out=out)
+    return out
+
+
+def _collate_tensors(original: Callable[..., Any]) -> Callable[..., Any]:
+    if getattr(original, "__globals__", None) is not vars(collate):
+        return original
+
+    @functools.wraps(original)
+    def collate_tensors(batch: Any, **options: Any) -> Any:
+        in_worker = torch.utils.data.get_worker_info() is not None
+        scope = current.scope
+        if not isinstance(scope, BatchScope) or (in_worker and scope.lender is None):
+            return original(batch, **options)
+        # Stock's shared segment for a few labels costs more than they do.
+        out = _stack_in_place(batch, 1 if in_worker else 16 * LEAST_BYTES, keeps_layout=not in_worker)
+        return original(batch, **options) if out is None else out
+
+    return collate_tensors
+
+
+patches.during_fetches(collate.default_collate_fn_map, torch.Tensor, _collate_tensors)
+
+
+def _stack(scope: BatchScope, tensors: Any = None, dim: Any = 0, *more: Any, **others: Any) -> torch.Tensor | None:
+    is_plain = type(dim) is int and dim == 0 and not more and not others
+    return _stack_in_place(tensors, scope.least_block_bytes, keeps_layout=True) if is_plain else None
+
+
+def _zeros(scope: BatchScope, *shape: Any, dtype: Any = None, device: Any = None, **others: Any) -> torch.Tensor | None:
+    shape = tuple(shape[0]) if len(shape) == 1 and isinstance(shape[0], (tuple, list)) else shape
+    dtype = torch.get_default_dtype() if dtype is None else dtype
+    if others or not all(type(side) is int and side > 0 for side in shape) or dtype not in buffers.DTYPES:
+        return None
+    if not scope.least_block_bytes <= math.prod(shape) * dtype.itemsize <= 16 * scope.least_block_bytes:
+        return None
+    on_cpu = device is None or str(device) == "cpu"
+    return scope.empty_batch(shape, dtype).zero_() if on_cpu and not has_torch_modes() else None
+
+
+def _stand_in(name: str, make: Callable[..., torch.Tensor | None]) -> patches.Patch:
+    def replace(original: Any) -> Any:
+        @functools.wraps(original)
+        def call(*arguments: Any, **options: Any) -> Any:
+            scope = current.scope
+            is_in_place = (
+                patch.undo()
+            )  # A `__torch_function__` is told of the call by this name, and knows only torch's own.
+            try:
+                made = (
+                    make(scope, *arguments, **options)
+                    if isinstance(scope, BatchScope) and scope.least_block_bytes
+                    else None
+                )
+                return original(*arguments, **options) if made is None else made
+            finally:
+                if is_in_place:
+                    patch.apply()
+
+        return call if original is getattr(torch._C._VariableFunctions, name) else original
+
+    patch = patches.Patch(torch, name, replace)
+    return patch
+
+
+_FOR_OWN_COLLATES = [_stand_in("stack", _stack), _stand_in("zeros", _zeros)]
+
+
+@contextlib.contextmanager
+def allocating_in_blocks() -> Iterator[None]:
+    """For a worker whose own code has been seen to make large batches elsewhere."""
+    for patch in _FOR_OWN_COLLATES:
+        patch.apply()
+    try:
+        yield
+    finally:
+        for patch in _FOR_OWN_COLLATES:
+            patch.undo()
