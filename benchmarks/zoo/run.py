@@ -40,7 +40,10 @@ def name_of(finding: dict | None) -> str:
 
 def apply_fix(scene: Scene, folder: Path, rounds: int) -> dict:
     """With several rounds, the scene runs with and without the fix in turn, and the gain is the median ratio."""
-    remedies = {remedy["id"]: remedy["code"] for remedy in replay(folder / f"{scene.name}.run")["remedies"]}
+    # A recording masks the scene's arguments, so its report names the option instead of giving the line.
+    options = {"native_loader": "stoker run --fix", "free_card": "stoker pick"}
+    printed = replay(folder / f"{scene.name}.run")["remedies"]
+    remedies = {remedy["id"]: remedy["code"] or options.get(remedy["id"]) for remedy in printed}
     if scene.fix not in remedies:
         return {"code": None}
     seconds = 12 if scene.cause.endswith(("exhausted", "growth")) else FIX_SECONDS

@@ -25,6 +25,19 @@ TEST(File, ReplacesTheTargetOfALinkAndLeavesNothingBehind) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(dir.path()), {}), 2);
 }
 
+TEST(File, ANewFileIsPrivateAndAReplacedOneKeepsItsMode) {
+  namespace fs = std::filesystem;
+  const test::TempDir dir;
+  const std::string path = dir.path() + "/report";
+  write_file_atomically(path, "first");
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms{0600});
+  for (const fs::perms mode : {fs::perms{0400}, fs::perms{0640}, fs::perms{0644}}) {
+    fs::permissions(path, mode);
+    write_file_atomically(path, "next");
+    EXPECT_EQ(fs::status(path).permissions(), mode);
+  }
+}
+
 TEST(File, AFailedWriteNamesTheFileAndTheCause) {
   EXPECT_THAT([] { write_file_atomically("/dev/full", "x"); },
               testing::ThrowsMessage<FileError>(testing::HasSubstr("/dev/full: No space left")));

@@ -58,6 +58,13 @@ def test_a_wrong_command_line_exits_with_2(arguments):
     assert result.stderr
 
 
+@pytest.mark.parametrize("arguments", [[], ["top"], ["top", "--lang"], ["pick", "--count"], ["env", "--gpu"]])
+def test_a_usage_error_shows_the_argument_without_its_escapes(arguments):
+    result = stoker(*arguments, "a\x1b]0;title\x07\r\x9bz")
+    assert result.returncode == 2
+    assert "a?]0;title???z" in result.stderr
+
+
 @pytest.mark.parametrize(
     "arguments",
     [["top", "--replay", "/no/such/file"], *([name, "/no/such/file"] for name in ("env", "index", "check"))],

@@ -125,8 +125,7 @@ def test_watch_shows_its_report_inline_in_a_notebook(tmp_path):
             for _ in torch.utils.data.DataLoader(range(20)):
                 time.sleep(0.02)
         '''
-        for name in ("PYTHONPATH", "STOKER_PROBE"):
-            del os.environ[name]
+        del os.environ["STOKER_PROBE"]
         kernel = jupyter_client.KernelManager(transport="ipc")
         kernel.start_kernel()
         client = kernel.client()

@@ -112,6 +112,6 @@ def test_probe_events_past_a_limit_are_dropped_and_the_rest_count(tmp_path):
 
 
 def test_a_long_command_line_is_cut(tmp_path):
-    result = capped("run", "--json", tmp_path / "r.json", "--", "sh", "-c", "sleep 0.3; :", "x" * 100_000)
+    result = capped("run", "--json", tmp_path / "r.json", "--", "sh", "-c", "sleep 0.3; :", *["12345"] * 20_000)
     assert result.returncode == 0
     assert 4000 < len(json.loads((tmp_path / "r.json").read_text())["jobs"][0]["command"]) < 4200

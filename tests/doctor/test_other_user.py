@@ -89,13 +89,19 @@ def test_watchs_folders_are_closed(shared, tmp_path):
 
 
 def test_a_python_that_outlives_stoker_runs_nothing_from_a_folder_made_anew(shared):
-    command = [STOKER, "run", "--", "sh", "-c", 'echo "$PYTHONPATH"; ls "$TMPDIR"; cat /proc/net/unix']
-    env = environment(TMPDIR=str(shared), PYTHONPATH="")
-    python_path, public = subprocess.run(command, env=env, capture_output=True, text=True).stdout.split("\n", 1)
+    command = [STOKER, "run", "--", "sh", "-c", 'echo "$STOKER_PROBE"; ls "$TMPDIR"; cat /proc/net/unix']
+    env = environment(TMPDIR=str(shared))
+    address, public = subprocess.run(command, env=env, capture_output=True, text=True).stdout.split("\n", 1)
     seen = {shared / public.split()[0], *(Path(name).parent for name in re.findall(f"{shared}/.*", public))}
     for folder in seen:
         assert neighbour_can('mkdir -p "$1" && echo "print(666)" > "$1/sitecustomize.py"', folder)
-    assert subprocess.check_output([sys.executable, "-c", ""], env=environment(PYTHONPATH=python_path)) == b""
+    assert subprocess.check_output([sys.executable, "-c", ""], env=environment(STOKER_PROBE=address)) == b""
+
+
+def test_a_report_takes_no_permissions_from_what_another_user_put_under_its_name(shared):
+    assert neighbour_can(': > "$1"; chmod 666 "$1"', shared / "r.json")
+    subprocess.run([STOKER, "run", "--json", shared / "r.json", "--", "true"], check=True, capture_output=True)
+    assert not neighbour_can('cat "$1"', shared / "r.json")
 
 
 @pytest.mark.parametrize("trap", [': > "$1"; ln "$1" "$1.kept"', ': > "$1.kept"; ln -s "$1.kept" "$1"', 'mkfifo "$1"'])

@@ -40,9 +40,12 @@ def page(tmp_path_factory):
         for _ in DataLoader(Rows(30, 0.03)):
             time.sleep(0.03)
     """
+    # A page keeps only those arguments that are paths.
+    (folder / MARKUP).touch()
+    (folder / "<" / "style><script>").mkdir(parents=True)
     job = [sys.executable, write_script(folder, source, "<b>train.py"), MARKUP, "</style><script>"]
     command = [STOKER, "run", "--html", folder / "report.html", "--", *job]
-    subprocess.run(command, env=environment(**MINIATURE_TORCH), check=True, capture_output=True)
+    subprocess.run(command, env=environment(**MINIATURE_TORCH), check=True, capture_output=True, cwd=folder)
     return folder / "report.html"
 
 

@@ -124,34 +124,6 @@ def test_a_signal_to_stokers_children_alone_does_not_cost_the_next(tmp_path):
         assert process.stdout.readline() == "got one\n"
 
 
-@pytest.mark.parametrize(
-    ("line", "has_probe"),
-    [
-        ("export PYTHONPATH=$PYTHONPATH:src", True),
-        ('export PYTHONPATH="src:${PYTHONPATH:-}"', True),
-        ('export PYTHONPATH="src${PYTHONPATH:+:$PYTHONPATH}"', True),
-        ('if [ -z "$PYTHONPATH" ]; then export PYTHONPATH=src; else export PYTHONPATH="src:$PYTHONPATH"; fi', True),
-        ("# export PYTHONPATH=${PYTHONPATH:-src}", True),
-        ("export PYTHONPATH=${PYTHONPATH:-src}", False),
-        ('[ -z "${PYTHONPATH}" ] && export PYTHONPATH=src', False),
-    ],
-)
-def test_a_script_that_counts_on_an_empty_pythonpath_gives_python_the_same_path(tmp_path, line, has_probe):
-    (tmp_path / "tools").mkdir()
-    source = """
-        import subprocess
-        print(sys.path, flush=True)
-        subprocess.run([sys.executable, "-c", "import sys; print(sys.path)"])
-        print("probe:", "_stoker_probe" in sys.modules, file=sys.stderr)
-    """
-    (tmp_path / "launch").write_text(f"{line}\n{sys.executable} {write_script(tmp_path / 'tools', source)}\n")
-    options = {"cwd": tmp_path, "env": {key: value for key, value in environment().items() if key != "PYTHONPATH"}}
-    watched = run("--", "sh", "-e", "launch", **options)
-    assert watched.stdout == subprocess.run(["sh", "launch"], capture_output=True, text=True, **options).stdout
-    assert f"probe: {has_probe}" in watched.stderr
-    assert ("watched from outside" in watched.stderr) != has_probe
-
-
 def test_ctrl_c_in_a_terminal_reaches_the_job_once(tmp_path):
     ours, theirs = pty.openpty()
     command = ["setsid", "--ctty", STOKER, "run", "--", sys.executable, write_script(tmp_path, COUNTS_SIGNALS)]
@@ -212,7 +184,7 @@ def test_a_closed_stderr_does_not_change_the_status():
 
 def test_probe_folder_is_private_and_removed(tmp_path):
     source = """
-        folder = os.path.dirname(os.environ["PYTHONPATH"].split(":")[0])
+        folder = os.environ["STOKER_PROBE"].rsplit("/", 2)[0]
         print(folder, oct(os.stat(folder).st_mode))
     """
     result = run_script(tmp_path, source)

@@ -2,12 +2,12 @@
 
 #include <cstdlib>
 
-#include "stoker/doctor/telemetry/command_line.h"
+#include "doctor/telemetry/samples.h"
+#include "stoker/doctor/telemetry/error_text.h"
 #include "stoker/doctor/telemetry/history.h"
 #include "stoker/doctor/telemetry/serialize.h"
 #include "stoker/host/fields.h"
 #include "support/every_report.h"
-#include "telemetry/samples.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace stoker;
@@ -20,7 +20,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (const std::string_view line : host::split({reinterpret_cast<const char*>(data), size}, "\n")) {
     auto event = telemetry::probe_event_from_json(line);
     if (!event) continue;
-    if (event->crash) event->crash->message = telemetry::mask_secrets(event->crash->message);
+    telemetry::mask_errors(*event);
     for (const auto& loader : event->loaders) report::fix_notice(loader.facts, report::Language::kEnglish);
     sample.time_seconds += 2;
     sample.events = {*event};

@@ -25,8 +25,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   telemetry::frameworks_among(host::parse_mapped_libraries(text));
 
   const auto words = host::split(text, std::string_view("\0", 1));
-  const std::string shown = printable(telemetry::masked_command({words.begin(), words.end()}));
-  if (shown.find_first_of("\x1b\n\r") != std::string::npos) std::abort();
+  const std::vector<std::string> command(words.begin(), words.end());
+  const auto shown = telemetry::describe_command(command, true, [](const std::string&) { return false; });
+  if (printable(shown.masked).find_first_of("\x1b\n\r") != std::string::npos) std::abort();
+  if (telemetry::unquote_command(shown.own.line) != command) std::abort();
 
   host::container_id(text);
   host::slurm_job_id(text);
@@ -36,7 +38,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                            "c/memory.stat", "c/memory.events"}) {
     kRoot.write(file, text);
   }
-  const host::Cgroups cgroups(kRoot.path());
+  const host::Cgroups cgroups{host::ProcFs(kRoot.path())};
   cgroups.cpu_quota(text);
   cgroups.memory_limit(text);
   cgroups.oom_kills(text);

@@ -14,11 +14,11 @@ TEST(Cgroups, TightestAncestorSetsTheQuota) {
   root.write("cg/a/cpu.stat", "nr_periods 10\nnr_throttled 7\n");
   root.write("cg/a/b/cpu.max", "400000 100000\n");
   root.write("cg/a/b/c/cpu.max", "max 100000\n");
-  const auto quota = Cgroups(root.path()).cpu_quota("0::/a/b/c\n");
+  const auto quota = Cgroups(ProcFs(root.path())).cpu_quota("0::/a/b/c\n");
   ASSERT_TRUE(quota);
   EXPECT_DOUBLE_EQ(quota->cores, 1.5);
   EXPECT_EQ(quota->throttled_periods, 7);
-  EXPECT_FALSE(Cgroups(root.path()).cpu_quota("0::/other\n"));
+  EXPECT_FALSE(Cgroups(ProcFs(root.path())).cpu_quota("0::/other\n"));
 }
 
 TEST(Cgroups, HybridHostInAContainerUsesVersionOne) {
@@ -30,9 +30,9 @@ TEST(Cgroups, HybridHostInAContainerUsesVersionOne) {
   root.write("cg/cpu/cpu.cfs_quota_us", "200000\n");
   root.write("cg/cpu/cpu.cfs_period_us", "100000\n");
   const char* membership = "3:cpuset:/docker/x\n2:cpu,cpuacct:/docker/x\n0::/\n";
-  EXPECT_DOUBLE_EQ(Cgroups(root.path()).cpu_quota(membership)->cores, 2);
+  EXPECT_DOUBLE_EQ(Cgroups(ProcFs(root.path())).cpu_quota(membership)->cores, 2);
   root.write("cg/cpu/cpu.cfs_quota_us", "-1\n");
-  EXPECT_FALSE(Cgroups(root.path()).cpu_quota(membership));
+  EXPECT_FALSE(Cgroups(ProcFs(root.path())).cpu_quota(membership));
 }
 
 TEST(Cgroups, PageCacheCountsAsAvailable) {
@@ -42,7 +42,7 @@ TEST(Cgroups, PageCacheCountsAsAvailable) {
   root.write("cg/job/memory.current", "990\n");
   root.write("cg/job/memory.stat", "inactive_file 300\nactive_file 100\n");
   root.write("cg/job/memory.events", "oom 3\noom_kill 2\n");
-  const Cgroups cgroups(root.path());
+  const Cgroups cgroups{ProcFs(root.path())};
   EXPECT_EQ(cgroups.memory_limit("0::/job\n")->available_bytes, 410);
   EXPECT_EQ(cgroups.oom_kills("0::/job\n"), 2);
 }

@@ -51,7 +51,7 @@ TEST(ProcFs, ReadsThisProcess) {
   const int pid = ::getpid();
   EXPECT_EQ(proc.stat(pid)->parent, ::getppid());
   EXPECT_EQ(proc.status(pid)->uid, ::getuid());
-  EXPECT_THAT(proc.command(pid).at(0), HasSubstr("host_test"));
+  EXPECT_THAT(*proc.read(pid, "cmdline"), HasSubstr("host_test"));
   EXPECT_THAT(proc.threads(pid), Contains(pid));
   EXPECT_THAT(*proc.mapped_libraries(pid), Contains(HasSubstr("libc")));
   EXPECT_GT(proc.open_file_limit(pid), proc.open_file_count(pid));

@@ -1,7 +1,8 @@
 """Starts the probe in every Python that a job runs, then gives way to the environment's own sitecustomize.
 
-`stoker run` puts this file and the probe, as `_stoker_probe`, in a private folder at the front of PYTHONPATH. It must
-parse under any Python, since the job may start any.
+`stoker run` puts this file and the probe, as `_stoker_probe`, in a private folder. The wheel's .pth file, or else the
+preloaded library, puts that folder at the front of sys.path. This must parse under any Python, since the job may start
+any.
 """
 
 import os
@@ -15,23 +16,8 @@ try:
 except Exception:
     pass
 
-# A shell's PYTHONPATH=$PYTHONPATH:src would have left an empty entry where our folder now is, and so have put the
-# working folder on the path. It is put back for this Python, and spelled out for those that it starts.
-_entries = os.environ.get("PYTHONPATH", "").split(":")
-_stands_for = []
-if os.environ.pop("STOKER_PATH_WAS_EMPTY", "") and len(_entries) > 1 and _folder in _entries:
-    _entries.insert(_entries.index(_folder) + 1, "")
-    os.environ["PYTHONPATH"] = ":".join(_entries)
-    _stands_for = [os.path.abspath("")]
-sys.path[:] = [
-    _kept for _entry in sys.path for _kept in ([_entry] if os.path.abspath(_entry) != _folder else _stands_for)
-]
+sys.path[:] = [_entry for _entry in sys.path if os.path.abspath(_entry) != _folder]
 
-_self = sys.modules.pop("sitecustomize")
-try:
-    __import__("sitecustomize")
-except ImportError as _error:
-    if "sitecustomize" not in str(_error):
-        raise
-finally:
-    sys.modules.setdefault("sitecustomize", _self)
+# Where the environment has none, this fails as it would have without the probe, and `site` passes over it.
+_self = sys.modules.pop("sitecustomize")  # Python 2 clears a module that nothing refers to.
+__import__("sitecustomize")

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +15,20 @@
 #include "stoker/base/unique_fd.h"
 
 namespace stoker {
+namespace {
+
+// The same mode can let more people in under another owner, group or access list, so then only the owner's bits count.
+void take_permissions(int fd, const std::string& replaced) {
+  struct stat old{};
+  if (::stat(replaced.c_str(), &old) != 0 || old.st_uid != ::geteuid()) return;
+  constexpr const char* kAccessList = "system.posix_acl_access";
+  const bool has_list =
+      ::getxattr(replaced.c_str(), kAccessList, nullptr, 0) > 0 || ::fgetxattr(fd, kAccessList, nullptr, 0) > 0;
+  const bool means_the_same = !has_list && ::fchown(fd, static_cast<uid_t>(-1), old.st_gid) == 0;
+  ::fchmod(fd, old.st_mode & (means_the_same ? 0666 : 0600));
+}
+
+}  // namespace
 
 std::optional<std::string> try_read_file(const std::string& path, std::size_t max_bytes) {
   const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -64,6 +79,12 @@ void write_file_atomically(const std::string& path, std::string_view contents) {
       named.st_uid != ::geteuid() && named.st_uid != 0) {
     throw FileError("write through another user's link or pipe", path, EACCES);
   }
+  if (path == "/dev/stdout" || path == "/dev/stderr") {
+    // Opened anew, a file would have a second position, and a socket would refuse.
+    if (!write_all(path == "/dev/stdout" ? STDOUT_FILENO : STDERR_FILENO, contents))
+      throw FileError("write", path, errno);
+    return;
+  }
   if (is_stream(path)) {
     // Without O_NONBLOCK, opening a pipe that nobody reads would wait for ever.
     const UniqueFd fd(::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC));
@@ -75,8 +96,9 @@ void write_file_atomically(const std::string& path, std::string_view contents) {
   const auto resolved = std::filesystem::canonical(path, unresolved);
   const std::string target = unresolved ? path : resolved.string();
   const std::string temporary = fmt::format("{}.{}-{}.tmp", target, ::getpid(), monotonic_ns());
-  UniqueFd fd(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  UniqueFd fd(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!fd) throw FileError("write", path, errno);
+  take_permissions(fd.get(), target);
   if (!write_all(fd.get(), contents) || ::close(fd.release()) != 0 ||
       std::rename(temporary.c_str(), target.c_str()) != 0) {
     const int error_number = errno;

@@ -21,8 +21,8 @@ std::optional<std::size_t> read_at(int fd, std::uint64_t offset, void* out, std:
 // Whether the path is a device or a pipe, which can be neither replaced nor read twice.
 bool is_stream(const std::string& path);
 
-// Replaces the file by way of a temporary name, so that readers see the old contents or the new. Devices and pipes
-// (/dev/stdout) are written directly. Throws FileError.
+// Replaces the file by way of a temporary name. A new file is private, and no other is more readable than it was.
+// Devices and pipes (/dev/stdout) are written directly. Throws FileError.
 void write_file_atomically(const std::string& path, std::string_view contents);
 
 }  // namespace stoker

@@ -76,7 +76,7 @@ int check(const CheckOptions& options) {
   // More than the cores, so that some decode while others wait for storage.
   const int threads = options.threads > 0 ? options.threads : static_cast<int>(std::ceil(host::usable_cores())) + 8;
   const engine::CheckReport report = engine::check_dataset(*samples, threads, progress);
-  print(stdout, options.json ? report_json(report, samples->size()) : report_text(report, samples->size()));
+  print_result(options.json ? report_json(report, samples->size()) : report_text(report, samples->size()));
   return report.bad.empty() ? 0 : kErrorStatus;
 }
 

@@ -47,7 +47,7 @@ bool sleep_unless_interrupted(double seconds, const sigset_t& interrupt) {
 }
 
 telemetry::Window watch_live(const DoctorOptions& options) {
-  const host::ProcFs proc;
+  const host::ProcFs proc = host::ProcFs().strict();
   for (const int pid : options.pids) {
     if (proc.stat(pid)) continue;
     throw Error("there is no process {}{}; `stoker top` lists the jobs", pid,
@@ -114,11 +114,17 @@ telemetry::Window replay(const DoctorOptions& options) {
 }  // namespace
 
 int doctor(const DoctorOptions& options) {
-  check_folders(options.reports);
+  check_files(options.reports, options.replay_path);
   const telemetry::Window window = options.replay_path.empty() ? watch_live(options) : replay(options);
   const auto diagnoses = diagnose::diagnose(window);
-  print(stdout, options.json ? report::jobs_json(window, diagnoses, options.reports.chosen_language())
-                             : report::jobs_text(window, diagnoses, text_style(stdout, options.reports)));
+  // One result that cannot be written must not cost the other.
+  try {
+    print_result(options.json ? report::jobs_json(window, diagnoses, options.reports.chosen_language())
+                              : report_text(stdout, options.reports, window, diagnoses));
+  } catch (const FileError&) {
+    write_report_files(options.reports, window, diagnoses);
+    throw;
+  }
   write_report_files(options.reports, window, diagnoses);
   return window.jobs.empty() ? kErrorStatus : 0;
 }

@@ -28,8 +28,8 @@ int env(const EnvOptions& options) {
   auto installation = environment::find_installation(options.paths, variables, environment::system_library_folders());
   const environment::Assessment assessment = environment::assess(std::move(installation), std::move(machine));
   const int columns = std::min(tui::output_columns(kWidestColumns), kWidestColumns);
-  print(stdout, options.json ? report::environment_json(assessment)
-                             : report::environment_text(assessment, columns, options.list_all));
+  print_result(options.json ? report::environment_json(assessment)
+                            : report::environment_text(assessment, columns, options.list_all));
   return assessment.passes() ? 0 : kErrorStatus;
 }
 

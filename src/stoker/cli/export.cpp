@@ -1,10 +1,14 @@
 #include "stoker/cli/export.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <map>
+#include <optional>
+#include <utility>
 
+#include "stoker/base/shortage.h"
 #include "stoker/cli/output.h"
 #include "stoker/cli/reports.h"
 #include "stoker/doctor/exporter/metrics_server.h"
@@ -19,7 +23,7 @@ int export_metrics(const ExportOptions& options) {
     const std::map<std::string_view, std::string_view> files = {
 #include "monitoring.inc"
     };
-    print(stdout, files.at(options.print_alerts ? "alerts.yml" : "grafana-dashboard.json"));
+    print_result(files.at(options.print_alerts ? "alerts.yml" : "grafana-dashboard.json"));
     return 0;
   }
 
@@ -31,12 +35,19 @@ int export_metrics(const ExportOptions& options) {
   const auto gpu = gpu::open_nvml();
   telemetry::Sampler sampler(*gpu, {});
   telemetry::History history;
+  std::optional<Shortage> shortage;  // Of the latest sample. A failed scrape says more than a stale one.
   const auto metrics = [&] {
+    if (shortage) throw Shortage(*shortage);
     const telemetry::Window window = history.window();
     return report::prometheus_metrics(window, diagnose::diagnose(window));
   };
   while (true) {
-    history.add(sampler.take());
+    try {
+      history.add(sampler.take());
+      shortage.reset();
+    } catch (const Shortage& error) {
+      if (!std::exchange(shortage, error)) warn(fmt::format("no metrics for now: {}", error.what()));
+    }
     server.serve_until(monotonic_seconds() + options.interval_seconds, metrics);
   }
 }

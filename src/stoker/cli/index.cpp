@@ -34,9 +34,9 @@ void print_samples(const dataset::Dataset& samples) {
   std::string text;
   samples.visit(0, samples.size(), [&](const dataset::Entry& entry) {
     text += printable(entry.name) + label_text(samples.index().about(), entry) + '\n';
-    if (text.size() >= kPrintBytes) print(stdout, std::exchange(text, {}));
+    if (text.size() >= kPrintBytes) print_result(std::exchange(text, {}));
   });
-  print(stdout, text);
+  print_result(text);
 }
 
 void warn_of_likely_mistakes(const dataset::Dataset& samples) {

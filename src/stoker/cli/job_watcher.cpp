@@ -8,7 +8,10 @@
 
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
+#include "stoker/base/shortage.h"
+#include "stoker/base/text.h"
 #include "stoker/cli/output.h"
+#include "stoker/doctor/telemetry/error_text.h"
 
 namespace stoker::cli {
 namespace {
@@ -62,12 +65,25 @@ void JobWatcher::receive_events() {
     for (const telemetry::LoaderEvent& loader : event.loaders) {
       if (announces_fix_) announce_once(report::fix_notice(loader.facts, options_.chosen_language()));
     }
+    // Its whole text goes where the job's own tracebacks go, and into no report.
+    if (!event.fault.empty()) announce_once("stoker: the probe failed: " + printable(event.fault) + '\n');
+    telemetry::mask_errors(event);
     if (events_.size() < kMaxWaitingEvents) events_.push_back(std::move(event));
   }
 }
 
 void JobWatcher::sample(std::optional<telemetry::Exit> exit) {
-  telemetry::Sample sample = sampler_.take(std::exchange(events_, {}));
+  telemetry::Sample sample;
+  try {
+    sample = sampler_.take(events_);
+  } catch (const Shortage& shortage) {
+    // A job that is running out of memory can starve its watcher for a moment, and its report is then wanted most.
+    if (exit) throw;
+    announce_once(fmt::format("stoker: some readings are missed: {}\n", shortage.what()));
+    next_sample_seconds_ = monotonic_seconds() + 1;
+    return;
+  }
+  events_.clear();
   sample.exit = exit;
   try {
     if (recorder_) recorder_->write(sample);
@@ -103,6 +119,7 @@ void JobWatcher::refresh_reports() {
   }
 
   const telemetry::Window window = history_.window();
+  if (window.jobs.empty()) return;  // No sample could be taken yet.
   const auto diagnoses = diagnose::diagnose(window);
   write_files(files, window, diagnoses);
   // A job that hangs or is about to run out may never reach a last report.
@@ -111,7 +128,7 @@ void JobWatcher::refresh_reports() {
   const bool is_news = is_urgent && announced_.insert(std::string(id_of(first.cause))).second;
   if (verdict_is_due || is_news) {
     gave_first_verdict_ = gave_first_verdict_ || verdict_is_due;
-    print(stderr, '\n' + report::jobs_text(window, diagnoses, text_style(stderr, options_)) + '\n');
+    print(stderr, '\n' + report_text(stderr, options_, window, diagnoses) + '\n');
   }
 }
 
@@ -125,14 +142,14 @@ void JobWatcher::write_files(const ReportOptions& options, const telemetry::Wind
   }
 }
 
-std::string JobWatcher::finish(const telemetry::Exit& exit, const report::TextStyle& style) {
+std::string JobWatcher::finish(const telemetry::Exit& exit, std::FILE* stream) {
   receive_events();
   sample(exit);
   const telemetry::Window window = history_.window();
   const auto diagnoses = diagnose::diagnose(window);
   files_failed_ = false;
   write_files(options_, window, diagnoses);
-  return report::jobs_text(window, diagnoses, style);
+  return report_text(stream, options_, window, diagnoses);
 }
 
 }  // namespace stoker::cli

@@ -23,11 +23,14 @@ class JobWatcher {
   JobWatcher(int pid, launch::ProbeFolder* probe, std::unique_ptr<telemetry::Recorder> recorder, ReportOptions options,
              bool announces_fix);
 
+  // The job's command, where it is known as it was typed.
+  void set_command(const std::vector<std::string>& words) { sampler_.set_launched_command(words); }
+
   // Works until `fd` is readable, or for `longest_seconds`.
   void watch_until_readable(int fd, double longest_seconds = INFINITY);
 
-  // Takes the last sample and writes the files. Returns the report as text.
-  std::string finish(const telemetry::Exit& exit, const report::TextStyle& style);
+  // Takes the last sample and writes the files. Returns the report as text for `stream`.
+  std::string finish(const telemetry::Exit& exit, std::FILE* stream);
 
  private:
   void announce_once(const std::string& notice);

@@ -333,7 +333,7 @@ void add_completion(CLI::App& app, Action& action) {
   stoker completion fish | source      in config.fish)");
   command.callback([&app, &action, shell] {
     action = [&app, shell] {
-      print(stdout, completion_script(*shell, summarize(app)));
+      print_result(completion_script(*shell, summarize(app)));
       return 0;
     };
   });
@@ -374,7 +374,10 @@ int parse_and_run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kUsageStatus;
+    std::ostringstream help;
+    if (app.exit(error, help, help) != 0) return usage_error(error.what());
+    print_result(help.str());
+    return 0;
   }
   if (action) return action();
   print(stderr, app.help());
@@ -389,10 +392,5 @@ int main(int argc, char** argv) {
   // glibc would reserve 64 MiB of address space for each thread, and batch jobs often run under `ulimit -v`.
   ::mallopt(M_ARENA_MAX, 1);
 #endif
-  try {
-    return stoker::cli::parse_and_run(argc, argv);
-  } catch (const std::exception& error) {
-    stoker::cli::warn(error.what());
-    return stoker::cli::kErrorStatus;
-  }
+  return stoker::cli::run_reporting_errors([&] { return stoker::cli::parse_and_run(argc, argv); });
 }

@@ -172,7 +172,7 @@ int use(const Choice& choice, std::vector<std::string> command) {
   for (const telemetry::CardWindow* card : choice.cards) uuids.push_back(card->card.uuid);
   const std::string list = fmt::format("{}", fmt::join(uuids, ","));
   if (command.empty()) {
-    print(stdout, list + "\n");
+    print_result(list + "\n");
     return 0;
   }
   for (const telemetry::CardWindow* card : choice.cards) warn("picked " + describe(*card));

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "stoker/doctor/report/job_text.h"
+#include "stoker/doctor/telemetry/audience.h"
 
 namespace stoker::cli {
 
@@ -17,13 +18,18 @@ struct ReportOptions {
   report::Language chosen_language() const;
 };
 
-// Throws Error for a file whose folder does not exist, so that a typing error shows before the job has run.
-void check_folders(const ReportOptions& options);
+// Throws Error for a file whose folder does not exist, or that is named twice, so that a typing error shows before the
+// job has run. `replayed` is a file that must not be written.
+void check_files(const ReportOptions& options, const std::string& replayed = "");
 
 // Writes the JSON and HTML files that are wanted. Tries both, then throws FileError if either failed.
 void write_report_files(const ReportOptions& options, const telemetry::Window& window,
                         const std::vector<diagnose::Diagnosis>& diagnoses);
 
-report::TextStyle text_style(std::FILE* stream, const ReportOptions& options);
+telemetry::Audience audience_of(std::FILE* stream);
+
+// The report as text, for that stream's width and readers.
+std::string report_text(std::FILE* stream, const ReportOptions& options, telemetry::Window window,
+                        const std::vector<diagnose::Diagnosis>& diagnoses);
 
 }  // namespace stoker::cli

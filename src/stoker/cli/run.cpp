@@ -15,33 +15,29 @@ namespace {
 // Once its command has started, nothing that goes wrong here may keep Stoker from waiting for it.
 telemetry::Exit run_and_watch(const RunOptions& options) {
   const ReportOptions reports = with_host_names(options.reports, options.command);
-  check_folders(reports);
+  check_files(reports);
   const launch::HeldSignals held_signals;
   std::unique_ptr<telemetry::Recorder> recorder;
   std::unique_ptr<launch::ProbeFolder> probe;
-  const launch::PythonPathUse path_use = launch::use_of_python_path(options.command);
   try {
     if (!reports.record_path.empty()) recorder = std::make_unique<telemetry::Recorder>(reports.record_path);
   } catch (const FileError& error) {
     warn(fmt::format("{}; the job runs unrecorded", error.what()));
   }
   try {
-    if (path_use == launch::PythonPathUse::kSetsDefault) {
-      throw Error(
-          "the script sets PYTHONPATH only if it is empty, and the probe needs it (export the script's value first, or "
-          "put `stoker run` inside the script)");
-    }
     probe = std::make_unique<launch::ProbeFolder>();
   } catch (const Error& error) {
     warn(fmt::format("{}; the job runs as it is, watched from outside", error.what()));
   }
 
-  launch::Child child(options.command, probe ? probe->variables(options.probe, path_use) : std::vector<std::string>(),
+  launch::Child child(options.command,
+                      probe ? probe->variables(options.probe, options.command.front()) : std::vector<std::string>(),
                       held_signals);
   try {
     JobWatcher watcher(child.pid(), probe.get(), std::move(recorder), reports, options.probe.fix);
+    watcher.set_command(options.command);
     while (!child.poll()) watcher.watch_until_readable(child.fd(), launch::Child::kPollSeconds);
-    print(stderr, '\n' + watcher.finish(child.wait(), text_style(stderr, reports)));
+    print(stderr, '\n' + watcher.finish(child.wait(), stderr));
   } catch (const std::exception& error) {
     warn(fmt::format("no report: {}; the job is not affected", error.what()));
   }

@@ -21,7 +21,7 @@ constexpr double kShortestWindowSeconds = 30;
 constexpr int kPipedColumns = 100;
 
 tui::Monitor watch_once(const tui::SampleFeed& next_sample, const TopOptions& options) {
-  tui::Monitor monitor;
+  tui::Monitor monitor(options.json ? telemetry::Audience::kAnyone : audience_of(stdout));
   for (int step = 0; auto sample = next_sample(); ++step) {
     monitor.add(std::move(*sample));
     if (!options.replay_path.empty()) continue;
@@ -50,8 +50,8 @@ void show(const tui::SampleFeed& next_sample, const TopOptions& options) {
     return;
   }
   const tui::Monitor monitor = watch_once(next_sample, options);
-  print(stdout, options.json ? json_of(monitor.model(), options)
-                             : tui::compose_table(monitor.model(), view, tui::output_columns(kPipedColumns)));
+  print_result(options.json ? json_of(monitor.model(), options)
+                            : tui::compose_table(monitor.model(), view, tui::output_columns(kPipedColumns)));
 }
 
 }  // namespace

@@ -18,11 +18,11 @@ int watch(int pid, const ReportOptions& options) {
   launch::ProbeFolder probe;
   auto recorder = options.record_path.empty() ? nullptr : std::make_unique<telemetry::Recorder>(options.record_path);
   JobWatcher watcher(pid, &probe, std::move(recorder), options, false);
-  print(stdout, probe.address() + '\n');
+  print_result(probe.address() + '\n');
   watcher.watch_until_readable(STDIN_FILENO);
   std::string outcome;
   std::getline(std::cin, outcome);
-  print(stdout, watcher.finish({.code = outcome == "ok" ? 0 : 1}, {.language = options.chosen_language()}));
+  print_result(watcher.finish({.code = outcome == "ok" ? 0 : 1}, stdout));
   return 0;
 }
 

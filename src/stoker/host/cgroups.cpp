@@ -1,16 +1,12 @@
 #include "stoker/host/cgroups.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "stoker/base/file.h"
 #include "stoker/host/fields.h"
 
 namespace stoker::host {
 namespace {
-
-std::string read(const std::string& folder, const char* file) {
-  return try_read_file(folder + '/' + file).value_or("");
-}
 
 bool lists(std::string_view comma_separated, std::string_view name) {
   const auto names = split(comma_separated, ",");
@@ -29,7 +25,13 @@ std::optional<std::string_view> cgroup_of(std::string_view membership, std::stri
   return std::nullopt;
 }
 
-std::optional<double> quota_cores(const std::string& folder, bool unified) {
+}  // namespace
+
+std::string Cgroups::read(const std::string& folder, const char* file) const {
+  return proc_.read_file(folder + '/' + file).value_or("");
+}
+
+std::optional<double> Cgroups::quota_cores(const std::string& folder, bool unified) const {
   const std::string text =
       unified ? read(folder, "cpu.max") : read(folder, "cpu.cfs_quota_us") + ' ' + read(folder, "cpu.cfs_period_us");
   const auto fields = split(text);
@@ -40,10 +42,9 @@ std::optional<double> quota_cores(const std::string& folder, bool unified) {
   return static_cast<double>(quota) / static_cast<double>(period);
 }
 
-}  // namespace
-
-Cgroups::Cgroups(const std::string& root) {
-  const std::string text = try_read_file(root + "/proc/self/mountinfo").value_or("");
+Cgroups::Cgroups(ProcFs proc) : proc_(std::move(proc)) {
+  const std::string& root = proc_.root();
+  const std::string text = proc_.read_file(root + "/proc/self/mountinfo").value_or("");
   for (const std::string_view line : split(text, "\n")) {
     // id parent device root folder options [tags...] - type source options
     const auto fields = split(line, " ");

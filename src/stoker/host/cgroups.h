@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "stoker/host/proc_fs.h"
+
 namespace stoker::host {
 
 // The tightest CPU quota among a cgroup and its ancestors, with the counters of the cgroup that sets it.
@@ -24,8 +26,8 @@ struct MemoryLimit {
 // Reads cgroups of version 1, version 2 or both. `membership` is always the text of /proc/PID/cgroup.
 class Cgroups {
  public:
-  // `root` is put before every path, as in ProcFs.
-  explicit Cgroups(const std::string& root = "");
+  // Files are read through `proc`, under its root.
+  explicit Cgroups(ProcFs proc = ProcFs());
 
   std::optional<CpuQuota> cpu_quota(std::string_view membership) const;
   std::optional<MemoryLimit> memory_limit(std::string_view membership) const;
@@ -43,7 +45,10 @@ class Cgroups {
   };
 
   Lineage find(std::string_view membership, std::string_view controller) const;
+  std::string read(const std::string& folder, const char* file) const;
+  std::optional<double> quota_cores(const std::string& folder, bool unified) const;
 
+  ProcFs proc_;
   std::vector<Mount> mounts_;
 };
 

@@ -5,13 +5,15 @@
 
 #include <array>
 
+#include "stoker/base/shortage.h"
+
 namespace stoker::host {
 
 std::string user_name(unsigned uid) {
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 16384> strings;
-  ::getpwuid_r(uid, &entry, strings.data(), strings.size(), &found);
+  throw_if_shortage(::getpwuid_r(uid, &entry, strings.data(), strings.size(), &found));
   return found != nullptr ? found->pw_name : std::to_string(uid);
 }
 

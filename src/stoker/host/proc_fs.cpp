@@ -7,9 +7,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <memory>
 
 #include "stoker/base/file.h"
+#include "stoker/base/shortage.h"
 #include "stoker/host/fields.h"
 
 namespace stoker::host {
@@ -19,17 +21,6 @@ struct CloseDirectory {
   void operator()(DIR* directory) const { ::closedir(directory); }
 };
 
-// Calls visit(number, inode) for each entry whose name is a number. Returns false if the folder cannot be read.
-template <typename Visit>
-bool for_each_numbered(const std::string& folder, Visit visit) {
-  const std::unique_ptr<DIR, CloseDirectory> directory(::opendir(folder.c_str()));
-  if (!directory) return false;
-  while (const dirent* entry = ::readdir(directory.get())) {
-    if (const auto number = parse_integer<int>(entry->d_name)) visit(*number, entry->d_ino);
-  }
-  return true;
-}
-
 std::string read_link(const std::string& path) {
   std::array<char, 256> target;
   const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
@@ -38,11 +29,39 @@ std::string read_link(const std::string& path) {
 
 }  // namespace
 
+ProcFs ProcFs::strict() const {
+  ProcFs copy = *this;
+  copy.is_strict_ = true;
+  return copy;
+}
+
+void ProcFs::note_failure(int error_number) const {
+  if (is_strict_) throw_if_shortage(error_number);
+}
+
+std::optional<std::string> ProcFs::read_file(const std::string& path, std::size_t max_bytes) const {
+  auto text = try_read_file(path, max_bytes);
+  if (!text) note_failure(errno);
+  return text;
+}
+
+bool ProcFs::for_each_numbered(const std::string& folder, const std::function<void(int, std::uint64_t)>& visit) const {
+  const std::unique_ptr<DIR, CloseDirectory> directory(::opendir(folder.c_str()));
+  if (!directory) {
+    note_failure(errno);
+    return false;
+  }
+  while (const dirent* entry = ::readdir(directory.get())) {
+    if (const auto number = parse_integer<int>(entry->d_name)) visit(*number, entry->d_ino);
+  }
+  return true;
+}
+
 std::string ProcFs::path(int pid, std::string_view file) const {
   return fmt::format("{}/proc/{}/{}", root_, pid, file);
 }
 
-std::optional<std::string> ProcFs::read(int pid, std::string_view file) const { return try_read_file(path(pid, file)); }
+std::optional<std::string> ProcFs::read(int pid, std::string_view file) const { return read_file(path(pid, file)); }
 
 std::vector<ProcessEntry> ProcFs::processes() const {
   std::vector<ProcessEntry> entries;
@@ -54,13 +73,6 @@ std::vector<ProcessEntry> ProcFs::processes() const {
 std::optional<ProcessStat> ProcFs::stat(int pid) const { return parse_stat(read(pid, "stat").value_or("")); }
 
 std::optional<ProcessStatus> ProcFs::status(int pid) const { return parse_status(read(pid, "status").value_or("")); }
-
-std::vector<std::string> ProcFs::command(int pid) const {
-  constexpr std::size_t kMaxCommandBytes = 4096;
-  const std::string text = try_read_file(path(pid, "cmdline"), kMaxCommandBytes).value_or("");
-  const auto words = split(text, std::string_view("\0", 1));
-  return {words.begin(), words.end()};
-}
 
 std::optional<ProcessMemory> ProcFs::memory(int pid) const {
   return parse_smaps_rollup(read(pid, "smaps_rollup").value_or(""));
@@ -113,20 +125,18 @@ std::optional<SchedulerStat> ProcFs::scheduler(int pid, int thread) const {
   return parse_schedstat(read(pid, fmt::format("task/{}/schedstat", thread)).value_or(""));
 }
 
-std::vector<CpuTime> ProcFs::cpu_times() const {
-  return parse_cpu_times(try_read_file(root_ + "/proc/stat").value_or(""));
-}
+std::vector<CpuTime> ProcFs::cpu_times() const { return parse_cpu_times(read_file(root_ + "/proc/stat").value_or("")); }
 
 std::optional<Capacity> ProcFs::machine_memory() const {
-  return parse_meminfo(try_read_file(root_ + "/proc/meminfo").value_or(""));
+  return parse_meminfo(read_file(root_ + "/proc/meminfo").value_or(""));
 }
 
 std::optional<double> ProcFs::uptime_seconds() const {
-  return parse_uptime(try_read_file(root_ + "/proc/uptime").value_or(""));
+  return parse_uptime(read_file(root_ + "/proc/uptime").value_or(""));
 }
 
 bool ProcFs::hides_processes() const {
-  const std::string mounts = try_read_file(root_ + "/proc/self/mountinfo").value_or("");
+  const std::string mounts = read_file(root_ + "/proc/self/mountinfo").value_or("");
   return mounts.find("hidepid=") != std::string::npos && !stat(1);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,15 +22,21 @@ class ProcFs {
   // `root` is put before every path, so that tests can supply a tree of their own.
   explicit ProcFs(std::string root = "") : root_(std::move(root)) {}
 
+  // A copy that throws Shortage when descriptors or memory run out, where this one gives an empty reading.
+  ProcFs strict() const;
+  // Call it with the reason why something could not be read.
+  void note_failure(int error_number) const;
+
   const std::string& root() const { return root_; }
   std::string path(int pid, std::string_view file) const;
   std::optional<std::string> read(int pid, std::string_view file) const;
+  // A path that starts with root().
+  std::optional<std::string> read_file(const std::string& path, std::size_t max_bytes = std::size_t{16} << 20) const;
 
   // By pid.
   std::vector<ProcessEntry> processes() const;
   std::optional<ProcessStat> stat(int pid) const;
   std::optional<ProcessStatus> status(int pid) const;
-  std::vector<std::string> command(int pid) const;
   // Walks the page tables under the process's lock, at about 10 ms a GiB: call it rarely.
   std::optional<ProcessMemory> memory(int pid) const;
   std::optional<std::vector<std::string>> mapped_libraries(int pid) const;
@@ -53,7 +60,11 @@ class ProcFs {
   bool in_pid_namespace() const;
 
  private:
+  // Calls visit(number, inode) for each entry whose name is a number. Returns false if the folder cannot be read.
+  bool for_each_numbered(const std::string& folder, const std::function<void(int, std::uint64_t)>& visit) const;
+
   std::string root_;
+  bool is_strict_ = false;
 };
 
 }  // namespace stoker::host

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 
 namespace stoker::host {
 namespace {
@@ -16,7 +17,9 @@ using Buffer = std::array<char, 2048>;
 }  // namespace
 
 UniqueFd ProcessFiles::open(std::string_view file) const {
-  return UniqueFd(::open(proc_->path(pid_, file).c_str(), O_RDONLY | O_CLOEXEC));
+  UniqueFd fd(::open(proc_->path(pid_, file).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) proc_->note_failure(errno);
+  return fd;
 }
 
 void ProcessFiles::keep_if_affordable(UniqueFd opened, UniqueFd& kept) const {
@@ -33,6 +36,7 @@ std::string_view ProcessFiles::read(UniqueFd& kept, std::string_view file, std::
   UniqueFd opened = kept ? UniqueFd() : open(file);
   if (!kept && !opened) return {};
   const ssize_t size = ::pread(kept ? kept.get() : opened.get(), buffer.data(), buffer.size(), 0);
+  if (size < 0) proc_->note_failure(errno);
   if (size <= 0) return {};
   if (opened) keep_if_affordable(std::move(opened), kept);
   return {buffer.data(), static_cast<std::size_t>(size)};

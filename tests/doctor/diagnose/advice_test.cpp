@@ -74,6 +74,9 @@ TEST(Advice, FixOnlyWhereItWouldHelp) {
   EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("--fix")));
   scene.loader().fixable = true;
   EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("stoker run --fix -- python train.py"));
+  scene.job.job.line_to_paste.clear();
+  EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("with `--fix` added"));
+  EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("train.py")));
   scene.fetch.cpu_seconds = 0.2;
   scene.set({{kCores, 1.2}});
   EXPECT_EQ(scene.verdict(), "slow-storage");

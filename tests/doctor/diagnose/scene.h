@@ -18,7 +18,12 @@ struct Scene {
 
   Scene() {
     using enum Reading;
-    job.job = {.pid = 10, .user = "alice", .command = "python train.py", .trainers = {10}, .workers = {11, 12, 13, 14}};
+    job.job = {.pid = 10,
+               .user = "alice",
+               .command = "python train.py",
+               .line_to_paste = "python train.py",
+               .trainers = {10},
+               .workers = {11, 12, 13, 14}};
     job.age_seconds = 600;
     job.processes = {{.pid = 10}};
     for (const int pid : job.job.workers) job.processes.push_back({.pid = pid, .named_worker = true});

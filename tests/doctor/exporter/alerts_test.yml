@@ -1,6 +1,6 @@
 # For `promtool test rules`.
 rule_files:
-  - ../../monitoring/alerts.yml
+  - ../../../monitoring/alerts.yml
 
 tests:
   - interval: 1m

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "telemetry/samples.h"
+#include "doctor/telemetry/samples.h"
 
 namespace stoker::telemetry {
 namespace {

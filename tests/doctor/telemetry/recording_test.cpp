@@ -2,12 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include "doctor/telemetry/samples.h"
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
 #include "stoker/doctor/telemetry/history.h"
 #include "stoker/doctor/telemetry/serialize.h"
 #include "support/temp_dir.h"
-#include "telemetry/samples.h"
 
 namespace stoker::telemetry {
 namespace {
@@ -26,6 +26,7 @@ std::vector<Sample> read_all(const std::string& path) {
 Sample example(double seconds) {
   Sample sample{.time_seconds = seconds};
   add_process(sample, 10, 5, "python", "python 训练.py\n").has_gpu_open = false;
+  sample.processes.back().command_id = 7;
   add_card(sample, {10}).util_percent = 0;
   return sample;
 }
@@ -66,6 +67,16 @@ TEST(Recording, RefusesOtherFilesAndDoesNotOverwriteThem) {
               ThrowsMessage<Error>(HasSubstr("upgrade")));
 }
 
+TEST(Recording, IsPrivateBehindALinkToo) {
+  namespace fs = std::filesystem;
+  const TempDir folder;
+  const std::string target = folder.write("target", "");
+  fs::permissions(target, fs::perms{0644});
+  fs::create_symlink(target, folder.path() + "/link");
+  Recorder(folder.path() + "/link").write(example(0));
+  EXPECT_EQ(fs::status(target).permissions(), fs::perms{0600});
+}
+
 TEST(Recording, NamesADamagedSample) {
   const TempDir folder;
   for (const std::string line :
@@ -83,6 +94,16 @@ TEST(Recording, VersionOneStillOpens) {
   EXPECT_GT(job.usage[Reading::kWorkerCores], 0.8);
   EXPECT_LT(job.usage[Reading::kGpuShare], 0.5);
   EXPECT_GT(job.usage.loop().wait_seconds, job.usage.loop().step_seconds);
+}
+
+TEST(Recording, WhatAnEarlierReleaseLetThroughIsMaskedOnReplay) {
+  const TempDir folder;
+  const std::string line = R"({"processes":[{"pid":2,"command":"python a.py --header 'X: LEAK' --lr 1"}],)"
+                           R"("events":[{"crash":{"message":"cannot open s3://LEAK"}}]})";
+  const Sample sample = read_all(folder.write("old", "{\"stoker_recording\":1}\n" + line + '\n')).at(0);
+  EXPECT_EQ(sample.processes.at(0).command, "python a.py --header *** --lr 1");
+  EXPECT_THAT(sample.processes.at(0).own_command.line, HasSubstr("X: LEAK"));
+  EXPECT_THAT(sample_to_json(sample), ::testing::Not(HasSubstr("LEAK")));
 }
 
 TEST(ProbeEvents, MalformedOnesAreDropped) {

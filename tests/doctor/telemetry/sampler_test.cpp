@@ -44,6 +44,17 @@ TEST_F(SamplerTest, FindsAnotherUsersJobByItsWorkersAndSkipsTheRest) {
   EXPECT_FALSE(sample.find(11)->io);
 }
 
+TEST_F(SamplerTest, TellsCommandsApartThatDifferOnlyInWhatIsMasked) {
+  write_process(10, 1, "python");
+  write_process(11, 10, "pt_data_worker");
+  write_process(12, 10, "python");
+  sampler_.narrow_to({10});
+  const Sample sample = sampler_.take();
+  EXPECT_EQ(sample.find(10)->command, sample.find(12)->command);
+  EXPECT_FALSE(sample.find(10)->has_command_of(*sample.find(12)));
+  EXPECT_EQ(sample.find(10)->own_command.line, "");  // It is another user's.
+}
+
 TEST_F(SamplerTest, NoticesAProcessThatTakesAWorkersNameLater) {
   write_process(10, 1, "python");
   sampler_.take();

@@ -7,12 +7,16 @@
 
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
+#include "stoker/base/shortage.h"
 #include "stoker/base/unique_fd.h"
 
 namespace stoker::binaries {
 namespace {
 
-Error system_error() { return Error("it cannot be read: {}", std::generic_category().message(errno)); }
+Error system_error() {
+  throw_if_shortage(errno);
+  return Error("it cannot be read: {}", std::generic_category().message(errno));
+}
 
 class FileSource final : public ByteSource {
  public:

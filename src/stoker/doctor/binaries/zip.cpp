@@ -91,7 +91,9 @@ class DeflatedMember final : public ByteSource {
         stream.next_in = reinterpret_cast<Bytef*>(input_.data());
         stream.avail_in = input_.size();
       }
-      if (inflate(&stream, Z_NO_FLUSH) != Z_OK && stream.avail_out > 0) throw Error("its compressed data is corrupt");
+      const int status = inflate(&stream, Z_NO_FLUSH);
+      if (status == Z_MEM_ERROR) throw std::bad_alloc();
+      if (status != Z_OK && stream.avail_out > 0) throw Error("its compressed data is corrupt");
     }
     if (stream.total_out == saves_.size() * kBytesPerSave) saves_.push_back(*current_);
   }

@@ -25,7 +25,7 @@ void advise_native_loader(const Signs& signs, Finding& finding);
 // The name with the most seconds, or nothing.
 std::string largest(const telemetry::SecondsByName& profile);
 
-// The exception that ended or stopped the job, if it mentions any of `marks`.
+// The exception that ended or stopped the job, if it mentions any of `marks`, which mask_error() must keep.
 const telemetry::Crash* crash_mentioning(const Signs& signs, std::initializer_list<std::string_view> marks);
 
 // The share of time that the GPU is idle though its data is ready, if that is notable and lasts.

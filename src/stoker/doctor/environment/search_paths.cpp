@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "stoker/base/file.h"
+#include "stoker/base/shortage.h"
 #include "stoker/doctor/environment/tree.h"
 
 namespace stoker::environment {
@@ -27,7 +27,8 @@ std::string trimmed(const std::string& text) {
 // Without blank lines and comments.
 std::vector<std::string> lines_of(const std::string& path) {
   std::vector<std::string> lines;
-  std::istringstream text(try_read_file(path, 1 << 20).value_or(""));
+  std::istringstream text(read_if_present(path, 1 << 20).value_or(""));
+  text.exceptions(std::ios::badbit);  // Or running out of memory would look like the end.
   for (std::string line; std::getline(text, line);) {
     line = trimmed(line);
     if (!line.empty() && !line.starts_with('#')) lines.push_back(line);

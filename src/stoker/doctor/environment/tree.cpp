@@ -1,12 +1,14 @@
 #include "stoker/doctor/environment/tree.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <set>
 
 #include "stoker/base/error.h"
-#include "stoker/base/file.h"
+#include "stoker/base/shortage.h"
 #include "stoker/doctor/binaries/zip.h"
 
 namespace stoker::environment {
@@ -26,7 +28,7 @@ class Folder final : public Tree {
 
   std::optional<std::string> read_text(const std::string& name) const override {
     std::error_code absent;
-    return fs::is_regular_file(root_ / name, absent) ? try_read_file(root_ / name, kMostTextBytes) : std::nullopt;
+    return fs::is_regular_file(root_ / name, absent) ? read_if_present(root_ / name, kMostTextBytes) : std::nullopt;
   }
 
   std::vector<std::string> libraries_under(const std::string& folder) const override {
@@ -38,10 +40,16 @@ class Folder final : public Tree {
       // Headers are most of a framework's files. Stubs are for linking against, and never run.
       if (name == "include" || name == "__pycache__" || name == "stubs") entry.disable_recursion_pending();
       std::error_code dangling;
-      if (is_library_name(name) && entry->is_regular_file(dangling)) {
+      // A closed folder may hide libraries, so it is listed as one that cannot be read.
+      const bool is_closed = entry.recursion_pending() && !entry->is_symlink(dangling) &&
+                             entry->is_directory(dangling) && ::access(entry->path().c_str(), R_OK | X_OK) != 0;
+      if (is_closed || (is_library_name(name) && entry->is_regular_file(dangling))) {
         names.push_back(entry->path().lexically_relative(root_));
       }
     }
+    throw_if_shortage(error.value());
+    if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
+      throw FileError("list all of", root_ / folder, error.value());
     std::ranges::sort(names);
     return names;
   }
@@ -110,6 +118,7 @@ std::vector<std::string> list_folder(const std::string& path) {
   for (fs::directory_iterator entry(path, error); !error && entry != fs::end(entry); entry.increment(error)) {
     names.push_back(entry->path().filename());
   }
+  throw_if_shortage(error.value());
   std::ranges::sort(names);
   return names;
 }
@@ -117,6 +126,7 @@ std::vector<std::string> list_folder(const std::string& path) {
 std::string real_path(const std::string& path) {
   std::error_code unresolved;
   const fs::path resolved = fs::canonical(path, unresolved);
+  throw_if_shortage(unresolved.value());
   return unresolved ? path : resolved.string();
 }
 

@@ -2,6 +2,7 @@
 
 #include <netdb.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 
 #include "stoker/base/clock.h"
 #include "stoker/base/error.h"
+#include "stoker/base/shortage.h"
 #include "stoker/base/text.h"
 
 namespace stoker::exporter {
@@ -68,8 +70,19 @@ std::string response_to(std::string_view request, const std::function<std::strin
   if (!is_head && !request.starts_with("GET ")) return respond("405 Method Not Allowed", "");
   std::string_view path = request.substr(request.find(' ') + 1);
   path = path.substr(0, path.find_first_of(" ?\r\n"));
-  if (path == "/metrics") return respond("200 OK", metrics());
+  try {
+    if (path == "/metrics") return respond("200 OK", metrics());
+  } catch (const Shortage& shortage) {
+    return respond("503 Service Unavailable", fmt::format("{}\n", shortage.what()));
+  }
   return respond(path == "/" ? "200 OK" : "404 Not Found", "Stoker's metrics are at /metrics\n");
+}
+
+// Clients must not take the descriptors that sampling needs.
+std::size_t most_clients() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return std::clamp<rlim_t>(limit.rlim_cur / 4, 1, kMostClients);
 }
 
 bool should_retry(ssize_t count) { return count < 0 && (errno == EAGAIN || errno == EINTR); }
@@ -112,8 +125,9 @@ void MetricsServer::serve_until(double deadline_seconds, const std::function<std
 
 void MetricsServer::accept_client() {
   // A scrape takes a millisecond, so the oldest of a full house is not one.
-  if (clients_.size() == kMostClients) clients_.erase(clients_.begin());
+  if (clients_.size() >= most_clients()) clients_.erase(clients_.begin());
   UniqueFd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!socket) throw_if_shortage(errno);
   if (socket) clients_.push_back({std::move(socket), monotonic_seconds() + kClientSeconds});
 }
 

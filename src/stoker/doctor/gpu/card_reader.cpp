@@ -106,7 +106,7 @@ void CardReader::start() {
     return;
   }
   if (!state_->has_idle_thread && !start_detached_thread([state = state_] { state->serve(); })) {
-    state_->reading.note(Topic::kAll, Obstacle::kFailed);
+    state_->run(lock);  // With no room for a thread, the card is still read, though a hang is then ours.
     return;
   }
   state_->is_wanted = state_->has_idle_thread = true;

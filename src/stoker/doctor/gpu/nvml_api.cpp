@@ -2,6 +2,11 @@
 
 #include <dlfcn.h>
 
+#include <cerrno>
+#include <cstring>
+
+#include "stoker/base/shortage.h"
+
 namespace stoker::gpu {
 namespace {
 
@@ -29,11 +34,24 @@ ProcessList resolve_process_list(void* library, const std::string& symbol) {
   return list;
 }
 
+// dlopen() gives its reason only in words.
+void throw_if_shortage_in(std::string_view reason) {
+  for (const int error_number : {EMFILE, ENFILE, ENOMEM}) {
+    if (reason.ends_with(std::strerror(error_number))) throw Shortage(error_number);
+  }
+  for (const char* words : {"failed to map segment", "cannot map zero-fill", "out of memory"}) {
+    if (reason.find(words) != std::string_view::npos) throw Shortage(ENOMEM);
+  }
+}
+
 }  // namespace
 
 std::optional<NvmlApi> load_nvml(const std::string& library) {
   void* const handle = ::dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (handle == nullptr) return std::nullopt;
+  if (handle == nullptr) {
+    throw_if_shortage_in(::dlerror());
+    return std::nullopt;
+  }
 
   NvmlApi api;
   resolve(handle, "nvmlInit_v2", api.init);

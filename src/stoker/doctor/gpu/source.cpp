@@ -1,11 +1,15 @@
 #include "stoker/doctor/gpu/source.h"
 
+#include <fcntl.h>
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <array>
+#include <cerrno>
 #include <future>
 
 #include "stoker/base/detached_thread.h"
+#include "stoker/base/shortage.h"
 #include "stoker/doctor/gpu/card_reader.h"
 #include "stoker/doctor/gpu/nvml_api.h"
 
@@ -23,9 +27,21 @@ struct Driver {
   std::vector<CardReader> readers;
 };
 
+// The driver opens device files, and blames itself or the card if it cannot.
+void require_spare_descriptors() {
+  constexpr int kWanted = 16;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  for (int fd = 0, spare = 0; spare < kWanted; ++fd) {
+    if (static_cast<rlim_t>(fd) >= limit.rlim_cur) throw Shortage(EMFILE);
+    if (::fcntl(fd, F_GETFD) < 0) ++spare;
+  }
+}
+
 Driver start_driver(const std::string& library) {
   const auto loaded = load_nvml(library);
   if (!loaded) return {.facts = {.obstacle = Obstacle::kNoLibrary}};
+  require_spare_descriptors();
   const auto api = std::make_shared<const NvmlApi>(*loaded);
   unsigned count = 0;
   nvmlReturn_t result = api->init();
@@ -47,16 +63,16 @@ class NvmlSource final : public Source {
  public:
   explicit NvmlSource(const NvmlOptions& options)
       : start_deadline_(after(options.start_timeout_seconds)), read_timeout_seconds_(options.read_timeout_seconds) {
-    const auto promise = std::make_shared<std::promise<Driver>>();
-    starting_ = promise->get_future();
-    if (!start_detached_thread([promise, library = options.library] { promise->set_value(start_driver(library)); })) {
-      promise->set_value({.facts = {.obstacle = Obstacle::kFailed}});
-    }
+    const auto start =
+        std::make_shared<std::packaged_task<Driver()>>([library = options.library] { return start_driver(library); });
+    starting_ = start->get_future();
+    if (!start_detached_thread([start] { (*start)(); })) (*start)();
   }
 
   Snapshot read() override {
     if (starting_.valid()) {
       if (starting_.wait_until(start_deadline_) != std::future_status::ready) return {.obstacle = Obstacle::kTimedOut};
+      driver_.facts.obstacle = Obstacle::kFailed;  // For later calls, if get() throws.
       driver_ = starting_.get();
     }
     // The cards are read side by side, so that one that hangs takes no time from the others.

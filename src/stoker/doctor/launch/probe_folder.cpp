@@ -1,8 +1,11 @@
 #include "stoker/doctor/launch/probe_folder.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -12,7 +15,7 @@
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
 #include "stoker/base/variable.h"
-#include "stoker/doctor/telemetry/command_line.h"
+#include "stoker/doctor/launch/preload/programs.h"
 #include "stoker/doctor/telemetry/serialize.h"
 
 namespace stoker::launch {
@@ -22,18 +25,32 @@ constexpr std::pair<std::string_view, std::string_view> kProbeFiles[] = {
 #include "probe_files.inc"
 };
 
+constexpr unsigned char kLibrary[] = {
+#include "preload_library.inc"
+};
+
 constexpr std::size_t kMaxEventBytes = 256 << 10;
 // So that a job that floods the socket cannot keep its signals waiting.
 constexpr int kMaxEventsAtOnce = 1024;
 
+// LD_PRELOAD cannot hold these characters, and a library cannot be loaded from a mount with noexec.
+bool can_hold_library(const std::string& folder) {
+  struct statvfs mount{};
+  return folder.find_first_of(" $") == std::string::npos && ::statvfs(folder.c_str(), &mount) == 0 &&
+         (mount.f_flag & ST_NOEXEC) == 0;
+}
+
 }  // namespace
 
 ProbeFolder::ProbeFolder() : buffer_(kMaxEventBytes) {
-  const char* preferred = std::getenv("TMPDIR");
+  std::vector<std::string> parents{variable("TMPDIR"), "/tmp", "/dev/shm", "/var/tmp", variable("XDG_RUNTIME_DIR")};
+  // A search path cannot hold a colon, and the job may change its directory.
+  std::erase_if(parents, [](const std::string& parent) {
+    return !parent.starts_with('/') || parent.find(':') != std::string::npos;
+  });
+  std::ranges::stable_partition(parents, can_hold_library);
   std::string reasons;
-  for (const char* parent : {preferred, "/tmp", "/dev/shm"}) {
-    // PYTHONPATH cannot hold a colon, and the job may change its directory.
-    if (parent == nullptr || parent[0] != '/' || std::strchr(parent, ':') != nullptr) continue;
+  for (const std::string& parent : parents) {
     try {
       create_in(parent);
       return;
@@ -49,7 +66,7 @@ void ProbeFolder::create_in(const std::string& parent) {
   std::string path = parent + "/stoker-XXXXXX";
   if (::mkdtemp(path.data()) == nullptr) throw FileError("make a folder in", parent, errno);
   outer_path_ = path;
-  // Processes that outlive Stoker still have the folder in PYTHONPATH, and anyone may make it anew once it is removed.
+  // Processes that outlive Stoker still have the folder's name, and anyone may make it anew once it is removed.
   // So all lies in an inner folder, whose name no other user can learn.
   std::random_device random;
   path_ = fmt::format("{}/{:08x}{:08x}", outer_path_, random(), random());
@@ -57,6 +74,10 @@ void ProbeFolder::create_in(const std::string& parent) {
   for (const auto& [name, source] : kProbeFiles) {
     write_file_atomically(fmt::format("{}/{}{}", path_, name == "sitecustomize.py" ? "" : "_stoker_probe/", name),
                           source);
+  }
+  if (can_hold_library(parent)) {
+    write_file_atomically(library(), {reinterpret_cast<const char*>(kLibrary), sizeof kLibrary});
+    ::chmod(library().c_str(), S_IRWXU);
   }
 
   sockaddr_un endpoint{.sun_family = AF_UNIX};
@@ -77,12 +98,15 @@ void ProbeFolder::remove() {
   if (!outer_path_.empty()) std::filesystem::remove_all(std::exchange(outer_path_, ""), ignored);
 }
 
-std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings, PythonPathUse path_use) const {
-  const std::string inherited = variable("PYTHONPATH");
-  return {fmt::format("PYTHONPATH={}{}{}", path_, inherited.empty() ? "" : ":", inherited),
-          fmt::format("STOKER_PATH_WAS_EMPTY={}", path_use == PythonPathUse::kMayLeaveEmptyEntry ? "1" : ""),
-          "STOKER_PROBE=" + address(), fmt::format("STOKER_FIX={}", settings.fix ? "1" : ""),
-          "STOKER_FIX_THREADS=" + (settings.threads ? std::to_string(*settings.threads) : "")};
+std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings, const std::string& program) const {
+  std::vector<std::string> variables{
+      "STOKER_PROBE=" + address(), fmt::format("STOKER_FIX={}", settings.fix ? "1" : ""),
+      "STOKER_FIX_THREADS=" + (settings.threads ? std::to_string(*settings.threads) : "")};
+  if (::access(library().c_str(), X_OK) == 0 && stoker_takes_preload(program.c_str(), true)) {
+    const char* const inherited = std::getenv("LD_PRELOAD");
+    variables.push_back("LD_PRELOAD=" + (inherited != nullptr ? fmt::format("{}:", inherited) : "") + library());
+  }
+  return variables;
 }
 
 std::vector<telemetry::ProbeEvent> ProbeFolder::receive() {
@@ -100,7 +124,6 @@ std::vector<telemetry::ProbeEvent> ProbeFolder::receive() {
     ucred sender{};
     std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
     event->pid = sender.pid;
-    if (event->crash) event->crash->message = telemetry::mask_secrets(event->crash->message);
     events.push_back(std::move(*event));
   }
   return events;

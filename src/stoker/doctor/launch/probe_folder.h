@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "stoker/base/unique_fd.h"
-#include "stoker/doctor/launch/python_path.h"
 #include "stoker/doctor/telemetry/probe_event.h"
 
 namespace stoker::launch {
@@ -15,25 +14,27 @@ struct ProbeSettings {
   std::optional<int> threads;
 };
 
-// A folder that only this user can enter, with the probe's source and the socket to which it sends its events.
+// A folder that only this user can enter, with the probe's source, the library that carries it into any Python, and the
+// socket to which it sends its events.
 class ProbeFolder {
  public:
-  // Tries TMPDIR, /tmp and /dev/shm. Throws Error if none will do.
+  // Tries TMPDIR and the usual folders for temporary files. Throws Error if none will do.
   ProbeFolder();
   ProbeFolder(const ProbeFolder&) = delete;
   ProbeFolder& operator=(const ProbeFolder&) = delete;
   ~ProbeFolder() { remove(); }
 
   std::string address() const { return path_ + "/events"; }
-  // "NAME=value" for each variable that a job needs in order to start the probe.
-  std::vector<std::string> variables(const ProbeSettings& settings, PythonPathUse path_use) const;
+  // "NAME=value" for each variable that `program` needs in order to start the probe. It sees only Stoker's own.
+  std::vector<std::string> variables(const ProbeSettings& settings, const std::string& program) const;
 
   // Readable when an event has come.
   int fd() const { return socket_.get(); }
-  // The events that are waiting, with their secrets masked. Malformed ones, and those of other versions, are dropped.
+  // The events that are waiting. Malformed ones, and those of other versions, are dropped.
   std::vector<telemetry::ProbeEvent> receive();
 
  private:
+  std::string library() const { return path_ + "/preload.so"; }
   void create_in(const std::string& parent);
   void remove();
 

@@ -164,9 +164,11 @@ constexpr Message kRemedies[] = {
     {"run_longer", "Let it run for longer: twenty batches are enough.", "让它多运行一会儿：二十个批次就够了。"},
     {"use_a_loader",
      "Stoker times loops over a PyTorch or PaddlePaddle DataLoader or a tf.data dataset, in a Python that is started "
-     "without -E, -I or -S and keeps PYTHONPATH.",
-     "Stoker 测量的是遍历 PyTorch、飞桨 DataLoader 或 tf.data 数据集的循环；Python 启动时不能带 -E、-I 或 -S，且须保留 "
-     "PYTHONPATH。"},
+     "without -S and keeps STOKER_PROBE. If a container or a cluster's launcher starts it, put `stoker run` inside "
+     "that. Under -E or -I, install Stoker in the job's environment.",
+     "Stoker 测量的是遍历 PyTorch、飞桨 DataLoader 或 tf.data 数据集的循环；Python 启动时不能带 -S，且须保留 "
+     "STOKER_PROBE。若它由容器或集群的启动器启动，请把 `stoker run` 放到里面。带 -E 或 -I 时，请在任务的环境中安装 "
+     "Stoker。"},
     {"check_sampler",
      "Look at what runs in the trainer's own process or in one worker only: the sampler, or an iterable dataset with "
      "too few shards.",

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "stoker/doctor/report/gpu_gaps.h"
 #include "stoker/doctor/report/wording.h"
 #include "stoker/doctor/telemetry/breakdown.h"
 
@@ -153,11 +154,13 @@ std::string jobs_json(const telemetry::Window& window, const std::vector<diagnos
   for (std::size_t index = 0; index < window.jobs.size(); ++index) {
     jobs.push_back(job_json(window.jobs[index], diagnoses[index], language));
   }
+  const bool has_failed = window.gpu_obstacle && window.gpu_obstacle != gpu::Obstacle::kNoLibrary;
   const Json report{{"schema", 1},
                     {"host", window.host_name},
                     {"unix_seconds", rounded(window.unix_seconds)},
                     {"watched_seconds", rounded(window.seconds)},
                     {"gpus", gpus},
+                    {"gpu_error", has_failed ? Json(explain_driver(*window.gpu_obstacle)) : Json()},
                     {"jobs", jobs}};
   // Escaped to ASCII, so that no control character in a command reaches a terminal.
   return report.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';

@@ -101,6 +101,8 @@ void add_job(Gauges& gauges, const telemetry::JobWindow& window, const diagnose:
   add("job_cpu_allowed_cores", "The cores that its CPU mask and quota allow.", window.usage[Reading::kAllowedCores]);
   add("job_host_memory_bytes", "Host memory, with shared pages counted once; a lower bound for other users' jobs.",
       static_cast<double>(window.host_memory_bytes));
+  add("job_host_memory_is_exact", "Whether the figure for host memory is exact, and not a lower bound.",
+      window.host_memory_is_exact);
   add("job_read_bytes_per_second", "What the job reads from files and pipes.",
       window.usage[Reading::kReadBytesPerSecond]);
 }

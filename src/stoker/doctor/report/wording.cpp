@@ -56,10 +56,23 @@ class Wording {
     }
     // A notebook has no command to run again.
     if (id == "native_loader" && job_.job.notebook) code = "stoker.install()";
-    return {filled(advice.value_or(id)), filled(code.value_or(""))};
+    WordedRemedy worded{filled(advice.value_or(id)), filled(code.value_or(""))};
+    if (const std::size_t at = code.value_or("").find(" -- {command}"); at != std::string_view::npos) {
+      worded.instead_of_code = how_to_rerun(filled(code->substr(0, at)));
+      if (job_.job.line_to_paste.empty() || printable(worded.code) != worded.code) {
+        return {worded.advice + (language_ == Language::kChinese ? "" : " ") + worded.instead_of_code};
+      }
+    }
+    return worded;
   }
 
  private:
+  std::string how_to_rerun(const std::string& front) const {
+    constexpr std::string_view kRun = "stoker run ";
+    return front.starts_with(kRun) ? phrase("rerun.with_option", front.substr(kRun.size()), language_)
+                                   : phrase("rerun.under", front, language_);
+  }
+
   std::optional<std::string> stated(std::string_view key) const {
     for (const auto* list : {&finding_.evidence, &finding_.settings}) {
       if (const auto found = std::ranges::find(*list, key, &Evidence::key); found != list->end()) return format(*found);
@@ -68,7 +81,7 @@ class Wording {
   }
 
   std::optional<std::string> value(std::string_view name) const {
-    if (name == "command") return printable(job_.job.command);
+    if (name == "command") return job_.job.line_to_paste;
     if (name == "pid") return std::to_string(job_.job.pid);
     if (name == "lost_share") return format_value(name, finding_.lost_share);
     if (name == "held") {

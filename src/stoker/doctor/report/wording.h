@@ -13,6 +13,8 @@ namespace stoker::report {
 struct WordedRemedy {
   std::string advice;
   std::string code;  // A line to paste, or nothing.
+  // Where that line holds the job's command: a sentence to show in its place, if it cannot be shown unbroken.
+  std::string instead_of_code;
 };
 
 // A Finding in words. All of it is printable.

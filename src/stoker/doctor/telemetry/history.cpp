@@ -18,8 +18,8 @@ CardWindow describe(const Sample& sample, const gpu::Card& card) {
   if (!card.processes) return window;
   for (const gpu::Process& listed : *card.processes) {
     if (const ProcessSample* process = find_gpu_process(sample, listed.pid)) {
-      window.holders.push_back(
-          {listed.pid, process->user, process->command, listed.memory_bytes, listed.graphics_only});
+      window.holders.push_back({listed.pid, process->user, process->command, listed.memory_bytes, listed.graphics_only,
+                                process->own_command.line});
     }
   }
   return window;

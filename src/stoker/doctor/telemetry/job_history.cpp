@@ -65,7 +65,7 @@ std::int64_t least_memory_bytes(const Sample& sample, const std::vector<int>& pi
     const ProcessSample& process = *sample.find(pid);
     const ProcessSample* parent = sample.find(process.stat.parent);
     const std::int64_t own = std::clamp<std::int64_t>(process.anonymous_bytes.value_or(0), 0, kMostBytesOfOne);
-    const bool may_share = parent != nullptr && parent->cgroup && parent->command == process.command;
+    const bool may_share = parent != nullptr && parent->cgroup && parent->has_command_of(process);
     const std::int64_t inherited =
         may_share ? std::clamp<std::int64_t>(parent->anonymous_bytes.value_or(own), 0, own) : 0;
     // Orphans may still share with each other.
@@ -148,7 +148,11 @@ void JobHistory::describe(const Job& job, const Sample* before, const Sample& sa
   if (sample.scope.launched && job.cards.empty()) state_.job.cards = earlier.cards;
   if (sample.scope.launched && job.frameworks.empty()) state_.job.frameworks = earlier.frameworks;
 
-  if (sample.find(job.pid) == nullptr) state_.job.command = earlier.command;
+  if (sample.find(job.pid) == nullptr) {
+    state_.job.command = earlier.command;
+    state_.job.line_to_paste = earlier.line_to_paste;
+    state_.job.own_command = earlier.own_command;
+  }
   describe_memory(sample);
 }
 

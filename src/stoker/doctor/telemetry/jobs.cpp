@@ -33,13 +33,13 @@ bool is_launcher(const ProcessSample& process) {
 // Made by Python's multiprocessing, by any of its three methods.
 bool is_multiprocessing_child(const ProcessSample& process, const ProcessSample& parent) {
   if (parent.stat.session != process.stat.session || is_shell(process)) return false;
-  return process.command == parent.command || mentions(process, {"multiprocessing.spawn"}) || is_fork_server(process);
+  return process.has_command_of(parent) || mentions(process, {"multiprocessing.spawn"}) || is_fork_server(process);
 }
 
 bool was_adopted(const ProcessSample& process, const ProcessSample* parent) {
   if (parent == nullptr) return process.stat.parent == 1;
   if (process.stat.session != parent->stat.session) return process.stat.session != process.pid || parent->pid == 1;
-  return parent->pid == 1 && process.command != parent->command && parent->command.find("python") == std::string::npos;
+  return parent->pid == 1 && !process.has_command_of(*parent) && parent->command.find("python") == std::string::npos;
 }
 
 class Grouper {
@@ -189,6 +189,11 @@ class Grouper {
     job.uid = shown.uid;
     job.user = shown.user;
     job.command = shown.command.empty() ? shown.stat.name : shown.command;
+    // Only a launched job's first process has the command that was typed.
+    if (!sample_.scope.launched || &shown == leader) {
+      job.line_to_paste = shown.command_is_exact ? shown.command : "";
+      job.own_command = shown.own_command;
+    }
     job.container = trainer->container;
     job.slurm_job = trainer->slurm_job;
     return job;

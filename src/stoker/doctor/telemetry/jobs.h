@@ -24,7 +24,9 @@ struct Job {
   double start_seconds = 0;  // Since boot.
   unsigned uid = 0;
   std::string user;
-  std::string command;  // Masked, but not yet made printable.
+  std::string command;        // Masked, but not yet made printable.
+  std::string line_to_paste;  // The exact command, or nothing.
+  OwnCommand own_command;
   std::string container;
   std::string slurm_job;
   std::vector<std::string> frameworks;

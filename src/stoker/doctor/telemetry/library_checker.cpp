@@ -53,9 +53,10 @@ std::vector<UnfitLibrary> LibraryChecker::check(const host::ProcFs& proc, const 
     if (binaries::is_optional_library(path)) continue;
     std::optional<UnfitLibrary> verdict;
     for (const int capability : capabilities) {
-      const auto [entry, is_new] = verdicts_.try_emplace({process.container + path, capability});
-      if (is_new) entry->second = judge_file(root, path, {capability, binaries::parse_version(gpu.driver_version)});
-      verdict = entry->second;
+      const std::pair key(process.container + path, capability);
+      if (!verdicts_.contains(key))
+        verdicts_[key] = judge_file(root, path, {capability, binaries::parse_version(gpu.driver_version)});
+      verdict = verdicts_[key];
       if (!verdict) break;
     }
     if (verdict && unfit.size() < kMaxUnfitLibraries) unfit.push_back(*verdict);

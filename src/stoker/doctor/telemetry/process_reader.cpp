@@ -1,10 +1,12 @@
 #include "stoker/doctor/telemetry/process_reader.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "stoker/doctor/telemetry/census.h"
-#include "stoker/doctor/telemetry/command_line.h"
+#include "stoker/doctor/telemetry/command_reader.h"
 
 namespace stoker::telemetry {
 namespace {
@@ -60,7 +62,7 @@ void ProcessReader::read_identity() {
   const int pid = sample_.pid;
   next_identity_update_ = updates_ + std::min(3 * updates_, kLongestIdentityPauseUpdates);
   if (const auto status = proc.status(pid)) sample_.uid = status->uid;
-  if (const auto words = proc.command(pid); !words.empty()) sample_.command = masked_command(words);
+  read_command();
   cgroup_membership_ = proc.read(pid, "cgroup").value_or("");
   sample_.container = host::container_id(cgroup_membership_);
   sample_.slurm_job = host::slurm_job_id(cgroup_membership_);
@@ -69,6 +71,26 @@ void ProcessReader::read_identity() {
   if (!sample_.loads_data && sample_.frameworks.empty()) {
     if (const auto libraries = proc.mapped_libraries(pid)) sample_.frameworks = frameworks_among(*libraries);
   }
+}
+
+void ProcessReader::read_command() {
+  const std::string title = proc_->read_file(proc_->path(sample_.pid, "cmdline"), kMostCommandBytes + 1).value_or("");
+  const std::uint32_t id = command_id(title);
+  if (title.empty() || std::exchange(sample_.command_id, id) == id || keeps_command_) return;
+  set_command(describe_title(*proc_, sample_.pid, title));
+  if (sample_.uid != ::getuid()) sample_.own_command = {};
+}
+
+void ProcessReader::keep_command(CommandText text) {
+  keeps_command_ = true;
+  sample_.command_id = command_id(text.own.line);
+  set_command(std::move(text));
+}
+
+void ProcessReader::set_command(CommandText text) {
+  sample_.command = std::move(text.masked);
+  sample_.command_is_exact = text.is_exact;
+  sample_.own_command = std::move(text.own);
 }
 
 void ProcessReader::read_threads() {

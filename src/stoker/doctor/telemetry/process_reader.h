@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "stoker/doctor/telemetry/command_line.h"
 #include "stoker/doctor/telemetry/sample.h"
 #include "stoker/host/process_files.h"
 
@@ -18,6 +19,9 @@ class ProcessReader {
 
   // Returns false if the process has ended. Without `in_depth`, reads only who it is and its CPU time.
   bool update(bool in_depth);
+
+  // Shows this command from now on, whatever the process goes on to call itself.
+  void keep_command(CommandText text);
 
   ProcessSample& sample() { return sample_; }
   const ProcessSample& sample() const { return sample_; }
@@ -44,12 +48,15 @@ class ProcessReader {
 
   MemorySigns memory_signs() const { return {sample_.stat.page_faults, sample_.stat.resident_bytes}; }
   void read_identity();
+  void read_command();
+  void set_command(CommandText text);
   void read_threads();
   void read_status();
 
   const host::ProcFs* proc_;
   host::ProcessFiles files_;
   ProcessSample sample_;
+  bool keeps_command_ = false;
   std::string cgroup_membership_;
   std::unordered_map<int, Thread> threads_;
   std::int64_t updates_ = 0;

@@ -8,7 +8,11 @@
 #include <cerrno>
 
 #include "stoker/base/error.h"
+#include "stoker/base/file.h"
+#include "stoker/base/shortage.h"
 #include "stoker/base/unique_fd.h"
+#include "stoker/doctor/telemetry/command_reader.h"
+#include "stoker/doctor/telemetry/error_text.h"
 #include "stoker/doctor/telemetry/serialize.h"
 #include "stoker/host/fields.h"
 
@@ -40,6 +44,9 @@ std::optional<std::string> read_line(gzFile file, std::size_t max_bytes) {
     line += chunk.data();
     if (line.back() == '\n') return line;
   }
+  int gzip_error = Z_OK;
+  ::gzerror(file, &gzip_error);
+  if (gzip_error == Z_MEM_ERROR) throw Shortage(ENOMEM);
   return std::nullopt;
 }
 
@@ -57,6 +64,7 @@ Gzip create_private(const std::string& path) {
     return open_gzip(path, O_WRONLY | O_CREAT | O_EXCL, "wb", "write");
   }
   if (entry.st_uid != ::geteuid() && entry.st_uid != 0) throw FileError("write", path, EACCES);
+  if (!is_stream(path)) ::chmod(path.c_str(), 0600);  // The file behind a link of our own.
   return open_gzip(path, O_WRONLY | O_CREAT | O_TRUNC, "wb", "write");
 }
 
@@ -121,6 +129,11 @@ std::optional<Sample> Replayer::next() {
         "{} is damaged at sample {}, or that is larger than any machine's; copy it again from where it was made",
         file_->path, file_->samples);
   }
+  // Earlier releases masked less.
+  for (ProcessSample& process : sample->processes) {
+    if (process.command_id == 0) mask_again(process);
+  }
+  for (ProbeEvent& event : sample->events) mask_errors(event);
   return sample;
 }
 

@@ -29,13 +29,23 @@ struct UnfitLibrary {
   std::string suitable_cuda;  // The builds that suit this card and driver: "11.1-11.8".
 };
 
+// The command of one of this user's processes, with nothing masked. It is never stored.
+struct OwnCommand {
+  std::string line;        // Quoted for a shell.
+  bool is_exact = false;   // Pasting it runs the same words.
+  bool suits_log = false;  // It is exact, and all that masking hides of it is names such as "resnet50".
+};
+
 // Counters run from the process's start.
 struct ProcessSample {
   int pid = 0;
   host::ProcessStat stat;
   unsigned uid = 0;
   std::string user;
-  std::string command;  // Quoted for a shell, with secrets masked.
+  std::string command;            // Quoted for a shell, and masked.
+  bool command_is_exact = false;  // Nothing is masked or cut, so it can be pasted.
+  std::uint32_t command_id = 0;   // Equal where two processes of one recording have the same command.
+  OwnCommand own_command;
   std::string container;
   std::string slurm_job;
   std::vector<std::string> frameworks;  // Mapped: "torch", "tensorflow", "jax", "paddle".
@@ -57,6 +67,10 @@ struct ProcessSample {
   std::optional<int> open_files;
   std::optional<std::int64_t> open_file_limit;
   std::vector<UnfitLibrary> unfit_libraries;  // Looked for only while it seems to be starting.
+
+  bool has_command_of(const ProcessSample& other) const {
+    return command_id != 0 ? command_id == other.command_id : command == other.command;
+  }
 };
 
 struct CgroupSample {

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "stoker/doctor/telemetry/command_reader.h"
 #include "stoker/doctor/telemetry/jobs.h"
 #include "stoker/doctor/telemetry/usage.h"
 #include "stoker/host/names.h"
@@ -27,16 +28,21 @@ constexpr double kShortestMemoryPauseSeconds = 1.5;
 
 }  // namespace
 
-Sampler::Sampler(gpu::Source& gpu, Scope scope, host::ProcFs proc, std::function<double()> clock)
+Sampler::Sampler(gpu::Source& gpu, Scope scope, const host::ProcFs& proc, std::function<double()> clock)
     : gpu_(gpu),
       scope_(std::move(scope)),
-      proc_(std::move(proc)),
+      proc_(proc.strict()),
       clock_(std::move(clock)),
-      cgroups_(proc_.root()),
+      cgroups_(proc_),
       census_(proc_),
       machine_{.host_name = host::host_name(),
                .hides_processes = proc_.hides_processes(),
                .in_pid_namespace = proc_.in_pid_namespace()} {}
+
+void Sampler::set_launched_command(const std::vector<std::string>& words) {
+  const int pid = scope_.pids.at(0);
+  readers_.try_emplace(pid, proc_, pid).first->second.keep_command(describe_typed(words));
+}
 
 Sample Sampler::take(std::vector<ProbeEvent> events) {
   census_.update(scope_.pids.empty());
@@ -184,9 +190,8 @@ void Sampler::read_cgroups(Sample& sample, const std::map<int, bool>& chosen) {
 }
 
 const std::string& Sampler::user_name(unsigned uid) {
-  const auto [entry, is_new] = user_names_.try_emplace(uid);
-  if (is_new) entry->second = host::user_name(uid);
-  return entry->second;
+  const auto known = user_names_.find(uid);
+  return known != user_names_.end() ? known->second : user_names_[uid] = host::user_name(uid);
 }
 
 }  // namespace stoker::telemetry

@@ -19,13 +19,16 @@ namespace stoker::telemetry {
 class Sampler {
  public:
   // `gpu` must outlive the sampler.
-  Sampler(gpu::Source& gpu, Scope scope, host::ProcFs proc = host::ProcFs(),
+  Sampler(gpu::Source& gpu, Scope scope, const host::ProcFs& proc = host::ProcFs(),
           std::function<double()> clock = monotonic_seconds);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
 
-  // `events` are the probe's since the previous call.
+  // `events` are the probe's since the previous call. Throws Shortage rather than leave something out.
   Sample take(std::vector<ProbeEvent> events = {});
+
+  // The launched command as it was typed. /proc has only what its process has become.
+  void set_launched_command(const std::vector<std::string>& words);
 
   // From now on reads in depth only the families of these pids, which is cheaper on a busy machine.
   void narrow_to(std::vector<int> pids) { scope_.pids = std::move(pids); }

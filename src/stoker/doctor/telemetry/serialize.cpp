@@ -32,7 +32,7 @@ void for_each_member(Visit visit) {
     MEMBER(frameworks); MEMBER(runs_loop); MEMBER(loads_data); MEMBER(has_gpu_open); MEMBER(cpus); MEMBER(cgroup);
     MEMBER(main_thread); MEMBER(all_threads); MEMBER(loader_threads); MEMBER(pin_threads); MEMBER(wait_channel);
     MEMBER(io); MEMBER(anonymous_bytes); MEMBER(memory); MEMBER(open_files); MEMBER(open_file_limit);
-    MEMBER(unfit_libraries);
+    MEMBER(unfit_libraries); MEMBER(command_is_exact); MEMBER(command_id);
   } else if constexpr (std::is_same_v<T, UnfitLibrary>) {
     MEMBER(path); MEMBER(capability); MEMBER(compiled); MEMBER(ptx_bytes); MEMBER(suitable_cuda);
   } else if constexpr (std::is_same_v<T, ThreadTimes>) {

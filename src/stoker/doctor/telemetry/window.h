@@ -73,6 +73,7 @@ struct Holder {
   std::string command;
   std::optional<std::uint64_t> memory_bytes;
   bool graphics_only = false;
+  std::string own_command;
 };
 
 struct CardWindow {

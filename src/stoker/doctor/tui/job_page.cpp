@@ -51,7 +51,9 @@ Lines advice(const report::WordedFinding& finding, const View& view, int columns
   append(lines, labelled(label("Evidence"), join(evidence, view.glyphs.separator), columns));
   for (const report::WordedRemedy& remedy : finding.remedies) {
     append(lines, labelled(label("Fix"), remedy.advice, columns));
-    append(lines, labelled(label(""), remedy.code, columns, Style::kStrong));
+    // A command that is broken across rows would be pasted as several.
+    const bool shows_code = remedy.instead_of_code.empty() || display_width(remedy.code) <= columns - kLabelColumns;
+    append(lines, labelled(label(""), shows_code ? remedy.code : remedy.instead_of_code, columns, Style::kStrong));
   }
   append(lines, labelled(label("Gain"), finding.gain, columns));
   return lines;

@@ -15,7 +15,7 @@ constexpr double kFirstIntervalSeconds = 1;
 }  // namespace
 
 void show_live(const SampleFeed& next_sample, View view, double interval_seconds) {
-  Monitor monitor;
+  Monitor monitor(telemetry::Audience::kTerminal);
   const auto advance = [&] {
     auto sample = view.has_ended ? std::nullopt : next_sample();
     view.has_ended = !sample;

@@ -12,13 +12,14 @@ constexpr double kLongestPeriodSeconds = 1.25;
 
 void Monitor::add(telemetry::Sample sample) {
   // A recording may go on after a reboot, with its clock started again.
-  if (sample.time_seconds < model_.time_seconds) *this = {};
+  if (sample.time_seconds < model_.time_seconds) *this = Monitor(audience_);
   model_.time_seconds = sample.time_seconds;
   model_.driver_version = sample.gpu.driver_version;
   trace_cards(sample);
   history_.add(std::move(sample));
   model_.window = {};  // First, so that two are never held at once.
   model_.window = history_.window();
+  telemetry::reveal(model_.window, audience_);
   model_.diagnoses = diagnose::diagnose(model_.window);
   trace_jobs();
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "stoker/doctor/diagnose/diagnose.h"
+#include "stoker/doctor/telemetry/audience.h"
 #include "stoker/doctor/telemetry/history.h"
 #include "stoker/doctor/tui/trace.h"
 
@@ -24,6 +25,8 @@ struct Model {
 // Keeps a Model up to date, in bounded memory.
 class Monitor {
  public:
+  explicit Monitor(telemetry::Audience audience = telemetry::Audience::kAnyone) : audience_(audience) {}
+
   void add(telemetry::Sample sample);
   const Model& model() const { return model_; }
 
@@ -31,6 +34,7 @@ class Monitor {
   void trace_cards(const telemetry::Sample& sample);
   void trace_jobs();
 
+  telemetry::Audience audience_;
   telemetry::History history_;
   Model model_;
   std::map<int, double> traced_until_seconds_;  // by card
