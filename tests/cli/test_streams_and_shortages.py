@@ -1,14 +1,16 @@
 """A result is whole or the command fails, whatever is closed, full or used up."""
 
+import http.client
 import json
 import os
+import resource
 import subprocess
 import sys
 
 import pytest
 from PIL import Image
 
-from support.jobs import STOKER, TESTS, environment, started
+from support.jobs import STOKER, TESTS, environment, started, wait_until
 from support.simulated_gpu import RTX_3080, Machine
 
 RECORDING = str(TESTS / "doctor/telemetry/recordings/version1.stoker")
@@ -107,10 +109,26 @@ def test_every_card_and_job_is_reported_or_descriptors_ran_out(gpu_env, command)
             assert job.pid in [pid for each in report["jobs"] for pid in each["workers"]]
 
 
-def test_pick_and_export_say_that_descriptors_ran_out(gpu_env):
+def test_pick_says_that_descriptors_ran_out(gpu_env):
     assert "`ulimit -n`" in shell('exec <&-; ulimit -n 3; exec "$@"', "pick", env=gpu_env).stderr
-    result = shell('exec <&-; ulimit -n 4; exec "$@"', "export", "--listen", "127.0.0.1:0", env=gpu_env)
-    assert (result.returncode, "`ulimit -n`" in result.stderr) == (1, True)
+
+
+def test_export_fails_its_scrapes_until_it_has_descriptors_again(gpu_env):
+    def status(connection):
+        connection.request("GET", "/metrics")
+        return connection.getresponse().status
+
+    with started([STOKER, "export", "--listen", "127.0.0.1:0", "--interval", "0.05"], env=gpu_env) as server:
+        address = server.stderr.readline().split("/")[-2]
+        early = http.client.HTTPConnection(address)
+        early.connect()
+        assert status(http.client.HTTPConnection(address)) == 200
+        limits = resource.prlimit(server.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        assert "`ulimit -n`" in server.stderr.readline()
+        assert status(early) == 503
+        resource.prlimit(server.pid, resource.RLIMIT_NOFILE, limits)
+        wait_until(lambda: status(http.client.HTTPConnection(address)) == 200)
 
 
 def test_the_cards_are_read_where_there_is_no_room_for_a_thread(gpu_env):

@@ -17,7 +17,7 @@ from support.jobs import MINIATURE_TORCH, STOKER, environment, started
 # It sleeps with no loader, so `stoker doctor` asks for it to be started under `stoker run`.
 SLEEPS = """
 import json, os, sys, time
-print(json.dumps(sys.argv[1:]), flush=True)
+print(json.dumps(sys.argv[1:]) if "PASTED" in os.environ else os.getpid(), flush=True)
 time.sleep(0 if "PASTED" in os.environ else 60)
 """
 CRASHES = """
@@ -48,9 +48,9 @@ def in_pipe(command, **options):
 def advice_for(folder, arguments, show):
     """What `stoker doctor` says of a job with these arguments, and the line in it."""
     (folder / "train.py").write_text(SLEEPS)
-    with started([sys.executable, "train.py", *arguments], cwd=folder) as job:
-        job.stdout.readline()
-        text = show([STOKER, "doctor", str(job.pid), "--seconds", "1"])
+    # Under a shell, or this process would be taken for the job's launcher once it has imported PyTorch.
+    with started(["sh", "-c", '"$@"; :', "-", sys.executable, "train.py", *arguments], cwd=folder) as job:
+        text = show([STOKER, "doctor", job.stdout.readline().strip(), "--seconds", "1"])
     line = re.search(r"^ +stoker run -- (.*)$", text, re.MULTILINE)
     return text, line and line[1]
 

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <map>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "stoker/base/shortage.h"
@@ -35,20 +36,28 @@ int export_metrics(const ExportOptions& options) {
   const auto gpu = gpu::open_nvml();
   telemetry::Sampler sampler(*gpu, {});
   telemetry::History history;
-  std::optional<Shortage> shortage;  // Of the latest sample. A failed scrape says more than a stale one.
+  std::optional<Shortage> shortage;  // A failed scrape says more than a stale one.
   const auto metrics = [&] {
     if (shortage) throw Shortage(*shortage);
     const telemetry::Window window = history.window();
     return report::prometheus_metrics(window, diagnose::diagnose(window));
+  };
+  const auto note = [&](const Shortage& error) {
+    if (!std::exchange(shortage, error)) warn(fmt::format("no metrics for now: {}", error.what()));
   };
   while (true) {
     try {
       history.add(sampler.take());
       shortage.reset();
     } catch (const Shortage& error) {
-      if (!std::exchange(shortage, error)) warn(fmt::format("no metrics for now: {}", error.what()));
+      note(error);
     }
-    server.serve_until(monotonic_seconds() + options.interval_seconds, metrics);
+    try {
+      server.serve_until(monotonic_seconds() + options.interval_seconds, metrics);
+    } catch (const Shortage& error) {
+      note(error);
+      std::this_thread::sleep_for(std::chrono::duration<double>(options.interval_seconds));
+    }
   }
 }
 

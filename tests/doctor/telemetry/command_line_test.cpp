@@ -89,6 +89,8 @@ TEST(MaskedError, KeepsWhatTheRulesRead) {
             "DataLoader worker (pid 12) is killed by signal: Killed. \n***"},
            {"unable to write to file </torch_1_2>: No space left on device (28)",
             "*** </torch_*** No space left on device ***"},
+           {"RESOURCE_EXHAUSTED: Out of memory while trying to allocate 1.50GiB",
+            "RESOURCE_EXHAUSTED: Out of memory *** to allocate 1.50GiB"},
            {"received 0 items of ancdata", "received 0 items of ancdata"},
            {"Command '['curl', 'https://leak@host']' returned 1", "***"}}) {
     EXPECT_EQ(mask_error(text), masked);

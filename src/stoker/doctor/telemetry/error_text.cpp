@@ -27,7 +27,8 @@ std::size_t end_of_number(std::string_view text, std::size_t phrase_end) {
   if (start != phrase_end + 1) return phrase_end;
   const std::size_t end = std::min(text.find_first_not_of("0123456789.", start), text.size());
   if (end == start || end - start > kLongest) return phrase_end;
-  for (const std::string_view unit : {" KiB", " MiB", " GiB", " TiB", " bytes", "kB", "KB", "MB", "GB", "B"}) {
+  for (const std::string_view unit :
+       {" KiB", " MiB", " GiB", " TiB", " bytes", "KiB", "MiB", "GiB", "kB", "KB", "MB", "GB", "B"}) {
     if (text.substr(end).starts_with(unit)) return end + unit.size();
   }
   return end;
