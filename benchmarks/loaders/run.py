@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import dataclasses
 import json
 import os
-import select
 import statistics
 import subprocess
 import sys
@@ -17,6 +15,10 @@ from pathlib import Path
 from job import Job
 
 HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent))
+
+from contenders import Contender  # noqa: E402
+
 ROOT = HERE.parent.parent
 CORES = len(os.sched_getaffinity(0))
 PEERS = {"DALI (CPU)": "dali", "TurboLoader": "turboloader", "SPDL": "spdl", "tf.data": "tf_data"}
@@ -24,82 +26,26 @@ PREPARED = {"Stoker, seek tables": "seek_tables", "Stoker, shards": "shards", "S
 RECIPES = ["training", "validation", "colour", "randaugment", "timm", "cifar", "hand-written", "text"]
 
 
-def process_tree(pid: int) -> list[int]:
-    children = []
-    for task in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            children += map(int, task.read_text().split())
-    return [pid, *(descendant for child in children for descendant in process_tree(child))]
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = [Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split() for each in process_tree(pid)]
-    return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
-
-
-def memory_mib(pid: int) -> float:
-    """Anonymous and shared memory, each page once. Mapped files are left out: contenders share their libraries."""
-    kib = 0
-    for each in process_tree(pid):
-        with contextlib.suppress(OSError):
-            lines = Path(f"/proc/{each}/smaps_rollup").read_text().splitlines()
-            kib += sum(int(line.split()[1]) for line in lines if line.startswith(("Pss_Anon", "Pss_Shmem")))
-    return kib / 1024
-
-
-class Contender:
-    def __init__(self, name: str, python: Path, module: str, function: str, job: Job) -> None:
-        self.name = name
-        self.rates: list[float] = []
-        self.cpu_ms: list[float] = []
-        self._log = Path(job.scratch) / f"{function}-{job.workers}.log"
-        with self._log.open("w") as log:
-            command = [python, HERE / "contender.py", module, function, json.dumps(dataclasses.asdict(job))]
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
-            )
-
-    def _answer(self) -> str:
-        line = self._process.stdout.readline()
-        if not line:
-            raise RuntimeError((self._log.read_text().strip().splitlines() or ["it died"])[-1])
-        return line
-
-    def warm_up(self) -> None:
-        """An epoch that is not timed, because reading memory use slows the contender."""
-        self._answer()
-        self.idle_mib = self.peak_mib = memory_mib(self._process.pid)
-        print(file=self._process.stdin, flush=True)
-        while not select.select([self._process.stdout], [], [], 0.03)[0]:
-            self.peak_mib = max(self.peak_mib, memory_mib(self._process.pid))
-        self._answer()
-
-    def time_epoch(self) -> None:
-        before = cpu_seconds(self._process.pid)
-        print(file=self._process.stdin, flush=True)
-        images, seconds = map(float, self._answer().split())
-        self.rates.append(images / seconds)
-        self.cpu_ms.append((cpu_seconds(self._process.pid) - before) / images * 1e3)
-
-    def close(self) -> None:
-        self._process.communicate()
+def start(name: str, python: Path, module: str, function: str, job: Job) -> Contender:
+    command = [python, HERE / "contender.py", module, function, json.dumps(dataclasses.asdict(job))]
+    return Contender(name, command, Path(job.scratch) / f"{function}-{job.workers}.log", {})
 
 
 def start_contenders(job: Job, worker_counts: list[int], peers_python: Path | None) -> list[Contender]:
     def ours(name: str, function: str, workers: int = CORES) -> Contender:
-        return Contender(
+        return start(
             name, Path(sys.executable), "torch_loaders", function, dataclasses.replace(job, workers=workers)
         )
 
     found = [ours(f"stock, {count} workers", "stock", count) for count in worker_counts]
     if job.recipe == "hand-written":
-        return [*found, ours("Stoker, stoker.compile", "compiled"), ours("Stoker, --fix", "fixed")]
+        return [*found, ours("Stoker, stoker.compile", "compiled")]
     if job.recipe == "text":
         return [*found, ours("Stoker", "python_workers")]
     if job.recipe in ("training", "validation"):
         found.append(ours("torchvision v2, decode_image", "torchvision_v2"))
     if job.recipe == "training" and peers_python is not None:
-        found += [Contender(name, peers_python, "peer_loaders", function, job) for name, function in PEERS.items()]
+        found += [start(name, peers_python, "peer_loaders", function, job) for name, function in PEERS.items()]
     found.append(ours("Stoker", "native"))
     if job.recipe == "training":
         found += [ours(name, function) for name, function in PREPARED.items()]
@@ -121,7 +67,7 @@ def compare(job: Job, rounds: int, worker_counts: list[int], peers_python: Path 
             contender.warm_up()
             contenders.append(contender)
         except RuntimeError as error:
-            missing[contender.name] = str(error)
+            missing[contender.name] = str(error).splitlines()[-1]
     for number in range(rounds):
         for contender in contenders[:: -1 if number % 2 else 1]:
             contender.time_epoch()
@@ -131,19 +77,7 @@ def compare(job: Job, rounds: int, worker_counts: list[int], peers_python: Path 
         contender.close()
     stock = [each for each in contenders if each.name.startswith("stock")]
     best = max(stock, key=lambda each: statistics.median(each.rates))
-    rows = []
-    for each in contenders:
-        ratios = [rate / theirs for rate, theirs in zip(each.rates, best.rates)]
-        rows.append(
-            {
-                "loader": each.name,
-                "images_per_second": round(statistics.median(each.rates)),
-                "times_stock": [round(pick(ratios), 2) for pick in (statistics.median, min, max)],
-                "cpu_ms": round(statistics.median(each.cpu_ms), 3),
-                "peak_mib": round(each.peak_mib),
-                "added_mib": round(each.peak_mib - each.idle_mib),
-            }
-        )
+    rows = [each.summary(best) for each in contenders]
     bare = round(statistics.median(bare_ms), 3) if bare_ms else None
     return {"rounds": rounds, "cores": CORES, "rows": rows, "bare_decode_ms": bare, "not_run": missing}
 

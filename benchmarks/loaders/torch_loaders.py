@@ -135,13 +135,3 @@ def python_workers(job: Job) -> Epoch:
 
 def compiled(job: Job) -> Epoch:
     return _epoch(_with_workers(stoker.DataLoader, dataset_for(job, stoker.compile), job))
-
-
-def fixed(job: Job) -> Epoch:
-    """The stock loader, after the call that `stoker run --fix` makes."""
-    from stoker import fix
-
-    loader = _with_workers(torch.utils.data.DataLoader, dataset_for(job), job)
-    outcome = fix.apply(loader)
-    assert outcome["applied"], outcome
-    return _epoch(loader)

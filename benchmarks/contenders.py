@@ -1,0 +1,81 @@
+"""A loader in a process of its own, which runs an epoch for each line that it is sent."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import statistics
+import subprocess
+from pathlib import Path
+
+
+def process_tree(pid: int) -> list[int]:
+    children = []
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            children += map(int, task.read_text().split())
+    return [pid, *(descendant for child in children for descendant in process_tree(child))]
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = [Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split() for each in process_tree(pid)]
+    return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mib(pid: int) -> float:
+    """Anonymous and shared memory, each page once. Mapped files are left out: contenders share their libraries."""
+    kib = 0
+    for each in process_tree(pid):
+        with contextlib.suppress(OSError):
+            lines = Path(f"/proc/{each}/smaps_rollup").read_text().splitlines()
+            kib += sum(int(line.split()[1]) for line in lines if line.startswith(("Pss_Anon", "Pss_Shmem")))
+    return kib / 1024
+
+
+class Contender:
+    def __init__(self, name: str, command: list, log_file: Path, variables: dict[str, str]) -> None:
+        self.name = name
+        self.rates: list[float] = []
+        self.cpu_ms: list[float] = []
+        self._log = log_file
+        with log_file.open("w") as log:
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True, env={**os.environ, **variables}
+            )
+
+    def _answer(self) -> str:
+        line = self._process.stdout.readline()
+        if not line:
+            raise RuntimeError(self._log.read_text().strip()[-2000:] or "it died")
+        return line
+
+    def warm_up(self) -> str:
+        """An epoch that is not timed, because reading memory use slows the contender."""
+        self._answer()
+        self.idle_mib = self.peak_mib = memory_mib(self._process.pid)
+        print(file=self._process.stdin, flush=True)
+        while not select.select([self._process.stdout], [], [], 0.03)[0]:
+            self.peak_mib = max(self.peak_mib, memory_mib(self._process.pid))
+        return self._answer()
+
+    def time_epoch(self) -> None:
+        before = cpu_seconds(self._process.pid)
+        print(file=self._process.stdin, flush=True)
+        images, seconds = map(float, self._answer().split())
+        self.rates.append(images / seconds)
+        self.cpu_ms.append((cpu_seconds(self._process.pid) - before) / images * 1e3)
+
+    def close(self) -> None:
+        self._process.communicate()
+
+    def summary(self, stock: Contender) -> dict:
+        ratios = [rate / theirs for rate, theirs in zip(self.rates, stock.rates)]
+        return {
+            "loader": self.name,
+            "images_per_second": round(statistics.median(self.rates)),
+            "times_stock": [round(pick(ratios), 2) for pick in (statistics.median, min, max)],
+            "cpu_ms": round(statistics.median(self.cpu_ms), 3),
+            "peak_mib": round(self.peak_mib),
+            "added_mib": round(self.peak_mib - self.idle_mib),
+        }

@@ -1,0 +1,80 @@
+"""Real packages' own data code, as PyPI has it."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from torch.utils.data import DataLoader
+from torchvision import datasets
+
+from data import boxes_of, photographs, scenes, shards
+
+os.environ.update(HF_HUB_OFFLINE="1", WANDB_MODE="disabled", LIGHTLY_DID_VERSION_CHECK="True", NO_ALBUMENTATIONS_UPDATE="1")
+
+
+def timm(folder: Path, count: int, options: dict[str, Any]) -> Any:
+    """As its `train.py` makes it, without the prefetcher that needs a GPU."""
+    from timm.data import create_dataset, create_loader
+
+    dataset = create_dataset("", str(folder / "photos"), is_training=True)
+    dataset.reader.samples = photographs(folder, count)
+    loader = create_loader(dataset, (3, 224, 224), 64, is_training=True, interpolation="random", device="cpu", **options)
+    return loader.loader
+
+
+def open_clip(folder: Path, count: int, options: dict[str, Any]) -> Any:
+    import open_clip
+    from open_clip_train import data
+
+    settings = argparse.Namespace(
+        train_data="::".join(shards(folder, count)),
+        train_num_samples=count,
+        train_data_upsampling_factors=None,
+        batch_size=64,
+        workers=options["num_workers"],
+        world_size=1,
+        seed=0,
+    )
+    return data.get_wds_dataset(settings, open_clip.image_transform(224, True), True, tokenizer=open_clip.tokenize).dataloader
+
+
+def _lightly(folder: Path, count: int, options: dict[str, Any], transform: Any) -> Any:
+    from lightly.data import LightlyDataset
+
+    photos = datasets.ImageFolder(folder / "photos")
+    photos.samples = photos.imgs = photographs(folder, count)
+    return DataLoader(LightlyDataset.from_torch_dataset(photos, transform), 16, shuffle=True, **options)
+
+
+def lightly_simclr(*arguments: Any) -> Any:
+    from lightly.transforms import SimCLRTransform
+
+    return _lightly(*arguments, SimCLRTransform())
+
+
+def lightly_dino(*arguments: Any) -> Any:
+    from lightly.transforms import DINOTransform
+
+    return _lightly(*arguments, DINOTransform())
+
+
+def rfdetr(folder: Path, count: int, options: dict[str, Any]) -> Any:
+    from rfdetr.datasets.coco import CocoDetection, make_coco_transforms
+    from rfdetr.utilities.tensors import collate_fn
+
+    images, notes = [], []
+    for number, scene in enumerate(scenes(folder, count)):
+        images.append({"id": number, "file_name": scene.name, "width": 640, "height": 480})
+        for left, top, right, bottom in boxes_of(scene):
+            box = [left, top, right - left, bottom - top]
+            notes.append({"id": len(notes), "image_id": number, "category_id": 1, "bbox": box, "area": box[2] * box[3], "iscrowd": 0})
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump({"images": images, "annotations": notes, "categories": [{"id": 1, "name": "thing"}]}, file)
+        file.flush()
+        dataset = CocoDetection(folder / "scenes", file.name, make_coco_transforms("train", 560, multi_scale=True))
+    return DataLoader(dataset, 4, shuffle=True, collate_fn=collate_fn, **options)

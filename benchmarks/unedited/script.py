@@ -1,0 +1,61 @@
+"""A training script's loader, with no word of Stoker. It runs an epoch for each line on standard input.
+
+script.py RECIPE FOLDER WORKERS IMAGES [--fresh-workers]. The first epoch is answered with a checksum of its batches.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import random
+import sys
+import time
+import warnings
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+
+def checksum(batch: Any, so_far: int) -> int:
+    if isinstance(batch, torch.Tensor):
+        so_far = zlib.crc32(repr((type(batch), batch.dtype, batch.shape, batch.stride())).encode(), so_far)
+        return zlib.crc32(np.ascontiguousarray(batch.as_subclass(torch.Tensor).numpy()), so_far)
+    if isinstance(batch, (list, tuple, dict)) or hasattr(batch, "__dict__"):
+        parts = batch if isinstance(batch, (list, tuple)) else (batch if isinstance(batch, dict) else vars(batch)).values()
+        for part in parts:
+            so_far = checksum(part, so_far)
+        return so_far
+    return zlib.crc32(repr(batch).encode(), so_far)
+
+
+def main() -> None:
+    recipe, folder, workers, images = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    warnings.simplefilter("ignore")
+    for seed in (torch.manual_seed, random.seed, np.random.seed):
+        seed(0)
+    torch.set_num_threads(1)
+    options = {"num_workers": workers, "persistent_workers": workers > 0 and "--fresh-workers" not in sys.argv}
+    module, _, name = recipe.rpartition(".")
+    loader = getattr(importlib.import_module(module), name)(folder, images, options)
+    print(file=answers)
+    sys.stdin.readline()
+    total = 0
+    for batch in loader:
+        total = checksum(batch, total)
+    del batch
+    print(total, file=answers)
+    for _ in sys.stdin:
+        start = time.perf_counter()
+        for _batch in loader:
+            pass
+        del _batch
+        print(images, time.perf_counter() - start, file=answers)
+
+
+if __name__ == "__main__":
+    main()
