@@ -87,5 +87,7 @@ class Recorder:
         # A run that was cut short must not pass for a whole one.
         if exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             partial = self.file.with_suffix(".partial")
-            partial.write_text(json.dumps({"outcomes": self.outcomes, "native": self.native, "fallbacks": self.fallbacks}))
+            partial.write_text(
+                json.dumps({"outcomes": self.outcomes, "native": self.native, "fallbacks": self.fallbacks})
+            )
             partial.replace(self.file)

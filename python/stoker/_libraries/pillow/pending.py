@@ -21,6 +21,7 @@ from stoker._libraries.pillow.chain import CHANNELS, MODES, Core, Node, Size
 
 _fill = patches.original_of(Image.core.fill)
 _blend = patches.original_of(Image.core.blend)
+_TRANSFORM = "transform2" if hasattr(_fill("L", (1, 1), 0), "transform2") else "transform"  # Older releases' name.
 
 
 def _recorded(name: str, kind: str) -> Callable[..., Any]:
@@ -139,13 +140,15 @@ class PendingCore:
     def transform(self, box: Any, source: Any, *arguments: Any) -> None:
         def call(pixels: Core) -> Core:
             canvas = _fill(mode, size, colour)
-            canvas.transform(box, pixels, *arguments)
+            getattr(canvas, _TRANSFORM)(box, pixels, *arguments)
             return canvas
 
         mode, size, colour = self.mode, self.size, self.colour
         arguments = tuple(tuple(each) if isinstance(each, list) else each for each in arguments)
         if not self._take("Image.transform", source, lambda: calls.transform(self, box, *arguments), call):
-            self.make().transform(box, made(source), *arguments)
+            getattr(self.make(), _TRANSFORM)(box, made(source), *arguments)
+
+    transform2 = transform
 
     def _take(self, kind: str, source: Any, describe: Callable[[], Step], call: Callable[[Core], Core]) -> bool:
         """Turns a blank canvas into the result of a call on `source`, if that can be recorded."""
