@@ -123,3 +123,10 @@ def test_a_closed_image_raises_pillows_error(use):
         return use(image)
 
     counts_of_the_same(habit, raises=True)
+
+
+@pytest.mark.parametrize("mask", [lambda image: Image.new("L", image.size, 255), lambda image: image.convert("L")])
+def test_real_pixels_are_counted_under_a_pending_mask(mask):
+    counts_of_the_same(
+        lambda image: Image.linear_gradient("L").crop((0, 0, *image.size)).convert("RGBA").histogram(mask(image))
+    )

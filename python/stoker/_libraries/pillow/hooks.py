@@ -40,7 +40,7 @@ _SEE_PENDING = {
     *("paste", "__transformer", "blend", "isImageType", "exif_transpose"),
 }
 # These are shown one for a real core too: to record a costly call, or since their other core may be pending.
-_SEE_REAL_AS_PENDING = {"resize", "paste", "__transformer"}
+_SEE_REAL_AS_PENDING = {"resize", "paste", "__transformer", "histogram"}
 _IMAGE, _OPS = vars(Image), vars(ImageOps)
 _SLOT = "_im" if "im" in vars(Image.Image) else "im"  # A property since Pillow 11.
 _POP_TOP = opcode.opmap["POP_TOP"]
