@@ -151,12 +151,13 @@ kernels::Counts count_levels(const Input& input, int channel) {
   return kernels::count_levels(input.pixels.channel(std::clamp(channel, 0, input.pixels.channels - 1)));
 }
 
-void normalize(std::uintptr_t in, std::size_t pixels, const std::vector<float>& means,
+void normalize(std::uintptr_t in, std::size_t pixels, bool interleaved, const std::vector<float>& means,
                const std::vector<float>& deviations, std::uintptr_t out) {
   if (means.size() != deviations.size()) throw Error("expected a deviation for each mean");
   // NOLINTNEXTLINE(performance-no-int-to-ptr): both are a tensor's `data_ptr()`.
   without_gil([&] {
-    kernels::normalize(reinterpret_cast<float*>(in), pixels, means, deviations, reinterpret_cast<float*>(out));
+    kernels::normalize(reinterpret_cast<float*>(in), pixels, interleaved, means, deviations,
+                       reinterpret_cast<float*>(out));
   });
 }
 
@@ -189,7 +190,8 @@ void bind_executor(nb::module_& module) {
       .def("start_reading", &start_reading, "item"_a, "max_pixels"_a.none())
       .def("start_writing", &start_writing, "input"_a, "draft"_a, "pipeline"_a, "address"_a, "bytes"_a, "owner"_a)
       .def("rest", [](Executor& self) { without_gil([&] { self.rest(); }); });
-  module.def("normalize", &normalize, "address"_a, "pixels"_a, "means"_a, "deviations"_a, "out_address"_a);
+  module.def("normalize", &normalize, "address"_a, "pixels"_a, "interleaved"_a, "means"_a, "deviations"_a,
+             "out_address"_a);
 }
 
 }  // namespace stoker::bindings

@@ -1,3 +1,4 @@
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -21,6 +22,7 @@ NB_MODULE(_core, module) {
   });
   module.def("parse_bytes", &stoker::parse_bytes);
   module.def("format_bytes", &stoker::format_bytes);
+  module.def("for_each_simd_target", &stoker::kernels::for_each_simd_target);
   module.def("simd_target", &stoker::kernels::simd_target);
   stoker::bindings::bind_steps(module);
   stoker::bindings::bind_ops(module);

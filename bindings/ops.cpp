@@ -3,12 +3,15 @@
 #include <nanobind/stl/array.h>
 
 #include "bindings.h"
+#include "stoker/loader/plan/ops/blur.h"
 #include "stoker/loader/plan/ops/crop.h"
 #include "stoker/loader/plan/ops/enhance.h"
 #include "stoker/loader/plan/ops/flip.h"
 #include "stoker/loader/plan/ops/grey.h"
 #include "stoker/loader/plan/ops/map_levels.h"
 #include "stoker/loader/plan/ops/pad.h"
+#include "stoker/loader/plan/ops/pick_channels.h"
+#include "stoker/loader/plan/ops/reduce.h"
 #include "stoker/loader/plan/ops/resize.h"
 #include "stoker/loader/plan/ops/shift_hue.h"
 #include "stoker/loader/plan/ops/smooth.h"
@@ -37,13 +40,16 @@ void bind_ops(nb::module_& module) {
       .value("SATURATION", op::Enhance::kSaturation)
       .value("SHARPNESS", op::Enhance::kSharpness);
   const nb::class_<Op> opaque_op(module, "Op");
+  module.def("blur_op", &make<op::Blur, float, float, bool>);
   module.def("crop_op", &make<op::Crop, Rect>);
   module.def("enhance_op", &make<op::Enhance, op::Enhance::Quality, float, std::uint8_t>);
   module.def("flip_op", &make<op::Flip, bool>);
   module.def("grey_op", &make<op::Grey, int>);
   module.def("map_levels_op", &make<op::MapLevels, std::array<kernels::Levels, 3>>);
   module.def("pad_op", &make<op::Pad, Margins, PadMode, Colour>);
-  module.def("resize_op", &make<op::Resize, Size, Filter, Arithmetic>);
+  module.def("pick_channels_op", &make<op::PickChannels, int, std::array<int, 3>>);
+  module.def("reduce_op", &make<op::Reduce, Size>);
+  module.def("resize_op", &make<op::Resize, Size, Filter, Arithmetic, std::array<float, 4>>);
   module.def("shift_hue_op", &make<op::ShiftHue, std::uint8_t>);
   module.def("smooth_op", &make<op::Smooth>);
   module.def("transpose_op", &make<op::Transpose>);

@@ -95,6 +95,13 @@ void bind_pipeline(nb::module_& module) {
       .value("HEIGHT_FIRST_IF_IT_SHRINKS_MORE", PassOrder::kHeightFirstIfItShrinksMore);
   nb::class_<Draft>(module, "Draft")
       .def("__init__", &construct_draft, "width_height"_a, "channels"_a, "ops"_a)
+      .def_prop_ro("keeps_info", &Draft::keeps_info)
+      .def_prop_ro("ops",
+                   [](const Draft& draft) {
+                     std::vector<plan::Op> ops;
+                     for (const Draft::Stage& stage : draft.stages()) ops.push_back(stage.op);
+                     return ops;
+                   })
       .def_prop_ro("height_width",
                    [](const Draft& draft) { return std::pair(draft.size().height, draft.size().width); });
   nb::class_<Pipeline>(module, "Pipeline")

@@ -30,7 +30,11 @@ void bind_enums(nb::module_& module) {
       .value("NEAREST_EXACT", Filter::kNearestExact)
       .value("BILINEAR", Filter::kBilinear)
       .value("BICUBIC", Filter::kBicubic)
-      .value("LANCZOS", Filter::kLanczos);
+      .value("LANCZOS", Filter::kLanczos)
+      .value("BOX", Filter::kBox)
+      .value("HAMMING", Filter::kHamming)
+      .value("MKS2013", Filter::kMagicSharp2013)
+      .value("MKS2021", Filter::kMagicSharp2021);
   nb::enum_<PadMode>(module, "PadMode")
       .value("CONSTANT", PadMode::kConstant)
       .value("EDGE", PadMode::kEdge)

@@ -33,9 +33,7 @@ def start(name: str, python: Path, module: str, function: str, job: Job) -> Cont
 
 def start_contenders(job: Job, worker_counts: list[int], peers_python: Path | None) -> list[Contender]:
     def ours(name: str, function: str, workers: int = CORES) -> Contender:
-        return start(
-            name, Path(sys.executable), "torch_loaders", function, dataclasses.replace(job, workers=workers)
-        )
+        return start(name, Path(sys.executable), "torch_loaders", function, dataclasses.replace(job, workers=workers))
 
     found = [ours(f"stock, {count} workers", "stock", count) for count in worker_counts]
     if job.recipe == "hand-written":

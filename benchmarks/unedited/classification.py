@@ -18,7 +18,9 @@ BATCH_SIZE = 64
 
 
 def usual(*between: Any, last: tuple[Any, ...] = ()) -> Any:
-    return t.Compose([t.RandomResizedCrop(224), t.RandomHorizontalFlip(), *between, t.ToTensor(), t.Normalize(MEAN, STD), *last])
+    return t.Compose(
+        [t.RandomResizedCrop(224), t.RandomHorizontalFlip(), *between, t.ToTensor(), t.Normalize(MEAN, STD), *last]
+    )
 
 
 def _folder(folder: Path, count: int, options: dict[str, Any], transform: Any) -> Any:
@@ -60,12 +62,20 @@ def hugging_face(folder: Path, count: int, options: dict[str, Any]) -> Any:
 
     samples, augment = photographs(folder, count), usual()
     contents = {path: Path(path).read_bytes() for path, _ in samples}
-    rows = {"image": [{"bytes": contents[path], "path": None} for path, _ in samples], "label": [label for _, label in samples]}
+    rows = {
+        "image": [{"bytes": contents[path], "path": None} for path, _ in samples],
+        "label": [label for _, label in samples],
+    }
     dataset = hub.Dataset.from_dict(rows).cast_column("image", hub.Image())
-    dataset.set_transform(lambda rows: {"pixels": [augment(image.convert("RGB")) for image in rows["image"]], "label": rows["label"]})
+    dataset.set_transform(
+        lambda rows: {"pixels": [augment(image.convert("RGB")) for image in rows["image"]], "label": rows["label"]}
+    )
 
     def collate(rows: list[dict[str, Any]]) -> Any:
-        return {"pixels": torch.stack([row["pixels"] for row in rows]), "labels": torch.tensor([row["label"] for row in rows])}
+        return {
+            "pixels": torch.stack([row["pixels"] for row in rows]),
+            "labels": torch.tensor([row["label"] for row in rows]),
+        }
 
     return DataLoader(dataset, BATCH_SIZE, shuffle=True, collate_fn=collate, **options)
 

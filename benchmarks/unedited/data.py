@@ -34,7 +34,9 @@ def boxes_of(scene: Path) -> list[list[float]]:
 
 
 def shards(folder: Path, count: int) -> list[str]:
-    return [str(path) for path in itertools.islice(itertools.cycle(sorted(folder.glob("*.tar"))), count // SHARD_SAMPLES)]
+    return [
+        str(path) for path in itertools.islice(itertools.cycle(sorted(folder.glob("*.tar"))), count // SHARD_SAMPLES)
+    ]
 
 
 def prepare(photos: Path, folder: Path) -> None:

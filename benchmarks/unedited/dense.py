@@ -37,7 +37,10 @@ def _resized(image: Image.Image, boxes: torch.Tensor, sides: Any, longest: int |
 def _detr_sample(scene: Path) -> Any:
     image, boxes = Image.open(scene).convert("RGB"), torch.tensor(boxes_of(scene))
     if random.random() < 0.5:
-        image, boxes = f.hflip(image), boxes[:, [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1]) + torch.tensor([image.width, 0] * 2)
+        image, boxes = (
+            f.hflip(image),
+            boxes[:, [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1]) + torch.tensor([image.width, 0] * 2),
+        )
     if random.random() < 0.5:
         image, boxes = _resized(image, boxes, [400, 500, 600])
         size = [random.randint(384, min(side, 600)) for side in (image.height, image.width)]
@@ -46,9 +49,16 @@ def _detr_sample(scene: Path) -> Any:
         boxes = torch.minimum((boxes - torch.tensor([left, top] * 2)).clamp(min=0), torch.tensor([width, height] * 2))
         boxes = boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]
     image, boxes = _resized(image, boxes, range(480, 801, 32), 1333)
-    centred = torch.cat([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]], 1) / torch.tensor(image.size * 2)
+    centred = torch.cat([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]], 1) / torch.tensor(
+        image.size * 2
+    )
     target = {"boxes": centred, "labels": torch.ones(len(boxes), dtype=torch.int64), "size": torch.tensor(image.size)}
-    target.update(area=centred[:, 2:].prod(1), crowd=torch.zeros(len(boxes)), id=torch.tensor([0]), original=torch.tensor([480, 640]))
+    target.update(
+        area=centred[:, 2:].prod(1),
+        crowd=torch.zeros(len(boxes)),
+        id=torch.tensor([0]),
+        original=torch.tensor([480, 640]),
+    )
     return f.normalize(f.to_tensor(image), MEAN, STD), target
 
 
@@ -80,7 +90,9 @@ def _v2_detection(folder: Path, count: int, options: dict[str, Any], steps: list
 
     def make(scene: Path) -> Any:
         boxes = tv_tensors.BoundingBoxes(boxes_of(scene), format="XYXY", canvas_size=(480, 640))
-        return augment(Image.open(scene).convert("RGB"), {"boxes": boxes, "labels": torch.ones(len(boxes), dtype=torch.int64)})
+        return augment(
+            Image.open(scene).convert("RGB"), {"boxes": boxes, "labels": torch.ones(len(boxes), dtype=torch.int64)}
+        )
 
     def collate(samples: list[Any]) -> Any:
         images, targets = zip(*samples)
@@ -90,7 +102,13 @@ def _v2_detection(folder: Path, count: int, options: dict[str, Any], steps: list
 
 
 def _v2_finish() -> list[Any]:
-    return [v2.SanitizeBoundingBoxes(), v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD), v2.ToPureTensor()]
+    return [
+        v2.SanitizeBoundingBoxes(),
+        v2.ToImage(),
+        v2.ToDtype(torch.float32, scale=True),
+        v2.Normalize(MEAN, STD),
+        v2.ToPureTensor(),
+    ]
 
 
 def detr_v2(*arguments: Any) -> Any:
@@ -100,7 +118,12 @@ def detr_v2(*arguments: Any) -> Any:
 
 
 def rt_detr(*arguments: Any) -> Any:
-    geometry = [v2.RandomZoomOut(), v2.RandomApply([v2.RandomIoUCrop()], 0.8), v2.RandomHorizontalFlip(), v2.Resize((640, 640))]
+    geometry = [
+        v2.RandomZoomOut(),
+        v2.RandomApply([v2.RandomIoUCrop()], 0.8),
+        v2.RandomHorizontalFlip(),
+        v2.Resize((640, 640)),
+    ]
     return _v2_detection(*arguments, [v2.RandomPhotometricDistort(), *geometry, *_v2_finish()])
 
 
@@ -131,7 +154,9 @@ def segmentation(folder: Path, count: int, options: dict[str, Any]) -> Any:
         images, masks = zip(*samples)
         return _padded_with(0, images), _padded_with(255, masks)
 
-    return DataLoader(_Made(scenes(folder, count), _segmentation_sample), 8, shuffle=True, collate_fn=collate, **options)
+    return DataLoader(
+        _Made(scenes(folder, count), _segmentation_sample), 8, shuffle=True, collate_fn=collate, **options
+    )
 
 
 def _sometimes(chance: float, change: Callable[[Image.Image], Image.Image]) -> Any:
@@ -143,7 +168,9 @@ def dino(folder: Path, count: int, options: dict[str, Any]) -> Any:
         return _sometimes(chance, lambda image: image.filter(ImageFilter.GaussianBlur(random.uniform(0.1, 2))))
 
     def view(side: int, scale: tuple[float, float], *own: Any) -> Any:
-        return t.Compose([t.RandomResizedCrop(side, scale, interpolation=t.InterpolationMode.BICUBIC), colour, *own, finish])
+        return t.Compose(
+            [t.RandomResizedCrop(side, scale, interpolation=t.InterpolationMode.BICUBIC), colour, *own, finish]
+        )
 
     jitter = t.RandomApply([t.ColorJitter(0.4, 0.4, 0.2, 0.1)], 0.8)
     colour = t.Compose([t.RandomHorizontalFlip(), jitter, t.RandomGrayscale(0.2)])
@@ -160,10 +187,18 @@ def _views_of(path: str, views: list[Any]) -> list[torch.Tensor]:
 
 
 def _pix2pix_sample(scene: Path) -> Any:
-    pair, left, top, flips = Image.open(scene).convert("RGB"), random.randint(0, 30), random.randint(0, 30), random.random() < 0.5
+    pair, left, top, flips = (
+        Image.open(scene).convert("RGB"),
+        random.randint(0, 30),
+        random.randint(0, 30),
+        random.random() < 0.5,
+    )
     halves = []
     for half in (pair.crop((0, 0, 320, 480)), pair.crop((320, 0, 640, 480))):
-        steps = [t.Resize([286, 286], t.InterpolationMode.BICUBIC), t.Lambda(lambda image: image.crop((left, top, left + 256, top + 256)))]
+        steps = [
+            t.Resize([286, 286], t.InterpolationMode.BICUBIC),
+            t.Lambda(lambda image: image.crop((left, top, left + 256, top + 256))),
+        ]
         steps += [t.Lambda(ImageOps.mirror)] * flips
         halves.append(t.Compose([*steps, t.ToTensor(), t.Normalize((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))])(half))
     return halves

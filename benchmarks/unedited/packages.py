@@ -14,7 +14,9 @@ from torchvision import datasets
 
 from data import boxes_of, photographs, scenes, shards
 
-os.environ.update(HF_HUB_OFFLINE="1", WANDB_MODE="disabled", LIGHTLY_DID_VERSION_CHECK="True", NO_ALBUMENTATIONS_UPDATE="1")
+os.environ.update(
+    HF_HUB_OFFLINE="1", WANDB_MODE="disabled", LIGHTLY_DID_VERSION_CHECK="True", NO_ALBUMENTATIONS_UPDATE="1"
+)
 
 
 def timm(folder: Path, count: int, options: dict[str, Any]) -> Any:
@@ -23,7 +25,9 @@ def timm(folder: Path, count: int, options: dict[str, Any]) -> Any:
 
     dataset = create_dataset("", str(folder / "photos"), is_training=True)
     dataset.reader.samples = photographs(folder, count)
-    loader = create_loader(dataset, (3, 224, 224), 64, is_training=True, interpolation="random", device="cpu", **options)
+    loader = create_loader(
+        dataset, (3, 224, 224), 64, is_training=True, interpolation="random", device="cpu", **options
+    )
     return loader.loader
 
 
@@ -40,7 +44,9 @@ def open_clip(folder: Path, count: int, options: dict[str, Any]) -> Any:
         world_size=1,
         seed=0,
     )
-    return data.get_wds_dataset(settings, open_clip.image_transform(224, True), True, tokenizer=open_clip.tokenize).dataloader
+    return data.get_wds_dataset(
+        settings, open_clip.image_transform(224, True), True, tokenizer=open_clip.tokenize
+    ).dataloader
 
 
 def _lightly(folder: Path, count: int, options: dict[str, Any], transform: Any) -> Any:
@@ -72,7 +78,16 @@ def rfdetr(folder: Path, count: int, options: dict[str, Any]) -> Any:
         images.append({"id": number, "file_name": scene.name, "width": 640, "height": 480})
         for left, top, right, bottom in boxes_of(scene):
             box = [left, top, right - left, bottom - top]
-            notes.append({"id": len(notes), "image_id": number, "category_id": 1, "bbox": box, "area": box[2] * box[3], "iscrowd": 0})
+            notes.append(
+                {
+                    "id": len(notes),
+                    "image_id": number,
+                    "category_id": 1,
+                    "bbox": box,
+                    "area": box[2] * box[3],
+                    "iscrowd": 0,
+                }
+            )
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump({"images": images, "annotations": notes, "categories": [{"id": 1, "name": "thing"}]}, file)
         file.flush()

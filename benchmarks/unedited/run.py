@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -75,9 +74,13 @@ def compare(recipe: str, folder: Path, options: argparse.Namespace) -> list[dict
             each.time_epoch()
     for each in contenders:
         each.close()
-    rows = [{**each.summary(best), "workers": each.workers, "same": each.checksum == best.checksum} for each in contenders]
+    rows = [
+        {**each.summary(best), "workers": each.workers, "same": each.checksum == best.checksum} for each in contenders
+    ]
     loaders = json.loads(report.read_text())["jobs"][0]["loaders"]
-    rows[1]["fallbacks"] = [f"{row['call']} {row['count']}: {row['reason']}" for each in loaders for row in each["fallbacks"]]
+    rows[1]["fallbacks"] = [
+        f"{row['call']} {row['count']}: {row['reason']}" for each in loaders for row in each["fallbacks"]
+    ]
     return rows
 
 
@@ -87,14 +90,18 @@ def main() -> None:
     parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES), metavar="RECIPE")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--samples", type=int, help="in an epoch, instead of each recipe's own number")
-    parser.add_argument("--workers", type=int, nargs="+", default=[CORES, CORES + 1], help="of which stock's best is used")
+    parser.add_argument(
+        "--workers", type=int, nargs="+", default=[CORES, CORES + 1], help="of which stock's best is used"
+    )
     parser.add_argument("--fresh-workers", action="store_true", help="start them in each epoch")
     parser.add_argument("--pillow-simd", type=Path, help="a folder that it was installed into with pip's --target")
     parser.add_argument("--other", type=Path, help="the Python of an environment with another build of Stoker")
     parser.add_argument("--json", type=Path, help="a file in which to add or replace the results")
     options = parser.parse_args()
     results = json.loads(options.json.read_text()) if options.json and options.json.exists() else {}
-    print("| Recipe | Way | Samples/s | × stock (range) | CPU ms | Peak MiB | Stock's bytes |\n|---|---|--:|--:|--:|--:|---|")
+    print(
+        "| Recipe | Way | Samples/s | × stock (range) | CPU ms | Peak MiB | Same bytes |\n|---|---|--:|--:|--:|--:|---|"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["STOKER_CACHE"] = scratch
         data.prepare(options.folder, Path(scratch))
@@ -104,7 +111,11 @@ def main() -> None:
             for row in results[name]:
                 ratio = "{:.2f} ({:.2f} to {:.2f})".format(*row["times_stock"])
                 figures = f"{row['images_per_second']} | {ratio} | {row['cpu_ms']:.3g} | {row['peak_mib']}"
-                print(f"| {name} | {row['loader']}, {row['workers']} | {figures} | {row['same']} |", *row.get("fallbacks", []), flush=True)
+                print(
+                    f"| {name} | {row['loader']}, {row['workers']} | {figures} | {row['same']} |",
+                    *row.get("fallbacks", []),
+                    flush=True,
+                )
             if options.json:
                 options.json.write_text(json.dumps(results, indent=1) + "\n")
 

@@ -24,7 +24,9 @@ def checksum(batch: Any, so_far: int) -> int:
         so_far = zlib.crc32(repr((type(batch), batch.dtype, batch.shape, batch.stride())).encode(), so_far)
         return zlib.crc32(np.ascontiguousarray(batch.as_subclass(torch.Tensor).numpy()), so_far)
     if isinstance(batch, (list, tuple, dict)) or hasattr(batch, "__dict__"):
-        parts = batch if isinstance(batch, (list, tuple)) else (batch if isinstance(batch, dict) else vars(batch)).values()
+        parts = (
+            batch if isinstance(batch, (list, tuple)) else (batch if isinstance(batch, dict) else vars(batch)).values()
+        )
         for part in parts:
             so_far = checksum(part, so_far)
         return so_far

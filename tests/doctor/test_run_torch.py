@@ -1,6 +1,8 @@
 """`stoker run` on the real PyTorch."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 
@@ -49,15 +51,23 @@ def test_watching_and_fixing_change_no_tensor(folder):
     fixed = run_script(folder, source, "--fix", "--threads", "3")
     assert plain.stdout == watched.stdout == fixed.stdout != ""
     assert not watched.job["loaders"][0]["native"]
-    assert (fixed.job["loaders"][0]["native"], fixed.job["loaders"][0]["workers"]) == (True, 3)
-    assert fixed.stderr.count("--fix changed the loader of ImageFolder") == 1
+    (loader,) = fixed.job["loaders"]
+    assert (loader["fix_applied"], loader["workers"], loader["fallbacks"]) == (True, 1, [])
+    assert {row["call"]: row["count"] for row in loader["native_calls"]}["Resize"] >= 22
+    assert "Ran natively, in the loader of ImageFolder" in fixed.stderr
 
 
-def test_fix_says_that_draws_differ_and_what_it_left(folder):
-    source = PHOTOS.format("T.RandomResizedCrop(32)", 0) + "    list(torch.utils.data.DataLoader(Rows(3)))"
+def test_fix_says_what_fell_back_and_where_it_did_nothing(folder):
+    (folder / "photos/.ipynb_checkpoints").mkdir()
+    shutil.copy(folder / "photos/class0/000.jpg", folder / "photos/.ipynb_checkpoints")
+    source = (
+        PHOTOS.format("T.RandomResizedCrop(32), lambda image: image.convert('HSV')", 0)
+        + "    list(torch.utils.data.DataLoader(Rows(3)))"
+    )
     report = run_script(folder, source, "--fix").stderr
-    assert "random draws differ" in report
-    assert "--fix left the loader of Rows as it was" in report
+    assert re.search(r"Image.convert, at \w+.py:\d+ +\d+\n +mode HSV is not native", report)
+    assert "--fix found no call to run natively in the loader of Rows" in report
+    assert ".ipynb_checkpoints for a class" in report
 
 
 def test_a_fed_loop_is_healthy_and_its_own_line_is_named(tmp_path):

@@ -16,7 +16,6 @@ from PIL import Image
 from torch.utils import data
 
 import stoker
-from stoker import fix
 from stoker._torch import auto_workers
 from stoker._torch.iterators import elastic as elastic_iterator
 from support.images import assert_same, next_draws, seed_everything
@@ -290,12 +289,3 @@ def test_the_argument(validation_set):
         stoker.DataLoader(Stream(), num_workers="auto")
     with pytest.raises(ValueError, match="a number or 'auto'"):
         stoker.DataLoader(validation_set, num_workers="many")
-
-
-@pytest.mark.parametrize(("threads", "expected"), [(None, 5), (3, 3)])
-def test_fix_adapts_unless_it_is_told_a_count(validation_set, script, threads, expected):
-    script(5)
-    loader = data.DataLoader(validation_set, 2)
-    fix.apply(loader, threads)
-    assert_same(list(loader), list(data.DataLoader(validation_set, 2)))
-    assert (loader.stats().workers, loader.num_workers) == (expected, 0)

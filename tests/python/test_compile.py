@@ -1,7 +1,5 @@
-"""`stoker.compile`, and what `--fix` does for hand-written datasets."""
+"""`stoker.compile`."""
 
-import copy
-import io
 import pickle
 
 import numpy as np
@@ -14,9 +12,6 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 import stoker
-from stoker import fix
-from stoker._deferred import DeferredImage
-from stoker._speedups import Speedups
 from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, pillow_image, seed_everything
 
 JPEG = encoded(picture(120, 90))
@@ -38,7 +33,9 @@ def no_pillow_decoding(monkeypatch):
     def refuse(*arguments):
         raise AssertionError("Pillow decoded the file")
 
-    stoker.compile(recipe())(JPEG)  # The first use compares the two decoders.
+    compiled = stoker.compile(recipe())
+    for _ in range(4):  # The first uses are compared with Pillow's.
+        compiled(JPEG)
     return lambda: monkeypatch.setattr(Image.core, "jpeg_decoder", refuse)
 
 
@@ -46,6 +43,7 @@ def test_takes_paths_bytes_images_and_arrays(tmp_path, no_pillow_decoding):
     (tmp_path / "a.jpg").write_bytes(JPEG)
     image, compiled = pillow_image(JPEG), stoker.compile(recipe())
     expected = seeded(recipe(), image)
+    compiled(JPEG)  # Only steps that are seen twice are translated.
     no_pillow_decoding()
     with Image.open(tmp_path / "a.jpg") as opened:
         for source in (tmp_path / "a.jpg", str(tmp_path / "a.jpg"), JPEG, image, opened, np.asarray(image)):
@@ -99,6 +97,8 @@ def test_is_picklable_and_follows_changes():
     assert compiled(JPEG).shape == (3, 8, 8)
     original.transforms.pop()
     assert compiled(JPEG).min() >= 0
+    compiled.transforms = [t.CenterCrop(5), t.ToTensor()]
+    assert (compiled(JPEG).shape, len(original.transforms)) == ((3, 5, 5), 2)
 
 
 def test_errors_are_the_originals():
@@ -154,77 +154,11 @@ def test_hand_written_datasets_give_the_same_batches(folder, tmp_path, options):
     expected = two_epochs(loader(data.DataLoader))
     assert_same(two_epochs(loader(data.DataLoader, stoker.compile)), expected)
     assert_same(two_epochs(loader(stoker.DataLoader, stoker.compile)), expected)
-    fixed = loader(data.DataLoader)
-    assert fix.apply(fixed)["mode"] == "compiled"
-    assert_same(two_epochs(fixed), expected)
-    assert fixed.num_workers == options.get("num_workers", 0)
-    assert type(fixed.dataset.crop) is t.Compose
-
-
-def test_an_unedited_dataset_decodes_only_its_crop_and_only_inside_the_loader(no_pillow_decoding):
-    transform = recipe()
-    with Speedups(compile_transforms=True):
-        transform(pillow_image(JPEG))
-        no_pillow_decoding()
-        image = pillow_image(JPEG)
-        assert (image.size, image.mode, transform(image).shape) == ((120, 90), "RGB", (3, 24, 24))
-    with pytest.raises(AssertionError, match="Pillow decoded"):
-        pillow_image(JPEG)
-
-
-USES = {
-    "array": lambda image: np.array(image).tolist(),
-    "pickle": lambda image: pickle.loads(pickle.dumps(image)),
-    "deepcopy": copy.deepcopy,
-    "copy": lambda image: image.copy().crop((0, 0, 9, 9)),
-    "grey": lambda image: image.convert("L"),
-    "pasted": lambda image: (canvas := Image.new("RGB", (50, 50)), canvas.paste(image))[0],
-    "painted": lambda image: (image.putpixel((1, 1), (1, 2, 3)), t.ToTensor()(image))[1],
-    "thumbnail": lambda image: (image.thumbnail((20, 20)), image)[1],
-    "upright": ImageOps.exif_transpose,
-    "saved": lambda image: encoded(image, "PNG"),
-    "equal": lambda image: (pillow_image(JPEG) == image, image == pillow_image(JPEG)),
-    "core": lambda image: image.im.size,
-}
-
-
-@pytest.mark.parametrize("use", USES)
-def test_a_deferred_image_behaves_as_a_decoded_one(use):
-    with Speedups(compile_transforms=False), Image.open(io.BytesIO(JPEG)) as opened:
-        deferred = opened.convert("RGB")
-    assert type(deferred) is DeferredImage
-    assert_same(USES[use](deferred), USES[use](pillow_image(JPEG)))
-
-
-def test_the_opened_image_stays_usable_after_its_file_is_closed(tmp_path):
-    (tmp_path / "a.jpg").write_bytes(JPEG)
-    with Speedups(compile_transforms=False):
-        with open(tmp_path / "a.jpg", "rb") as file:
-            first = Image.open(file)
-            first.convert("RGB")
-        with Image.open(tmp_path / "a.jpg") as second:
-            second.convert("RGB")
-    assert first.tobytes() == second.tobytes() == pillow_image(JPEG).tobytes()
-
-
-@pytest.mark.parametrize("progressive", [False, True])
-def test_a_file_that_pillow_refuses_is_never_deferred(progressive):
-    whole = encoded(picture(24, 24), progressive=progressive)
-    for place in range(2, len(whole)):
-        damaged = whole[:place] + bytes([whole[place] ^ 0x91]) + whole[place + 1 :]
-        try:
-            with Speedups(compile_transforms=False):
-                image = Image.open(io.BytesIO(damaged))
-                image = image.convert("RGB") if image.size == (24, 24) else image.close()
-        except Exception:
-            continue
-        assert image is None or len(image.tobytes()) == 24 * 24 * 3
 
 
 def test_a_fill_that_is_chosen_by_the_type_of_image():
     pad = v2.Compose([v2.Pad(3, fill={Image.Image: 255, "others": 0}), v2.PILToTensor()])
-    with Speedups.for_dataset([pad], compile_transforms=True):
-        assert pad(pillow_image(JPEG))[0, 0, 0] == stoker.compile(pad)(JPEG)[0, 0, 0] == 255
+    assert pad(pillow_image(JPEG))[0, 0, 0] == stoker.compile(pad)(JPEG)[0, 0, 0] == 255
 
 
 def test_follows_changes_inside_timms_policies():

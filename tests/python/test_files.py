@@ -16,6 +16,7 @@ from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
 import stoker
+from support.fetching import native_size
 from support.images import MEAN, STD, assert_same, encoded, picture, write_folder
 
 WHOLE = transforms.ToTensor()
@@ -53,7 +54,7 @@ def check_each_file(dataset):
 @pytest.mark.parametrize("transform", [WHOLE, VALIDATION], ids=["whole", "validation"])
 def test_the_photographs(test_data, transform):
     dataset = ImageFolder(test_data / "photos", transform)
-    assert all(stoker._engine._core.native_size(open(path, "rb").read()) for path, _ in dataset.samples)  # noqa: SIM115
+    assert all(native_size(open(path, "rb").read()) for path, _ in dataset.samples)  # noqa: SIM115
     check_each_file(dataset)
 
 
@@ -85,7 +86,7 @@ def with_text_bomb(png):
 
 
 def test_formats_are_recognised_by_content(tmp_path):
-    assert all(stoker._engine._core.native_size(file) == (67, 45) for file in native_files().values())
+    assert all(native_size(file) == (67, 45) for file in native_files().values())
     check_each_file(folder_of(tmp_path, native_files(), WHOLE))
 
 

@@ -11,10 +11,9 @@ from torchvision.models import ResNet50_Weights
 from torchvision.transforms import InterpolationMode as Mode
 from torchvision.transforms import functional, v2
 
-from stoker._compile import run_recipe
-from stoker._deferred import open_image
 from stoker._libraries.torchvision import geometry
 from stoker._libraries.translate import UntranslatableError, translate
+from support.fetching import run_recipe
 from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, pillow_image, seed_everything
 
 versions = st.sampled_from([v1, v2])
@@ -48,11 +47,12 @@ def check(steps, file, seed=0, repeats=1):
             theirs = transform(pillow_image(file)), next_draws()
         except (ValueError, RuntimeError):
             seed_everything(seed + repeat)
-            with pytest.raises(ValueError, match=r"image|tensor"):
-                run_recipe(recipe, open_image(file))
+            untouched = next_draws()
+            seed_everything(seed + repeat)
+            assert (run_recipe(recipe, file), next_draws()) == (None, untouched)
             continue
         seed_everything(seed + repeat)
-        assert_same((run_recipe(recipe, open_image(file)), next_draws()), theirs)
+        assert_same((run_recipe(recipe, file), next_draws()), theirs)
         assert recipe.size in (None, tuple(theirs[0].shape[1:]))
 
 
@@ -141,7 +141,10 @@ def test_hue_of_a_sixteenth_of_all_colours():
     colours = np.arange(0, 1 << 24, 17, dtype="<u4")[: 990 * 990].view(np.uint8).reshape(990, 990, 4)[..., :3]
     image = Image.fromarray(colours)
     recipe = translate(v1.Compose([v1.ColorJitter(hue=(0.25, 0.25)), v1.PILToTensor()]))
-    assert_same(run_recipe(recipe, image), functional.pil_to_tensor(functional.adjust_hue(image, 0.25)))
+    assert_same(
+        run_recipe(recipe, encoded(image, "PNG", compress_level=0)),
+        functional.pil_to_tensor(functional.adjust_hue(image, 0.25)),
+    )
 
 
 @given(

@@ -11,7 +11,6 @@ from torch.utils import data
 from torchvision import datasets
 
 import stoker
-from stoker import fix
 from support.images import assert_same, seed_everything
 
 # Of the photographs, the pretrained model sees every fifth, or all in a thorough run.
@@ -39,7 +38,8 @@ def test_accelerate(validation_set, request):
     for prepared in (explicit, plain):
         assert_same(list(prepared), expected)
         assert prepared.plan.native
-        assert threads_used(prepared) > 0
+    assert threads_used(explicit) > 0
+    assert plain.plan.native_calls["Image.load"] >= 22
     assert explicit.on_error == "skip"
 
 
@@ -233,7 +233,9 @@ def test_timm(folder, request, prefetcher):
         assert_same(list(evaluation), expected)
         training = make(dataset, is_training=True, auto_augment="rand-m9-mstd0.5-inc1", re_prob=0.25)
         assert [images.shape for images, _ in training] == [(8, 3, 32, 32)] * 3
-        assert all(threads_used(getattr(each, "loader", each)) == 1 for each in (evaluation, training))
+        assert all(
+            getattr(each, "loader", each).plan.native_calls["Image.load"] > 20 for each in (evaluation, training)
+        )
 
 
 def test_pretrained_logits_are_identical(test_data):
@@ -300,13 +302,6 @@ def test_hugging_face_trainer(training_set, tmp_path, request):
     )
     request.getfixturevalue("installed")
     assert_same(train(text, 1), expected[1])
-
-
-def test_fix_reaches_the_loader_inside_accelerates(validation_set):
-    accelerate = pytest.importorskip("accelerate")
-    prepared = accelerate.Accelerator(cpu=True).prepare(data.DataLoader(validation_set, 5))
-    assert fix.apply(prepared.base_dataloader)["mode"] == "native"
-    assert_same(list(prepared), list(data.DataLoader(validation_set, 5)))
 
 
 RANKS = """

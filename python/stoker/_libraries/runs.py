@@ -1,6 +1,7 @@
-"""A run of a library's own transforms that ends in a tensor, as one plan, draw for draw.
+"""A run of a library's own transforms, as one plan, draw for draw.
 
-Steps that leave a PIL image are not translated: they run themselves, and their calls are recorded.
+The commonest steps that leave a PIL image make a run too, whose result is pending. Others run themselves, and their
+calls are recorded.
 """
 
 from __future__ import annotations
@@ -21,11 +22,12 @@ from stoker._fetch import trust
 from stoker._fetch.scope import Scope, suspended
 from stoker._libraries import known_code
 from stoker._libraries.pillow import files
-from stoker._libraries.pillow.chain import CHANNELS, Node, image_on
+from stoker._libraries.pillow.chain import CHANNELS, MODES, Node
 from stoker._libraries.pillow.hooks import pending_core
+from stoker._libraries.pillow.pending import PendingCore
 from stoker._libraries.recipe import Form, Recipe, UntranslatableError, example_tensor, strides_of
 from stoker._libraries.translate import may_be_known, new_builder
-from stoker._torch import generators, pool
+from stoker._torch import buffers, generators, pool
 from stoker._torch.draws import GlobalDraws, global_draws
 
 _MOST_REMEMBERED = 128
@@ -43,6 +45,16 @@ _CONSTANT = (
     np.generic,
     types.FunctionType,
 )
+# For these it is known when the original keeps an image's `info`, and when it gives back the very same object.
+_WORTH_A_PIL_RUN = {"RandomResizedCrop", "ColorJitter"}
+_IN_A_PIL_RUN = {
+    *_WORTH_A_PIL_RUN,
+    "Compose",
+    "RandomApply",
+    "RandomGrayscale",
+    "RandomHorizontalFlip",
+    "RandomVerticalFlip",
+}
 _TENSOR_FORMS = {"torch": Form.TENSOR, "torchvision.tv_tensors._image": Form.TV_IMAGE}
 
 # A value's form, its channels, and whether it is a tensor with interleaved channels.
@@ -59,10 +71,10 @@ class Run:
         self.warns = False
         self._watch = core.Watch()
         self._arrays: list[tuple[Any, Any]] = []
-        self._modules: set[str] = set()
+        self._classes: set[type] = set()
         with suspended():
             self._translate(steps, kind, whole, size)
-        self.libraries = known_code.libraries_of(self._modules)
+        self.libraries = known_code.libraries_of(kind.__module__ for kind in self._classes)
         self.name = "" if self.recipe is None else " + ".join(self.recipe.names)
 
     def _translate(self, steps: Sequence[Any], kind: Kind, whole: bool, size: tuple[int, int] | None) -> None:
@@ -79,14 +91,19 @@ class Run:
                 is_new = form is Form.PIL or (builder.table is not None and builder.table.dtype is not torch.uint8)
                 if not is_new and builder.erasers:
                     break
-                if builder.form in (Form.TENSOR, Form.TV_IMAGE) and is_new:
-                    if count == len(steps) if whole else builder.example is not None and not builder.warns:
-                        best, self.steps = builder, steps[:count]
+                if builder.form is not Form.PIL:
+                    ends_well = count == len(steps) if whole else builder.example is not None and not builder.warns
+                else:
+                    names = {kind.__name__ for kind in self._classes}
+                    ends_well = names <= _IN_A_PIL_RUN and bool(names & _WORTH_A_PIL_RUN) and channels == 3
+                    ends_well = ends_well and not whole and not builder.warns
+                if is_new and ends_well:
+                    best, self.steps, self.warns = builder, steps[:count], builder.warns
         except UntranslatableError as error:
             self.obstacle = str(error)
         recipe = None if best is None else best.finish()
-        if recipe is not None and (whole or recipe.interleaved is not None):
-            self.recipe, self.warns = recipe, builder.warns
+        if recipe is not None and (whole or recipe.interleaved is not None or recipe.form is Form.PIL):
+            self.recipe = recipe
             self.sample_pipeline = (
                 recipe.writing(recipe.table, True).pipeline if recipe.interleaved else recipe.pipeline
             )
@@ -104,7 +121,7 @@ class Run:
             for item in thing.values() if isinstance(thing, dict) else thing:
                 self._note(item)
         elif may_be_known(type(thing)):
-            self._modules.add(type(thing).__module__)
+            self._classes.add(type(thing))
             self._watch.attribute(thing, "__class__")
             self._watch.attribute(thing, "__dict__")
             self._note(vars(thing))
@@ -137,17 +154,20 @@ class Run:
             theirs = functools.reduce(lambda value, step: step(value), self.steps, given)
         if made is None:
             return theirs
-        same = type(made) is type(theirs) and (made.shape, made.dtype) == (theirs.shape, theirs.dtype)
-        same = same and (self.recipe.interleaved is None or made.stride() == theirs.stride())
-        if our_draws == generators.fingerprint() and same and _bits(made) == _bits(theirs):
+        same = (isinstance(made, Image.Image) or type(made) is type(theirs)) and self._described(
+            made
+        ) == self._described(theirs)
+        if our_draws == generators.fingerprint() and same:
             trust.replay_agreed(self.name)
         else:
             trust.turn_off(self.name)
         return theirs
 
-
-def _bits(tensor: torch.Tensor) -> bytes:
-    return bytes(tensor.as_subclass(torch.Tensor).contiguous().flatten().view(torch.uint8).numpy())
+    def _described(self, result: Any) -> tuple[Any, ...]:
+        if isinstance(result, Image.Image):
+            return result.mode, result.size, result.info.keys(), result.tobytes()
+        strides = None if self.recipe is None or self.recipe.interleaved is None else result.stride()
+        return result.shape, result.dtype, strides, buffers.packed(result.as_subclass(torch.Tensor))
 
 
 # With the steps themselves, so that their ids stay theirs.
@@ -165,7 +185,7 @@ def draws() -> GlobalDraws:
 def find(
     steps: Sequence[Any], kind: Kind, whole: bool = False, size: tuple[int, int] | None = None, at_once: bool = True
 ) -> Run | None:
-    """Unless `at_once`, None at first sight: translating steps that are made anew for each sample would gain nothing."""
+    """Unless `at_once`, None at first sight, since steps that are made anew for each sample are not worth it."""
     key = (kind, whole, size, *map(id, steps))
     seen = _runs.pop(key, None)
     run = None if seen is None else seen[1]
@@ -206,37 +226,59 @@ def _node_of(value: Any, kind: Kind, scope: Scope) -> Node | None:
         return pixels.node or Node.of_core(pixels.real)
     # Through DLPack, since `numpy()` would leave the tensor unable to grow.
     pixels = value if kind[0] is Form.ARRAY else value.as_subclass(torch.Tensor).permute(1, 2, 0)
-    return Node.of_input(core.Input(pixels), kind[1])
+    return Node.of_input(core.Input(pixels), MODES[kind[1]])
 
 
-def apply(steps: Sequence[Any], value: Any, scope: Scope, at_once: bool = False) -> tuple[Any, int]:
+def apply(
+    steps: Sequence[Any], value: Any, scope: Scope, at_once: bool = False, only_whole: bool = False
+) -> tuple[Any, int]:
     """Runs as many of the first steps as can be translated. Returns their result and their count, which may be 0."""
     kind = _kind_of(value)
     run = None if kind is None else find(steps, kind, at_once=at_once)
-    if kind is None or run is None or run.recipe is None:
+    if kind is None or run is None or run.recipe is None or (only_whole and len(run.steps) < len(steps)):
         return value, 0
     if objection := run.objection(scope):
         scope.counts.fell_back(run.recipe.names[0], objection)
         return value, 0
     node = _node_of(value, kind, scope)
-    if node is None:
+    if node is None or (run.recipe.form is Form.PIL and "transparency" in value.info):
         return value, 0
+    make = functools.partial(_record if run.recipe.form is Form.PIL else _make, run, node, value, scope)
     if trust.needs_replay(run.name):
-        given = image_on(node.replay()) if kind[0] is Form.PIL else value
-        return run.compare(lambda: _make(run, node, scope), given), len(run.steps)
-    made = _make(run, node, scope)
+        given = value._new(node.replay()) if kind[0] is Form.PIL else value
+        theirs = run.compare(make, given)
+        return (value if theirs is given else theirs), len(run.steps)
+    made = make()
     return (value, 0) if made is None else (made, len(run.steps))
 
 
-def _make(run: Run, node: Node, scope: Scope) -> Any:
-    assert run.recipe is not None
-    source, draft, root = node.draft(scope)
+def _draw(run: Run, draft: core.Draft) -> bool:
     from_job = draws()
     try:
-        if not from_job.extend(draft, run.sample_pipeline, least_side=2):
-            return None
+        return from_job.extend(draft, run.sample_pipeline, least_side=2)
     finally:
         from_job.put_back()
+
+
+def _record(run: Run, node: Node, image: Image.Image, scope: Scope) -> Image.Image | None:
+    draft = core.Draft(node.size, node.channels, ())
+    if not _draw(run, draft):
+        return None
+    run.count(scope)
+    ops = draft.ops
+    if not ops:
+        return image
+    made = image._new(PendingCore.of(Node("", draft.height_width[::-1], "RGB", node, ops, None, is_costly=True)))
+    if not draft.keeps_info:
+        made.info = {}
+    return made
+
+
+def _make(run: Run, node: Node, value: Any, scope: Scope) -> Any:
+    assert run.recipe is not None
+    source, draft, root = node.draft(scope)
+    if not _draw(run, draft):
+        return None
     out = run.empty_sample(draft)
     where = draft, run.sample_pipeline, out.data_ptr(), out.nbytes
     if not source.write(*where):

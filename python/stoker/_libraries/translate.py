@@ -22,7 +22,7 @@ __all__ = [
 ]
 
 _TORCHVISION_RULES = {**geometry.RULES, **colour.RULES, **policies.RULES, **tensors.RULES}
-_CONTAINERS = ("Compose", "Sequential", "Compiled")
+_CONTAINERS = ("Compose", "Sequential", "ModuleList", "Compiled")
 
 
 def _rule_for(transform: Any) -> Rule | None:

@@ -21,8 +21,8 @@ def _logarithms(low: float, high: float) -> list[float]:
 class GlobalDraws:
     """Answers the engine's draws (plan/draws.h) with the very calls that the original transforms make.
 
-    Where a trial shows that it can, the engine makes torch's commonest draws itself, in `state`. So `put_back` must come
-    before any other code draws.
+    Where a trial shows that it can, the engine makes torch's commonest draws itself, in `state`. So `put_back` must
+    come before any other code draws.
     """
 
     def __init__(self, fuses_uniform: bool | None) -> None:

@@ -1,4 +1,4 @@
-"""`stoker.install()`: what `--fix` does, from inside the script, with a plan, statistics and a state for each loader."""
+"""`stoker.install()`: what `--fix` does, from inside the script, and a plan, statistics and a state for each loader."""
 
 from __future__ import annotations
 

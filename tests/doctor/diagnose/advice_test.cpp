@@ -73,6 +73,8 @@ TEST(Advice, FixOnlyWhereItWouldHelp) {
   Scene scene = starved();
   EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("--fix")));
   scene.loader().fixable = true;
+  EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("--fix")));
+  scene.fetch.fixable_seconds = scene.fetch.seconds / 2;
   EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("stoker run --fix -- python train.py"));
   scene.job.job.line_to_paste.clear();
   EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("with `--fix` added"));

@@ -18,7 +18,6 @@ from PIL import Image
 from torchvision import datasets
 
 import stoker
-from stoker import fix
 from support.datasets import STOKER, flip, run_stoker, succeed
 from support.images import assert_same, encoded, picture, write_folder
 
@@ -60,7 +59,11 @@ def test_shards_give_the_tensors_of_their_files(tmp_path, recipe):
     assert_same(list(loader), wanted)
     plain = torch.utils.data.DataLoader(pickle.loads(pickle.dumps(shards)), 5)
     assert_same(list(plain), wanted)
-    assert fix.apply(plain)["mode"] == "native"
+    stoker.install()
+    served = torch.utils.data.DataLoader(shards, 5)
+    stoker.uninstall()
+    assert_same(list(served), wanted)
+    assert served.plan.native_calls["Image.load"] >= 20
 
 
 def test_tar_reads_the_same_bytes(folder, packed, tmp_path):

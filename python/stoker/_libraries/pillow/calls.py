@@ -1,15 +1,18 @@
 """The calls on Pillow's core that can be recorded, each as the engine's operations.
 
-A function here takes the call's arguments. It raises TypeError, ValueError or LookupError for odd ones, which Pillow then
-accepts or refuses in its own words.
+A function here takes the call's arguments. It raises TypeError, ValueError or LookupError for odd ones, which Pillow
+then accepts or refuses in its own words.
 """
 
 from __future__ import annotations
 
+import array
 import math
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from PIL import Image
 
 import stoker._engine._core as core
 from stoker._libraries.pillow.chain import CHANNELS, Size
@@ -19,7 +22,8 @@ if TYPE_CHECKING:
 
 _MAX_SIDE = 1 << 16
 _MAX_PIXELS = 1 << 26
-_FILTERS = {0: core.Filter.NEAREST, 1: core.Filter.LANCZOS, 2: core.Filter.BILINEAR, 3: core.Filter.BICUBIC}
+_FILTERS = {each.value: core.Filter[each.name] for each in Image.Resampling if each.name in core.Filter.__members__}
+_MAX_BLUR = 16
 _AFFINE = 0
 _SMOOTH = ((3, 3), 13, 0, (1, 1, 1, 1, 5, 1, 1, 1, 1))
 
@@ -43,7 +47,7 @@ class UnrecordableError(Exception):
 class Step(NamedTuple):
     ops: Sequence[core.Op]
     size: Size | None = None  # If it changes.
-    channels: int | None = None
+    mode: str | None = None
     is_costly: bool = False  # Worth keeping, rather than doing twice.
 
 
@@ -87,12 +91,49 @@ def paste(image: PendingCore, canvas: PendingCore, box: Any) -> Step:
 
 
 def resize(image: PendingCore, size: Any, resample: Any, box: Any) -> Step:
-    if type(box) is not tuple or box != (0, 0, *image.size):
-        raise UnrecordableError("a box is not native")
     if operator.index(resample) not in _FILTERS:
         raise UnrecordableError("this filter is not native")
-    size = _size(*size)
-    return Step([core.resize_op(core.Size(*size), _FILTERS[resample], core.Arithmetic.PILLOW)], size, is_costly=True)
+    if type(box) is not tuple or not all(type(side) in (int, float) for side in box):
+        raise TypeError(box)
+    (left, top, right, bottom), size = array.array("f", box), _size(*size)
+    if not (0 <= left < right <= image.size[0] and 0 <= top < bottom <= image.size[1]):
+        raise ValueError(box)
+    if left % 1 == top % 1 == 0 and (right - left, bottom - top) == size:
+        return _window(image, int(left), int(top), size, 0)
+    op = core.resize_op(core.Size(*size), _FILTERS[resample], core.Arithmetic.PILLOW, (left, top, right, bottom))
+    return Step([op], size, is_costly=True)
+
+
+def reduce(image: PendingCore, factors: Any, box: Any) -> Step:
+    across, down = _size(*factors)
+    left, top, right, bottom = map(operator.index, box)
+    if across * down > _MAX_SIDE or not (0 <= left < right <= image.size[0] and 0 <= top < bottom <= image.size[1]):
+        raise ValueError(box)
+    ops = [core.crop_op(core.Rect(left, top, right - left, bottom - top)), core.reduce_op(core.Size(across, down))]
+    return Step(ops, (math.ceil((right - left) / across), math.ceil((bottom - top) / down)), is_costly=True)
+
+
+def getband(image: PendingCore, band: Any) -> Step:
+    if not 0 <= operator.index(band) < image.bands:
+        raise ValueError(band)
+    return Step([core.pick_channels_op(1, (band,) * 3)], mode="L")
+
+
+def _blur(radii: Any, gaussian: bool) -> Step:
+    across, down = radii if type(radii) is tuple else (radii, radii)
+    if not all(isinstance(each, (int, float)) and each >= 0 for each in (across, down)):
+        raise ValueError(radii)
+    if max(across, down) > _MAX_BLUR:
+        raise UnrecordableError("so wide a blur is quicker in Pillow")
+    return Step([core.blur_op(float(across), float(down), gaussian)], is_costly=True)
+
+
+def gaussian_blur(image: PendingCore, radii: Any) -> Step:
+    return _blur(radii, gaussian=True)
+
+
+def box_blur(image: PendingCore, radii: Any) -> Step:
+    return _blur(radii, gaussian=False)
 
 
 def transpose(image: PendingCore, method: Any) -> Step:
@@ -104,7 +145,7 @@ def convert(image: PendingCore, mode: Any, dither: Any = 0) -> Step:
     if mode not in CHANNELS:
         raise UnrecordableError(f"mode {mode} is not native")
     operator.index(dither)
-    return Step([core.grey_op(CHANNELS[mode])], channels=CHANNELS[mode])
+    return Step([core.grey_op(CHANNELS[mode])], mode=mode)
 
 
 def point(image: PendingCore, table: Any, mode: Any) -> Step:

@@ -16,6 +16,8 @@ from stoker._libraries.pillow.trials import byte_pipeline
 
 DECODE = "Image.load"
 CHANNELS = {"L": 1, "RGB": 3}
+# A mask's numbers, which are only ever moved.
+PALETTE = "P"
 MODES = {1: "L", 3: "RGB"}
 
 # The C object that holds an Image's pixels.
@@ -34,40 +36,43 @@ def _input_on(packed: bytes, size: Size, channels: int) -> core.Input:
 def _copy_of(pixels: Core) -> core.Input:
     # RGBX is Pillow's own layout, so it takes no repacking.
     with suspended():
-        packed = image_on(pixels).tobytes("raw", "L" if pixels.mode == "L" else "RGBX")
-    return _input_on(packed, pixels.size, CHANNELS[pixels.mode])
+        packed = image_on(pixels).tobytes("raw", "RGBX" if pixels.mode == "RGB" else pixels.mode)
+    return _input_on(packed, pixels.size, pixels.bands)
 
 
 class Node:
     """An image that never changes: an `input`, or `ops` on its `parent`. `call` has Pillow do the same to a core."""
 
-    __slots__ = ("call", "channels", "input", "is_costly", "kind", "ops", "parent", "size", "uses")
+    __slots__ = ("call", "channels", "input", "is_costly", "kind", "mode", "ops", "palette", "parent", "size", "uses")
 
     def __init__(
         self,
         kind: str,
         size: Size,
-        channels: int,
+        mode: str,
         parent: Node | None,
         ops: Sequence[core.Op],
         call: Callable[[Core], Core] | None,
         is_costly: bool = False,
     ) -> None:
-        self.kind, self.size, self.channels = kind, size, channels
+        self.kind, self.size, self.mode, self.channels = kind, size, mode, CHANNELS.get(mode, 1)
+        self.palette: Core = None if parent is None else parent.palette  # One pixel, which carries it.
         self.parent, self.ops, self.call, self.is_costly = parent, ops, call, is_costly
         self.input: core.Input | None = None
         self.uses = [0]
 
     @classmethod
-    def of_input(cls, source: core.Input, channels: int, decode: Callable[[Core], Core] | None = None) -> Node:
-        node = cls("" if decode is None else DECODE, source.size, channels, None, (), decode)
+    def of_input(cls, source: core.Input, mode: str, decode: Callable[[Core], Core] | None = None) -> Node:
+        node = cls("" if decode is None else DECODE, source.size, mode, None, (), decode)
         node.input = source
         return node
 
     @classmethod
     def of_core(cls, pixels: Core) -> Node:
         """A copy, since a core may be written to later."""
-        return cls.of_input(_copy_of(pixels), CHANNELS[pixels.mode])
+        node = cls.of_input(_copy_of(pixels), pixels.mode)
+        node.palette = pixels.crop((0, 0, 1, 1)) if pixels.mode == PALETTE else None
+        return node
 
     def holds_more_than_its_pixels(self) -> bool:
         node = self
@@ -94,9 +99,15 @@ class Node:
         return packed
 
     def to_core(self) -> Core:
-        packed = self.to_bytes()
+        return self._core_from(self.to_bytes())
+
+    def _core_from(self, packed: bytes | None) -> Core:
         with suspended():
-            return Image.frombytes(MODES[self.channels], self.size, packed).im
+            blank = (
+                Image.core.new(self.mode, self.size) if self.palette is None else self.palette.crop((0, 0, *self.size))
+            )
+            image_on(blank).frombytes(packed or b"")
+        return blank
 
     def run(self, work: Callable[[core.Input, core.Draft], Any], whole: bool = False) -> Any:
         """`work` gives None or False if the file is for Pillow after all."""
@@ -148,7 +159,10 @@ class Node:
         pixels = None
         with suspended():
             for node in reversed(self._chain()):
-                pixels = node.call(pixels) if node.call is not None else _to_core([node])
+                if node.call is not None:
+                    pixels = node.call(pixels)
+                else:  # Pixels, or a translated run, which has had a replay of its own.
+                    pixels = node._core_from(_native_bytes([node] if pixels is None else [node, Node.of_core(pixels)]))
         return pixels
 
     def _compare_with_pillow(self, chain: list[Node]) -> None:
@@ -170,10 +184,6 @@ def _native_bytes(chain: list[Node]) -> bytes | None:
     source = chain[-1].input
     assert source is not None
     return source.to_bytes(_draft_of(chain), byte_pipeline(chain[0].channels))
-
-
-def _to_core(chain: list[Node]) -> Core:
-    return Image.frombytes(MODES[chain[0].channels], chain[0].size, _native_bytes(chain) or b"").im
 
 
 def _agree(chain: list[Node], theirs: Core) -> bool:

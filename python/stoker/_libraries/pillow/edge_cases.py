@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import io
+import operator
 from typing import Any, Callable
 
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
@@ -23,7 +24,20 @@ _CASES: dict[str, list[Call]] = {
     "Image.load": [lambda image: image],
     "Image.convert": [lambda image: image.convert("L").convert("RGB")],
     "Image.crop": [lambda image: image.crop((3, 2, 20, 9)), lambda image: image.crop((-2, 5, 44, 30))],
-    "Image.resize": [lambda image, way=way: image.resize((13 + way * 14, 9), way) for way in range(4)],  # type: ignore[misc]
+    "Image.resize": [
+        *(operator.methodcaller("resize", (13 + way * 5, 9), way) for way in Image.Resampling),
+        lambda image: image.resize((17, 31), Image.Resampling.BICUBIC, (1.5, 2, 30.25, 20)),
+        lambda image: (
+            image.convert("L").convert("P").resize((51, 7), box=(3, 1, 33, 20)).crop((-1, 2, 9, 9)).convert("RGB")
+        ),
+    ],
+    "Image.reduce": [operator.methodcaller("reduce", factor) for factor in (2, 3, (7, 5))],
+    "Image.getchannel": [lambda image: image.split()[2]],
+    "Image.merge": [lambda image: Image.merge("RGB", image.split()[::-1])],
+    "ImageFilter.GaussianBlur": [
+        operator.methodcaller("filter", ImageFilter.GaussianBlur(each)) for each in (0.4, 2.7)
+    ],
+    "ImageFilter.BoxBlur": [operator.methodcaller("filter", ImageFilter.BoxBlur(1.3))],
     "Image.transpose": [lambda image: functools.reduce(Image.Image.transpose, Image.Transpose, image)],
     "Image.point": [ImageOps.autocontrast, lambda image: image.point(lambda level: 3 * level - 90)],
     "Image.filter": [lambda image: image.filter(ImageFilter.SMOOTH)],

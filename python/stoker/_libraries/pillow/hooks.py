@@ -37,10 +37,10 @@ _FILTERS = Library({"PIL.ImageFilter": None})
 # Pillow's functions that do nothing with a core but call its methods, and so may be shown the stand-in.
 _SEE_PENDING = {
     *("load", "convert", "copy", "_copy", "crop", "resize", "thumbnail", "transpose", "point", "histogram"),
-    *("paste", "__transformer", "blend", "isImageType", "exif_transpose"),
+    *("reduce", "split", "getchannel", "paste", "__transformer", "blend", "isImageType", "exif_transpose"),
 }
 # These are shown one for a real core too: to record a costly call, or since their other core may be pending.
-_SEE_REAL_AS_PENDING = {"resize", "paste", "__transformer", "histogram"}
+_SEE_REAL_AS_PENDING = {"resize", "reduce", "paste", "__transformer", "histogram"}
 _IMAGE, _OPS = vars(Image), vars(ImageOps)
 _SLOT = "_im" if "im" in vars(Image.Image) else "im"  # A property since Pillow 11.
 _POP_TOP = opcode.opmap["POP_TOP"]
@@ -53,9 +53,11 @@ def _core_property(original: Any) -> property:
             caller = sys._getframe(1)
             home = caller.f_globals
             shown = (home is _IMAGE or home is _OPS) and caller.f_code.co_name in _SEE_PENDING
-            if shown and current.scope is not None:
-                if pixels.real is None and (caller.f_code.co_name != "load" or not _is_access_used(caller)):
-                    return _LoadedCore(pixels) if caller.f_code.co_name == "load" else pixels
+            if shown and current.scope is not None and pixels.real is None:
+                if caller.f_code.co_name != "load":
+                    return pixels
+                if not _is_access_used(caller):
+                    return _LoadedCore(pixels)
             pixels = image.__dict__[_SLOT] = pixels.make()
         elif original is not patches.ABSENT:
             pixels = original.fget(image)
@@ -142,7 +144,7 @@ def _defer(image: Any, scope: Scope) -> str | None:
     if source is None or source.size != image.size:
         return "the file is damaged or unusual"
     decode = decode_with_pillow(file, image.mode, image.size, whole[3])
-    image.im = PendingCore.of(Node.of_input(source, CHANNELS[image.mode], decode))
+    image.im = PendingCore.of(Node.of_input(source, image.mode, decode))
     image.map, image.tile, image.readonly = None, [], 0
     if image._exclusive_fp and image._close_exclusive_fp_after_loading:
         image.fp.close()
@@ -202,7 +204,7 @@ def _filter(original: Callable[..., Any]) -> Callable[..., Any]:
         kind = filter if isinstance(filter, type) else type(filter)
         if (
             scope is not None
-            and kind is ImageFilter.SMOOTH
+            and kind in (ImageFilter.GaussianBlur, ImageFilter.BoxBlur, ImageFilter.SMOOTH)
             and not (scope.objection_to(_FILTERS) or scope.objection_to(PIXELS))
         ):
             pixels, instance = pending_core(self, scope), filter() if filter is kind else filter
@@ -214,6 +216,19 @@ def _filter(original: Callable[..., Any]) -> Callable[..., Any]:
         return result
 
     return filter
+
+
+def _merge(original: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def merge(mode: Any, bands: Any) -> Any:
+        if current.scope is not None and mode == "RGB" and type(bands) in (list, tuple) and len(bands) == 3:
+            pixels = [vars(band).get(_SLOT) for band in bands if type(band) is Image.Image and band.mode == "L"]
+            merged = pending.merge([each for each in pixels if type(each) is PendingCore])
+            if merged is not None and not current.scope.objection_to(PIXELS):
+                return bands[0]._new(merged)
+        return original(mode, bands)
+
+    return merge
 
 
 def _for_pillow_alone(function: str, stand_in: Callable[..., Any]) -> Callable[[Any], Any]:
@@ -247,6 +262,7 @@ def prepare() -> None:
 patches.during_fetches(ImageFile.ImageFile, "load", _load)
 patches.during_fetches(Image.Image, "tobytes", _tobytes)
 patches.during_fetches(Image.Image, "filter", _filter)
+patches.during_fetches(Image, "merge", _merge)
 patches.during_fetches(Image.core, "fill", _for_pillow_alone("new", pending.blank))
 patches.during_fetches(Image.core, "blend", _for_pillow_alone("blend", pending.blend))
 edge_cases.add_trials()

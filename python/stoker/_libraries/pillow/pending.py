@@ -1,14 +1,13 @@
 """What a plain `Image` holds in place of its core, until something touches its pixels.
 
-Pillow's own methods check their arguments, copy `info` and raise their errors as ever. Only their last step, the call on
-the core, comes here. The stand-in is shown to no other code.
+Pillow's own methods check their arguments, copy `info` and raise their errors as ever. Only their last step, the call
+on the core, comes here. The stand-in is shown to no other code.
 """
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from PIL import Image
 
@@ -17,11 +16,20 @@ from stoker._fetch import patches, trust
 from stoker._fetch.scope import current
 from stoker._libraries.pillow import calls
 from stoker._libraries.pillow.calls import Step, UnrecordableError
-from stoker._libraries.pillow.chain import CHANNELS, MODES, Core, Node, Size
+from stoker._libraries.pillow.chain import CHANNELS, PALETTE, Core, Node, Size
 
 _fill = patches.original_of(Image.core.fill)
 _blend = patches.original_of(Image.core.blend)
 _TRANSFORM = "transform2" if hasattr(_fill("L", (1, 1), 0), "transform2") else "transform"  # Older releases' name.
+_MOVES = ("Image.crop", "Image.resize", "Image.transpose")
+
+
+class _Call(NamedTuple):
+    name: str
+    arguments: tuple[Any, ...]
+
+    def __call__(self, pixels: Core) -> Core:
+        return getattr(pixels, self.name)(*self.arguments)
 
 
 def _recorded(name: str, kind: str) -> Callable[..., Any]:
@@ -30,7 +38,7 @@ def _recorded(name: str, kind: str) -> Callable[..., Any]:
 
     def method(self: PendingCore, *arguments: Any) -> Any:
         try:
-            return self.then(kind, lambda: describe(self, *arguments), operator.methodcaller(name, *arguments))
+            return self.then(kind, lambda: describe(self, *arguments), _Call(name, arguments))
         except UnrecordableError as error:
             reason = str(error)
         return getattr(self.fall_back(kind, reason), name)(*arguments)
@@ -49,7 +57,7 @@ class PendingCore:
 
     @classmethod
     def of(cls, node: Node) -> PendingCore:
-        pending = cls(MODES[node.channels], node.size, node)
+        pending = cls(node.mode, node.size, node)
         pending._settle_at_exit()
         return pending
 
@@ -81,11 +89,11 @@ class PendingCore:
 
     @property
     def bands(self) -> int:
-        return CHANNELS[self.mode] if self.real is None else int(self.real.bands)
+        return CHANNELS.get(self.mode, 1) if self.real is None else int(self.real.bands)
 
     def then(self, kind: str, describe: Callable[[], Step], call: Callable[[Core], Core]) -> PendingCore:
         """The result of one more call. Raises UnrecordableError."""
-        if self.mode not in CHANNELS:
+        if self.mode not in CHANNELS and not (self.mode == PALETTE and kind in _MOVES):
             raise UnrecordableError(f"mode {self.mode} is not native")
         if self.colour is not None or 0 in self.size:
             raise UnrecordableError("")
@@ -97,7 +105,7 @@ class PendingCore:
             raise UnrecordableError(objection)
         parent = self.node or Node.of_core(self.real)
         return PendingCore.of(
-            Node(kind, step.size or self.size, step.channels or parent.channels, parent, step.ops, call, step.is_costly)
+            Node(kind, step.size or self.size, step.mode or self.mode, parent, step.ops, call, step.is_costly)
         )
 
     crop = _recorded("crop", "Image.crop")
@@ -105,6 +113,10 @@ class PendingCore:
     transpose = _recorded("transpose", "Image.transpose")
     point = _recorded("point", "Image.point")
     filter = _recorded("filter", "Image.filter")
+    gaussian_blur = _recorded("gaussian_blur", "ImageFilter.GaussianBlur")
+    box_blur = _recorded("box_blur", "ImageFilter.BoxBlur")
+    reduce = _recorded("reduce", "Image.reduce")
+    getband = _recorded("getband", "Image.getchannel")
     _convert = _recorded("convert", "Image.convert")
 
     def copy(self) -> Any:
@@ -116,6 +128,9 @@ class PendingCore:
         if self.colour is not None and (self.mode, mode) == ("L", "RGB"):
             return PendingCore(mode, self.size, colour=(self.colour,) * 3)
         return self._convert(mode, *arguments)
+
+    def split(self) -> tuple[Any, ...]:
+        return tuple(self.getband(band) for band in range(self.bands))
 
     def histogram(self, *arguments: Any) -> Any:
         node = self.node
@@ -175,6 +190,22 @@ def blank(mode: Any, size: Any, colour: Any) -> Any:
     if mode in CHANNELS and type(size) is tuple and len(size) == 2 and calls.is_size(size):
         return PendingCore(mode, size, colour=_fill(mode, (1, 1), colour).getpixel((0, 0)))
     return _fill(mode, size, colour)
+
+
+def merge(bands: list[PendingCore]) -> PendingCore | None:
+    """`core.merge` to RGB. It is recorded where all are bands of one image."""
+    nodes = [band.node for band in bands if band.node is not None and band.node.kind == "Image.getchannel"]
+    if len(nodes) != 3 or nodes[0].parent is None or any(node.parent is not nodes[0].parent for node in nodes):
+        return None
+    order = [node.call.arguments[0] for node in nodes if isinstance(node.call, _Call)]
+    try:
+        return PendingCore.of(nodes[0].parent).then(
+            "Image.merge",
+            lambda: Step([core.pick_channels_op(3, order)], mode="RGB"),
+            lambda pixels: Image.core.merge("RGB", *map(pixels.getband, order)),
+        )
+    except UnrecordableError:
+        return None
 
 
 def blend(base: Any, image: Any, factor: Any) -> Any:

@@ -32,7 +32,7 @@ class Settings:
 
 
 def _has_options(loader: Any) -> bool:
-    """Under `install()` it is torch's own loader, to which a script may have given a `device` that means something else."""
+    """Under `install()` it is torch's own loader, to which a script may have given a `device` of its own."""
     return hasattr(type(loader), "_batch_format")
 
 

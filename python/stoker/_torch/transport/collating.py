@@ -1,4 +1,4 @@
-"""Has a batch made where it is to go, so that it is not copied again: in a worker's shared block, or in reused memory."""
+"""Has a batch made where it is to go, so that it is not copied again: in a shared block, or in reused memory."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from stoker._torch.transport.blocks import LEAST_BYTES, Lender
 
 # What torchvision's own tensors stack to is a plain tensor, unless a script has asked otherwise.
 _TV_MODULE = "torchvision.tv_tensors._torch_function_helpers"
+_MOST_BLOCK_BYTES = 8 << 30
 _STACK: Any = torch._C._VariableFunctions.stack
 
 
@@ -97,43 +98,85 @@ def _stack(scope: BatchScope, tensors: Any = None, dim: Any = 0, *more: Any, **o
     return _stack_in_place(tensors, scope.least_block_bytes, keeps_layout=True) if is_plain else None
 
 
-def _zeros(scope: BatchScope, *shape: Any, dtype: Any = None, device: Any = None, **others: Any) -> torch.Tensor | None:
-    shape = tuple(shape[0]) if len(shape) == 1 and isinstance(shape[0], (tuple, list)) else shape
-    dtype = torch.get_default_dtype() if dtype is None else dtype
-    if others or not all(type(side) is int and side > 0 for side in shape) or dtype not in buffers.DTYPES:
+def _filled(
+    scope: BatchScope, shape: Any, value: Any, dtype: Any, device: Any = None, **others: Any
+) -> torch.Tensor | None:
+    shape = shape[0] if len(shape) == 1 and isinstance(shape[0], (tuple, list)) else shape
+    if (
+        others
+        or not all(type(side) is int and side > 0 for side in shape)
+        or dtype not in (*buffers.DTYPES, torch.bool)
+    ):
         return None
-    if not scope.least_block_bytes <= math.prod(shape) * dtype.itemsize <= 16 * scope.least_block_bytes:
+    if not scope.least_block_bytes <= math.prod(shape) * dtype.itemsize <= _MOST_BLOCK_BYTES or has_torch_modes():
         return None
-    on_cpu = device is None or str(device) == "cpu"
-    return scope.empty_batch(shape, dtype).zero_() if on_cpu and not has_torch_modes() else None
+    if device is not None and str(device) != "cpu":
+        return None
+    made = scope.empty_batch(tuple(shape), dtype)
+    return made if value is None else made.fill_(value)
 
 
-def _stand_in(name: str, make: Callable[..., torch.Tensor | None]) -> patches.Patch:
-    def replace(original: Any) -> Any:
-        @functools.wraps(original)
-        def call(*arguments: Any, **options: Any) -> Any:
-            scope = current.scope
-            is_in_place = (
-                patch.undo()
-            )  # A `__torch_function__` is told of the call by this name, and knows only torch's own.
-            try:
-                made = (
-                    make(scope, *arguments, **options)
-                    if isinstance(scope, BatchScope) and scope.least_block_bytes
-                    else None
-                )
-                return original(*arguments, **options) if made is None else made
-            finally:
-                if is_in_place:
-                    patch.apply()
+def _constant(value: int | None) -> Callable[..., torch.Tensor | None]:
+    """For `torch.zeros` and its like."""
 
-        return call if original is getattr(torch._C._VariableFunctions, name) else original
+    def make(scope: BatchScope, *shape: Any, dtype: Any = None, **others: Any) -> torch.Tensor | None:
+        return _filled(scope, shape, value, dtype or torch.get_default_dtype(), **others)
 
-    patch = patches.Patch(torch, name, replace)
+    return make
+
+
+def _like(value: int | None) -> Callable[..., torch.Tensor | None]:
+    """For `Tensor.new_zeros` and its like. A list given to `new` is its values."""
+
+    def make(scope: BatchScope, like: Any, *shape: Any, **others: Any) -> torch.Tensor | None:
+        if type(like) is not torch.Tensor or not like.is_cpu or like.layout is not torch.strided or others:
+            return None
+        is_shape = value is not None or all(type(side) is int for side in shape)
+        return _filled(scope, shape, value, like.dtype) if is_shape else None
+
+    return make
+
+
+def _new_full(
+    scope: BatchScope, like: Any, size: Any = None, fill_value: Any = None, *more: Any, **others: Any
+) -> torch.Tensor | None:
+    is_plain = isinstance(size, (tuple, list)) and type(fill_value) is int and 0 <= fill_value <= 127 and not more
+    return _like(fill_value)(scope, like, size, **others) if is_plain else None
+
+
+def _stand_in(owner: Any, name: str, make: Callable[..., torch.Tensor | None]) -> patches.Patch:
+    own = getattr(torch._C._VariableFunctions if owner is torch else torch.Tensor.__base__, name)
+
+    @functools.wraps(own)
+    def call(*arguments: Any, **options: Any) -> Any:
+        scope = current.scope
+        # A `__torch_function__` is told of the call by this name, and knows only torch's own.
+        was_applied = patch.undo()
+        try:
+            made = (
+                make(scope, *arguments, **options)
+                if isinstance(scope, BatchScope) and scope.least_block_bytes
+                else None
+            )
+            return own(*arguments, **options) if made is None else made
+        finally:
+            if was_applied:
+                patch.apply()
+
+    patch = patches.Patch(
+        owner, name, lambda original: call if original is own or original is patches.ABSENT else original
+    )
     return patch
 
 
-_FOR_OWN_COLLATES = [_stand_in("stack", _stack), _stand_in("zeros", _zeros)]
+_FOR_OWN_COLLATES = [
+    _stand_in(torch, "stack", _stack),
+    _stand_in(torch, "zeros", _constant(0)),
+    _stand_in(torch, "ones", _constant(1)),
+    _stand_in(torch.Tensor, "new", _like(None)),
+    _stand_in(torch.Tensor, "new_zeros", _like(0)),
+    _stand_in(torch.Tensor, "new_full", _new_full),
+]
 
 
 @contextlib.contextmanager

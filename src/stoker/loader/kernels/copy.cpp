@@ -1,5 +1,6 @@
 #include "stoker/loader/kernels/copy.h"
 
+#include <algorithm>
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
@@ -83,6 +84,10 @@ ImageView remap(const ImageView& in, std::span<const int> columns, std::span<con
   const Size size{static_cast<int>(columns.size()), static_cast<int>(rows.size())};
   const ImageView out = planar_image(memory, size, in.channels);
   const std::ptrdiff_t stride = in.pixel_stride;
+  // Padding leaves one long run of neighbours, which is copied whole.
+  const auto run = std::ranges::find_if(columns, [](int column) { return column != kOutside; });
+  const auto before_gap = std::adjacent_find(run, columns.end(), [](int left, int right) { return right != left + 1; });
+  const auto run_end = before_gap == columns.end() ? before_gap : before_gap + 1;
   for (int c = 0; c < in.channels; ++c) {
     const std::uint8_t blank = fill[c];
     for (int y = 0; y < size.height; ++y) {
@@ -91,8 +96,18 @@ ImageView remap(const ImageView& in, std::span<const int> columns, std::span<con
         std::memset(target, blank, size.width);
         continue;
       }
+      if (y > 0 && rows[y] == rows[y - 1]) {
+        std::memcpy(target, out.row(y - 1, c), size.width);
+        continue;
+      }
       const std::uint8_t* source = in.row(rows[y], c);
-      for (const int column : columns) *target++ = column == kOutside ? blank : source[column * stride];
+      target = std::fill_n(target, run - columns.begin(), blank);
+      auto column = run;
+      if (stride == 1 && run != run_end) {
+        target = std::copy_n(source + *run, run_end - run, target);
+        column = run_end;
+      }
+      for (; column != columns.end(); ++column) *target++ = *column == kOutside ? blank : source[*column * stride];
     }
   }
   return out;

@@ -5,6 +5,7 @@ namespace stoker::plan {
 void Draft::reset(Size input, int channels) {
   input_ = size_ = input;
   input_channels_ = channels_ = channels;
+  keeps_info_ = true;
   stages_.clear();
   patches_.clear();
   patch_values_.clear();

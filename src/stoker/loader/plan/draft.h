@@ -47,6 +47,10 @@ class Draft {
     patches_.back().rect.top = top;
   }
 
+  // The original makes a new image here, without the old one's `info`.
+  void drop_info() { keeps_info_ = false; }
+  bool keeps_info() const { return keeps_info_; }
+
   Size input() const { return input_; }
   int input_channels() const { return input_channels_; }
   // The size and channels after the operations so far.
@@ -61,6 +65,7 @@ class Draft {
   int input_channels_ = 0;
   Size size_;
   int channels_ = 0;
+  bool keeps_info_ = true;
   std::vector<Stage> stages_;
   std::vector<Patch> patches_;
   std::vector<std::uint8_t> patch_values_;

@@ -72,6 +72,8 @@ void Runner::finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* 
       pipeline.channels_last
           ? kernels::TensorView{out, pipeline.element_bytes, image_.channels, width * image_.channels, 1}
           : kernels::TensorView{out, pipeline.element_bytes, 1, width, width * image_.height, bypass_cache};
+  // Vectors read planes, and write them mirrored only into planes.
+  if (image_.pixel_stride != -1 || pipeline.channels_last) image_ = work_.planar(image_);
   if (!pipeline.keeps_levels) {
     kernels::convert(image_, pipeline.table.data(), tensor, pipeline.formulas);
   } else {
@@ -82,7 +84,7 @@ void Runner::finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* 
                            tensor.pixel_stride,
                            tensor.row_stride,
                            tensor.channel_stride};
-    kernels::copy_into(pipeline.channels_last ? work_.planar(image_) : image_, packed);
+    kernels::copy_into(image_, packed);
   }
   if (!pipeline.paints_patches) return;
   for (const Patch& patch : draft.patches()) paint(patch, draft, tensor);

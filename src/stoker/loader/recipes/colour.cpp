@@ -20,6 +20,7 @@ Step color_jitter(std::optional<Range> brightness, std::optional<Range> contrast
     }
     for (const int which : order) {
       if (!ranges[which]) continue;
+      if (which == kHue || kQualities[which] != op::Enhance::kSaturation) draft.drop_info();
       if (which == kHue) {
         draft.add(op::ShiftHue{static_cast<std::uint8_t>(static_cast<int>(factors[kHue] * 255))});
       } else {
@@ -35,7 +36,9 @@ Step grayscale(int channels) {
 
 Step random_grayscale(double probability) {
   return [=](Draft& draft, Draws& draws) {
-    if (draws.rand() < static_cast<float>(probability)) draft.add(op::Grey{draft.channels()});
+    if (draws.rand() >= static_cast<float>(probability)) return;
+    draft.add(op::Grey{draft.channels()});
+    draft.drop_info();
   };
 }
 

@@ -2,6 +2,8 @@
 
 #include <hwy/cache_control.h>
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "stoker/loader/kernels/aten/convert.cpp"
 #include <hwy/foreach_target.h>
@@ -77,7 +79,36 @@ void look_up(const ImageView& in, const void* tables, const TensorView& out, std
   }
 }
 
+// Three planes of adjacent pixels, to float32 with its channels side by side.
+void interleave_floats(const ImageView& in, const std::uint32_t* tables, const TensorView& out,
+                       std::span<const Formula> formulas) {
+  constexpr int kPiece = 256;
+  const int lanes = static_cast<int>(hn::Lanes(kWords));
+  HWY_ALIGN std::uint32_t planes[3][kPiece];
+  for (int y = 0; y < in.height; ++y) {
+    for (int left = 0; left < in.width; left += kPiece) {
+      const int width = std::min(kPiece, in.width - left);
+      for (int c = 0; c < 3; ++c) {
+        const std::uint8_t* source = in.row(y, c) + left;
+        int x = convert_vectors<false>(source, width, tables + 256 * c, formulas.empty() ? nullptr : &formulas[c],
+                                       planes[c], false);
+        for (; x < width; ++x) planes[c][x] = tables[256 * c + source[x]];
+      }
+      auto* target = reinterpret_cast<std::uint32_t*>(out.at(left, y, 0));
+      int x = 0;
+      for (; x + lanes <= width; x += lanes) {
+        hn::StoreInterleaved3(hn::Load(kWords, planes[0] + x), hn::Load(kWords, planes[1] + x),
+                              hn::Load(kWords, planes[2] + x), kWords, target + 3 * x);
+      }
+      for (x *= 3; x < 3 * width; ++x) target[x] = planes[x % 3][x / 3];
+    }
+  }
+}
+
 void convert_image(const ImageView& in, const void* table, const TensorView& out, std::span<const Formula> formulas) {
+  if (out.element_bytes == 4 && out.pixel_stride == 3 && in.pixel_stride == 1) {
+    return interleave_floats(in, static_cast<const std::uint32_t*>(table), out, formulas);
+  }
   if (out.element_bytes == 1) look_up<std::uint8_t>(in, table, out, formulas);
   if (out.element_bytes == 2) look_up<std::uint16_t>(in, table, out, formulas);
   if (out.element_bytes == 4) look_up<std::uint32_t>(in, table, out, formulas);

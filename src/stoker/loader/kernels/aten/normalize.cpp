@@ -1,5 +1,7 @@
 #include "stoker/loader/kernels/aten/normalize.h"
 
+#include <vector>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "stoker/loader/kernels/aten/normalize.cpp"
 #include <hwy/foreach_target.h>
@@ -9,14 +11,26 @@ HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 namespace {
 
-void normalize_plane(const float* in, std::size_t pixels, float mean, float deviation, float* out) {
+// The channels take turns.
+void normalize_run(const float* in, std::size_t count, std::span<const float> means, std::span<const float> deviations,
+                   float* out) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::ScalableTag<float> d;
-  std::size_t at = 0;
-  for (; at + hn::Lanes(d) <= pixels; at += hn::Lanes(d)) {
-    hn::StoreU(hn::Div(hn::Sub(hn::LoadU(d, in + at), hn::Set(d, mean)), hn::Set(d, deviation)), d, out + at);
+  const std::size_t period = means.size() * hn::Lanes(d);
+  std::vector<float> terms(2 * period);
+  for (std::size_t at = 0; at < period; ++at) {
+    terms[at] = means[at % means.size()];
+    terms[period + at] = deviations[at % means.size()];
   }
-  for (; at < pixels; ++at) out[at] = (in[at] - mean) / deviation;
+  const float* mean = terms.data();
+  const float* deviation = mean + period;
+  std::size_t at = 0;
+  for (std::size_t phase = 0; at + hn::Lanes(d) <= count; at += hn::Lanes(d)) {
+    hn::StoreU(hn::Div(hn::Sub(hn::LoadU(d, in + at), hn::LoadU(d, mean + phase)), hn::LoadU(d, deviation + phase)), d,
+               out + at);
+    phase = phase + hn::Lanes(d) == period ? 0 : phase + hn::Lanes(d);
+  }
+  for (; at < count; ++at) out[at] = (in[at] - mean[at % period]) / deviation[at % period];
 }
 
 }  // namespace
@@ -26,12 +40,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace stoker::kernels {
 
-HWY_EXPORT(normalize_plane);
+HWY_EXPORT(normalize_run);
 
-void normalize(const float* in, std::size_t pixels, std::span<const float> means, std::span<const float> deviations,
-               float* out) {
+void normalize(const float* in, std::size_t pixels, bool interleaved, std::span<const float> means,
+               std::span<const float> deviations, float* out) {
+  if (interleaved) return HWY_DYNAMIC_DISPATCH(normalize_run)(in, pixels * means.size(), means, deviations, out);
   for (std::size_t c = 0; c < means.size(); ++c) {
-    HWY_DYNAMIC_DISPATCH(normalize_plane)(in + c * pixels, pixels, means[c], deviations[c], out + c * pixels);
+    HWY_DYNAMIC_DISPATCH(normalize_run)(in + c * pixels, pixels, means.subspan(c, 1), deviations.subspan(c, 1),
+                                        out + c * pixels);
   }
 }
 

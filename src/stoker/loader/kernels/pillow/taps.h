@@ -5,7 +5,17 @@
 
 namespace stoker::kernels {
 
-enum class Filter { kNearest, kNearestExact, kBilinear, kBicubic, kLanczos };
+enum class Filter {
+  kNearest,
+  kNearestExact,
+  kBilinear,
+  kBicubic,
+  kLanczos,
+  kBox,
+  kHamming,
+  kMagicSharp2013,
+  kMagicSharp2021
+};
 
 // Whose rounding a resize follows: Pillow's for PIL images, ATen's for uint8 tensors.
 enum class Arithmetic { kPillow, kAten };
@@ -16,6 +26,11 @@ struct Axis {
   int to = 0;
   int first = 0;
   int count = 0;
+  // The part of the input that is spread over all the outputs.
+  float begin = 0;
+  float end = static_cast<float>(from);
+
+  double scale() const { return static_cast<double>(end - begin) / to; }
 };
 
 // Fixed-point filter weights: output = clamp((2^(shift - 1) + sum of weight * input) >> shift).

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "stoker/loader/kernels/pillow/resample.h"
@@ -13,14 +15,18 @@ struct Resize {
   Size size;
   Filter filter;
   Arithmetic arithmetic;
+  std::optional<std::array<float, 4>> box;  // Left, top, right and bottom, if only a part is resized.
 
   Shape output_shape(Shape input) const { return {size, input.channels}; }
 
   Rect input_needed(Region& region) const {
     const Rect& wanted = region.output;
     const Size from = region.whole_input;
-    return spanning(plan_axis({from.width, size.width, wanted.left, wanted.width}, region.across, region.columns),
-                    plan_axis({from.height, size.height, wanted.top, wanted.height}, region.down, region.rows));
+    const auto [left, top, right, bottom] =
+        box.value_or(std::array<float, 4>{0, 0, static_cast<float>(from.width), static_cast<float>(from.height)});
+    return spanning(
+        plan_axis({from.width, size.width, wanted.left, wanted.width, left, right}, region.across, region.columns),
+        plan_axis({from.height, size.height, wanted.top, wanted.height, top, bottom}, region.down, region.rows));
   }
 
   ImageView apply(ImageView image, const Region& region, Workspace& work) const {
@@ -52,7 +58,8 @@ struct Resize {
       kernels::compute_nearest(axis, filter, arithmetic, map);
       return rebase(map);
     }
-    if (axis.from == axis.to) return {axis.first, axis.count};
+    if (axis.from == axis.to && axis.begin == 0 && axis.end == static_cast<float>(axis.to))
+      return {axis.first, axis.count};
     kernels::compute_taps(axis, filter, arithmetic, taps);
     return {taps.input_begin, taps.input_end - taps.input_begin};
   }

@@ -1,0 +1,135 @@
+"""Stand-ins for torchvision's functions. Each gives NotImplemented to leave the call to the original."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable
+
+import torch
+from PIL import Image
+from torchvision.transforms import _functional_pil, _functional_tensor, functional, transforms
+
+import stoker._engine._core as core
+from stoker._fetch import trust
+from stoker._fetch.scope import Scope, suspended
+from stoker._libraries import known_code, runs
+from stoker._libraries.pillow import edge_cases
+from stoker._libraries.pillow.calls import Step, UnrecordableError
+from stoker._libraries.pillow.chain import Core, image_on
+from stoker._libraries.pillow.hooks import pending_core
+from stoker._libraries.recipe import strides_of
+from stoker._torch import pool
+
+_V1 = known_code.libraries_of([])
+ADJUST_HUE, _TO_GRAYSCALE = _functional_pil.adjust_hue, _functional_pil.to_grayscale
+
+
+@functools.lru_cache(maxsize=32)
+def _step(kind: type, *arguments: Any) -> tuple[Any]:
+    return (kind(*arguments),)
+
+
+def _as_step(scope: Scope, value: Any, kind: type, *arguments: Any) -> Any:
+    """For a function that does just what a transform does."""
+    result, count = runs.apply(_step(kind, *arguments), value, scope, at_once=True)
+    return result if count else NotImplemented
+
+
+def preset(scope: Scope, preset: Any, img: Any) -> Any:
+    result, count = runs.apply((preset,), img, scope)
+    return result if count else NotImplemented
+
+
+def to_tensor(scope: Scope, pic: Any) -> Any:
+    return _as_step(scope, pic, transforms.ToTensor)
+
+
+def pil_to_tensor(scope: Scope, pic: Any) -> Any:
+    return _as_step(scope, pic, transforms.PILToTensor)
+
+
+def convert_image_dtype(scope: Scope, image: Any, dtype: Any = torch.float32) -> Any:
+    is_plain = type(image) is torch.Tensor and isinstance(dtype, torch.dtype)
+    return _as_step(scope, image, transforms.ConvertImageDtype, dtype) if is_plain else NotImplemented
+
+
+def _floats(values: Any, count: int) -> list[float] | None:
+    if type(values) not in (list, tuple) or len(values) not in (1, count):
+        return None
+    is_plain = all(type(each) in (int, float) and abs(each) < 1e30 for each in values)
+    return list(values) * (count // len(values)) if is_plain else None
+
+
+def normalize(scope: Scope, tensor: Any, mean: Any, std: Any, inplace: Any = False) -> Any:
+    if type(tensor) is not torch.Tensor or inplace or tensor.dtype is not torch.float32 or not tensor.is_cpu:
+        return NotImplemented
+    if tensor.layout is not torch.strided or tensor.is_nested or tensor.requires_grad or tensor.is_neg():
+        return NotImplemented
+    shape, strides = tuple(tensor.shape), tensor.stride()
+    if len(shape) != 3 or shape[0] not in (1, 3, 4) or min(shape[1:]) < 2:
+        return NotImplemented
+    means, deviations, interleaved = _floats(mean, shape[0]), _floats(std, shape[0]), strides == strides_of(shape, True)
+    if means is None or deviations is None or min(map(abs, deviations)) < 1e-30:
+        return NotImplemented
+    if not interleaved and strides != strides_of(shape, False):
+        return NotImplemented
+    if objection := known_code.objection(_V1, scope) or trust.objection("normalize"):
+        scope.counts.fell_back("normalize", objection)
+        return NotImplemented
+    out = pool.empty(shape, strides, torch.float32)
+    core.normalize(tensor.data_ptr(), shape[1] * shape[2], interleaved, means, deviations, out.data_ptr())
+    scope.counts.ran("normalize")
+    return out
+
+
+def _normalizes_alike() -> bool:
+    levels = torch.arange(3 * 256, dtype=torch.float32, device="cpu") % 256 / 255
+    images = [
+        levels.reshape(3, 16, 16),
+        levels.reshape(16, 16, 3).permute(2, 0, 1),
+        levels.reshape(48, 16, 1).permute(2, 0, 1),
+    ]
+
+    def results() -> list[Any]:
+        made = [_functional_tensor.normalize(image, [0.485, 0.4, 0.3][: len(image)], [0.229]) for image in images]
+        return [(each.tolist(), each.stride()) for each in made]
+
+    with suspended():
+        theirs = results()
+    with Scope():
+        return results() == theirs
+
+
+def _recorded(kind: str, original: Callable[..., Any], scope: Scope, image: Any, step: Step, argument: Any) -> Any:
+    """For functions that go through NumPy, and so would make the pixels. Their results have no `info`."""
+    is_rgb = isinstance(image, Image.Image) and image.mode == "RGB"
+    pixels = pending_core(image, scope) if is_rgb and not known_code.objection(_V1, scope) else None
+    if pixels is None or "transparency" in image.info:
+        return NotImplemented
+
+    def call(before: Core) -> Core:
+        return original(image_on(before), argument).im
+
+    try:
+        return image_on(pixels.then(kind, lambda: step, call))
+    except UnrecordableError as error:
+        scope.counts.fell_back(kind, str(error))
+        return NotImplemented
+
+
+def adjust_hue(scope: Scope, img: Any, hue_factor: Any) -> Any:
+    if type(hue_factor) is not float or not -0.5 <= hue_factor <= 0.5:
+        return NotImplemented
+    step = Step([core.shift_hue_op(int(hue_factor * 255) % 256)], is_costly=True)
+    return _recorded("adjust_hue", ADJUST_HUE, scope, img, step, hue_factor)
+
+
+def to_grayscale(scope: Scope, img: Any, num_output_channels: Any) -> Any:
+    if type(num_output_channels) is not int or num_output_channels != 3:
+        return NotImplemented
+    return _recorded("to_grayscale", _TO_GRAYSCALE, scope, img, Step([core.grey_op(3)]), 3)
+
+
+trust.add_trial("normalize", _normalizes_alike)
+trust.add_trial("adjust_hue", lambda: edge_cases.agrees([lambda image: functional.adjust_hue(image, -0.23)]))
+trust.add_trial("to_grayscale", lambda: edge_cases.agrees([lambda image: functional.rgb_to_grayscale(image, 3)]))
