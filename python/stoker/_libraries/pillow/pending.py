@@ -19,6 +19,7 @@ from stoker._libraries.pillow.calls import Step, UnrecordableError
 from stoker._libraries.pillow.chain import CHANNELS, PALETTE, Core, Node, Size
 
 _fill = patches.original_of(Image.core.fill)
+_new = patches.original_of(Image.core.new)
 _blend = patches.original_of(Image.core.blend)
 _TRANSFORM = "transform2" if hasattr(_fill("L", (1, 1), 0), "transform2") else "transform"  # Older releases' name.
 _MOVES = ("Image.crop", "Image.resize", "Image.transpose")
@@ -185,11 +186,12 @@ def made(value: Any) -> Any:
     return value.make() if type(value) is PendingCore else value
 
 
-def blank(mode: Any, size: Any, colour: Any) -> Any:
-    """`core.fill`."""
+def blank(mode: Any, size: Any, *colour: Any) -> Any:
+    """`core.fill` or, with no colour, `core.new`."""
+    make = _fill if colour else _new
     if mode in CHANNELS and type(size) is tuple and len(size) == 2 and calls.is_size(size):
-        return PendingCore(mode, size, colour=_fill(mode, (1, 1), colour).getpixel((0, 0)))
-    return _fill(mode, size, colour)
+        return PendingCore(mode, size, colour=make(mode, (1, 1), *colour).getpixel((0, 0)))
+    return make(mode, size, *colour)
 
 
 def merge(bands: list[PendingCore]) -> PendingCore | None:
@@ -230,6 +232,8 @@ def _relation(base: PendingCore, image: PendingCore) -> tuple[core.Quality, int,
         if colour is not None and len(set(levels)) == 1:
             return core.Quality.BRIGHTNESS, levels[0], lambda _: _fill(mode, size, colour)
         node = base.node
+        if node is image.node and mode == "L":
+            return core.Quality.SATURATION, 0, lambda pixels: pixels
         if node is not None and node.call is not None and node.parent is not None:
             if node.kind == "Image.filter" and node.parent is image.node:
                 return core.Quality.SHARPNESS, 0, node.call
