@@ -1,0 +1,165 @@
+"""The recipes of torchvision's two generations and of timm."""
+
+import numpy as np
+import timm.data
+import torch
+from harness import Files, HandWritten, habit, loader, photos, recipe, rgb, with_and_without_workers
+from PIL import Image
+from torchvision import datasets, models, tv_tensors
+from torchvision import transforms as T
+from torchvision.transforms import functional as F
+from torchvision.transforms import v2
+
+from support.images import MEAN, STD
+
+
+def every_route(*steps, compose=T.Compose):
+    """Into the batch, as a known dataset's samples, and from a dataset of the script's own."""
+    transform = compose(list(steps))
+    yield from loader(photos(transform))
+    yield from loader(photos(transform), collate_fn=list)
+    yield from loader(HandWritten(transform), collate_fn=list)
+
+
+def in_memory(kind, pixels, targets, transform):
+    dataset = kind.__new__(kind)
+    vars(dataset).update(data=pixels, targets=targets, transform=transform, target_transform=None)
+    return dataset
+
+
+@habit
+def validation():
+    yield from every_route(T.Resize(30), T.CenterCrop(24), T.ToTensor(), T.Normalize(MEAN, STD, inplace=True))
+
+
+@habit
+def every_format():
+    yield from with_and_without_workers(datasets.ImageFolder("mixed", recipe()))
+
+
+@habit
+def a_models_own_preset():
+    yield from every_route(models.ResNet18_Weights.DEFAULT.transforms(crop_size=24, resize_size=30))
+
+
+@habit
+def two_views_as_in_simclr():
+    jitter = T.RandomApply([T.ColorJitter(0.4, 0.4, 0.4, 0.1)], 0.8)
+    view = recipe(24, jitter, T.RandomGrayscale(0.2), T.RandomApply([T.GaussianBlur(3)]))
+    yield from with_and_without_workers(photos(lambda image: [view(image), view(image)]))
+
+
+@habit
+def policies():
+    for policy in (T.RandAugment(), T.TrivialAugmentWide(), T.AutoAugment(), v2.RandAugment()):
+        yield from loader(photos(recipe(24, policy)))
+
+
+@habit
+def steps_that_are_not_native():
+    yield from loader(photos(recipe(24, T.RandomPerspective(), T.AugMix(), T.RandomOrder([T.RandomInvert(), T.Pad(1)]))))
+
+
+@habit
+def ten_crops():
+    yield from every_route(T.TenCrop(20), T.Lambda(lambda crops: torch.stack([F.to_tensor(each) for each in crops])))
+
+
+@habit
+def geometry_after_to_tensor():
+    yield from every_route(T.ToTensor(), T.RandomCrop(30, 4), T.RandomHorizontalFlip(), T.RandomErasing(), T.Resize(9))
+
+
+@habit
+def one_channel():
+    yield from every_route(T.Grayscale(), T.RandomAffine(9, (0.1, 0.1)), T.Resize((9, 12)), T.ToTensor())
+
+
+@habit
+def sides_of_one():
+    yield from every_route(T.Resize((1, 9)), T.PILToTensor())
+    yield from every_route(T.Resize((9, 2)), T.PILToTensor())
+
+
+@habit
+def v2_as_its_manual_has_it():
+    steps = v2.ToImage(), v2.RandomResizedCrop(24), v2.RandomHorizontalFlip(), v2.ToDtype(torch.float32, scale=True)
+    yield from every_route(*steps, v2.Normalize(MEAN, STD), compose=v2.Compose)
+
+
+@habit
+def v2_on_pillow_images():
+    steps = v2.RandomCrop(40, 4, fill={Image.Image: 9, "others": 0}), v2.ColorJitter(0.3, hue=0.1), v2.ToImage()
+    yield from every_route(*steps, v2.ToDtype(torch.float16, scale=True), v2.ToPureTensor(), compose=v2.Compose)
+
+
+@habit
+def v2_with_boxes_and_masks():
+    transform = v2.Compose([v2.RandomZoomOut(), v2.RandomResizedCrop(24), v2.ToImage(), v2.SanitizeBoundingBoxes()])
+
+    def sample(path):
+        image = rgb(path)
+        boxes = tv_tensors.BoundingBoxes([[2, 2, 40, 40]], format="XYXY", canvas_size=image.size[::-1])
+        target = {"boxes": boxes, "labels": torch.ones(1), "masks": tv_tensors.Mask(image.convert("L"))}
+        return transform(image, target)
+
+    yield from with_and_without_workers(Files(sample), collate_fn=list)
+
+
+@habit(native="ToTensor")
+def from_arrays():
+    transform = T.Compose([T.ToPILImage(), T.RandomCrop(20), T.ToTensor()])
+    views = lambda x: x, lambda x: x[::2, 1:], lambda x: x[..., ::-1].copy(), np.asfortranarray
+    yield from loader(Files(lambda path: [transform(view(np.array(rgb(path)))) for view in views]), collate_fn=list)
+    yield from loader(Files(lambda path: [F.to_tensor(view(np.array(rgb(path)))) for view in views]), collate_fn=list)
+
+
+@habit(native="ToTensor")
+def cifar():
+    pixels = np.random.randint(0, 256, (16, 3, 32, 32), np.uint8).transpose(0, 2, 3, 1)
+    transform = T.Compose([T.RandomCrop(32, 4, padding_mode="reflect"), T.RandomHorizontalFlip(), T.ToTensor()])
+    yield from with_and_without_workers(in_memory(datasets.CIFAR10, pixels, list(np.arange(16)), transform))
+
+
+@habit(native="ToTensor")
+def mnist():
+    pixels, transform = torch.randint(256, (16, 28, 28), dtype=torch.uint8), T.Compose([T.ToTensor(), T.Normalize(0.1, 0.3)])
+    dataset = in_memory(datasets.MNIST, pixels, torch.arange(16), transform)
+    yield from with_and_without_workers(dataset)
+    yield from loader(dataset, collate_fn=list)
+
+
+@habit
+def timm_training():
+    options = {"auto_augment": "rand-m9-mstd0.5-inc1", "re_prob": 0.5, "re_mode": "pixel", "interpolation": "random"}
+    transform = timm.data.create_transform(24, is_training=True, **options)
+    yield from with_and_without_workers(timm.data.ImageDataset("photos", transform=transform))
+
+
+@habit(leaves_early=True)
+def timm_loader_with_its_prefetcher():
+    mixup = timm.data.FastCollateMixup(num_classes=3, cutmix_alpha=1.0)
+    options = {"is_training": True, "num_workers": 2, "device": torch.device("cpu"), "collate_fn": mixup}
+    batches = timm.data.create_loader(timm.data.ImageDataset("large"), (3, 320, 320), 4, **options)
+    yield from batches
+
+
+@habit
+def scripted_inside_the_fetch():
+    scripted = []
+
+    def sample(path):
+        if not scripted:
+            scripted.append(torch.jit.script(torch.nn.Sequential(T.Normalize(list(MEAN), list(STD)))))
+        return scripted[0](F.to_tensor(rgb(path).resize((9, 9))))
+
+    yield from loader(Files(sample))
+
+
+@habit
+def frames_are_normalized_by_vmap():
+    def clip(path):
+        frames = torch.stack([F.to_tensor(rgb(path).resize((9, 9)))] * 2)
+        return torch.vmap(T.Normalize(MEAN, STD))(frames)
+
+    yield from loader(Files(clip))
