@@ -11,7 +11,7 @@ import mmap
 import os
 import weakref
 from multiprocessing import reduction
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -51,8 +51,11 @@ class Loan(NamedTuple):
     handle: Any  # A block's descriptor travels with its first loan.
 
 
-def _storage_on(memory: Any) -> torch.UntypedStorage:
-    return torch.from_numpy(memory).untyped_storage()
+def storage_on(memory: Any) -> torch.UntypedStorage:
+    storage: Any = torch.from_numpy(memory).untyped_storage()
+    # `share_memory_` and torch's queues move it, where stock's is shared already. Arrays on it still read `memory`.
+    storage._stoker_memory = memory
+    return cast(torch.UntypedStorage, storage)
 
 
 class Borrower:
@@ -71,7 +74,7 @@ class Borrower:
         mapping = self._mappings[loan.name]
         memory = mapping.pages[: loan.nbytes]
         weakref.finalize(memory, _give_back, mapping, os.getpid(), _forks).atexit = False
-        return _storage_on(memory)
+        return storage_on(memory)
 
     def forget(self, names: list[tuple[int, int]]) -> None:
         """A batch that the loop still holds keeps its own block."""
@@ -135,7 +138,7 @@ class Lender:
             core.populate_pages(memory[block.populated // mmap.PAGESIZE * mmap.PAGESIZE :])
             block.populated = nbytes
         block.in_use, block.last_batch = weakref.ref(memory), self._batch
-        return _storage_on(memory)
+        return storage_on(memory)
 
     def block_of(self, storage: torch.UntypedStorage) -> Block | None:
         address = storage.data_ptr()

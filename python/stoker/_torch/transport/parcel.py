@@ -12,10 +12,11 @@ import threading
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
+import numpy as np
 import torch
 
 from stoker._probe.signals import raise_if_from_handler
-from stoker._torch.transport.blocks import LEAST_BYTES, Borrower, Lender, Loan
+from stoker._torch.transport.blocks import LEAST_BYTES, Borrower, Lender, Loan, storage_on
 
 _opening = threading.local()
 
@@ -70,9 +71,7 @@ def _unpack(part: Loan | bytes | torch.UntypedStorage, borrower: Borrower) -> to
         return borrower.receive(part)
     if not isinstance(part, bytes):
         return part
-    storage = torch.UntypedStorage(len(part), device="cpu")
-    ctypes.memmove(storage.data_ptr(), part, len(part))
-    return storage
+    return storage_on(np.frombuffer(part, np.uint8).copy()) if part else torch.UntypedStorage(0, device="cpu")
 
 
 def _pickle(batch: Any) -> tuple[bytes, list[torch.UntypedStorage]]:
