@@ -24,6 +24,7 @@ _HEADER_BYTES = mmap.PAGESIZE
 # The header's words. The training process writes the first two, and the worker the third.
 _RETURNED, _RETIRED, _ORPHANED = range(3)
 _MOST_BLOCKS = 256
+_MOST_DESCRIPTORS = 16
 _BATCHES_UNTIL_IDLE = 16
 
 _numbers = itertools.count()
@@ -108,8 +109,12 @@ class Block:
         header = self.mapping.header
         return bool(header[_RETURNED] == self.loans and self.in_use() is None and not header[_RETIRED])
 
+    def has_descriptor(self) -> bool:
+        """Until its first loan."""
+        return self._close.alive
+
     def lend(self, nbytes: int) -> Loan:
-        handle = reduction.DupFd(self._fd) if self._close.alive else None
+        handle = reduction.DupFd(self._fd) if self.has_descriptor() else None
         self._close()
         self.loans += 1
         return Loan(self.name, self.capacity, nbytes, handle)
@@ -122,11 +127,13 @@ class Lender:
         self._blocks: list[Block] = []
         self._batch = 0
 
-    def allocate(self, nbytes: int) -> torch.UntypedStorage | None:
-        """None if the system refuses another block."""
+    def allocate(self, nbytes: int, to_lend_now: bool = False) -> torch.UntypedStorage | None:
+        """None if the system refuses another block, or the script keeps too many that were never lent."""
         fitting = (each for each in self._blocks if nbytes <= each.capacity <= 4 * nbytes and each.is_free())
         block = max(fitting, key=lambda each: (min(each.populated, nbytes), each.last_batch), default=None)
         if block is None:
+            if not to_lend_now and sum(each.has_descriptor() for each in self._blocks) >= _MOST_DESCRIPTORS:
+                return None
             try:
                 # Untouched pages cost nothing, and the room lets batches of varying size share blocks.
                 block = Block(2 * nbytes)

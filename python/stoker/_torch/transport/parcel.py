@@ -47,7 +47,7 @@ class Parcel:
                 return storage
             if nbytes < LEAST_BYTES:
                 return ctypes.string_at(storage.data_ptr(), nbytes)
-            copy = lender.allocate(nbytes)
+            copy = lender.allocate(nbytes, to_lend_now=True)
             if copy is None:
                 return storage
             ctypes.memmove(copy.data_ptr(), storage.data_ptr(), nbytes)
