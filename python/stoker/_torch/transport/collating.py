@@ -38,8 +38,9 @@ class BatchScope(Scope):
 
 
 def has_torch_modes() -> bool:
-    """Such as a default device, which may give any of torch's functions another meaning."""
-    return bool(torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack())
+    """Such as a default device or `vmap`, which may give any of torch's functions another meaning."""
+    modes = torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack()
+    return bool(modes or torch._C._are_functorch_transforms_active())
 
 
 def stacks_to_plain(kind: type) -> bool:
