@@ -84,6 +84,8 @@ def _collate_tensors(original: Callable[..., Any]) -> Callable[..., Any]:
         scope = current.scope
         if not isinstance(scope, BatchScope) or (in_worker and scope.lender is None):
             return original(batch, **options)
+        if patches.original_of(torch.stack) is not _STACK:
+            return original(batch, **options)
         # Stock's shared segment for a few labels costs more than they do.
         out = _stack_in_place(batch, 1 if in_worker else 16 * LEAST_BYTES, keeps_layout=not in_worker)
         return original(batch, **options) if out is None else out
