@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import threading
 from collections.abc import Sequence
 from typing import Any, Callable
 
@@ -23,6 +25,17 @@ MODES = {1: "L", 3: "RGB"}
 # The C object that holds an Image's pixels.
 Core = Any
 Size = tuple[int, int]
+
+# A node that is made loses its parent and its operations, which another thread may be collecting.
+_lock = threading.RLock()
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def image_on(pixels: Core) -> Image.Image:
@@ -81,7 +94,8 @@ class Node:
         return node.parent is not None or node.size != self.size
 
     def _become(self, source: core.Input) -> None:
-        self.input, self.kind, self.parent, self.ops, self.call = source, "", None, (), None
+        with _lock:
+            self.input, self.kind, self.parent, self.ops, self.call = source, "", None, (), None
 
     def keep(self) -> core.Input:
         """Makes the pixels, for all that come after."""
@@ -124,6 +138,10 @@ class Node:
 
     def draft(self, scope: Scope | None, whole: bool = False) -> tuple[core.Input, core.Draft, Node]:
         """What to start from, what to do to it, and the node that holds the start."""
+        with _lock:
+            return self._draft(scope, whole)
+
+    def _draft(self, scope: Scope | None, whole: bool) -> tuple[core.Input, core.Draft, Node]:
         chain = self._chain()
         if any(node.kind and trust.needs_replay(node.kind) for node in chain):
             self._compare_with_pillow(chain)
@@ -157,7 +175,7 @@ class Node:
     def replay(self) -> Core:
         """The pixels, by Pillow's own calls."""
         pixels = None
-        with suspended():
+        with _lock, suspended():
             for node in reversed(self._chain()):
                 if node.call is not None:
                     pixels = node.call(pixels)

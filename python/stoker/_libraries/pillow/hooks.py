@@ -184,12 +184,9 @@ def _tobytes(original: Callable[..., Any]) -> Callable[..., Any]:
             if getattr(self, "tile", None):
                 self.load()
             pixels = vars(self).get(_SLOT)
-            if (
-                type(pixels) is PendingCore
-                and pixels.node is not None
-                and (pixels.mode, pixels.size) == (self.mode, self.size)
-            ):
-                return pixels.node.to_bytes()
+            node = pixels.node if type(pixels) is PendingCore else None
+            if node is not None and (node.mode, node.size) == (self.mode, self.size):
+                return node.to_bytes()
         return original(self, *arguments, **options)
 
     return tobytes
