@@ -6,6 +6,7 @@ calls are recorded.
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 import threading
@@ -54,6 +55,11 @@ _IN_A_PIL_RUN = {
     "RandomGrayscale",
     "RandomHorizontalFlip",
     "RandomVerticalFlip",
+}
+_NEVER_DRAW = {
+    *("Compose", "Resize", "CenterCrop", "Pad", "Grayscale", "ImageClassification", "Normalize", "ToPILImage"),
+    *("ToTensor", "PILToTensor", "MaybeToTensor", "MaybePILToTensor", "ToImage", "ToPureTensor"),
+    *("ToDtype", "ConvertImageDtype"),
 }
 _TENSOR_FORMS = {"torch": Form.TENSOR, "torchvision.tv_tensors._image": Form.TV_IMAGE}
 
@@ -148,7 +154,9 @@ class Run:
     def compare(self, ours: Callable[[], Any], given: Any) -> Any:
         """Makes one sample both ways from the same draws, and returns the library's."""
         assert self.recipe is not None
-        with generators.preserved():
+        # Unless the steps draw, the generators may be another thread's to use.
+        may_draw = not _NEVER_DRAW.issuperset(self.recipe.names)
+        with generators.preserved() if may_draw else contextlib.nullcontext():
             made, our_draws = ours(), generators.fingerprint()
         with suspended():
             theirs = functools.reduce(lambda value, step: step(value), self.steps, given)
@@ -157,7 +165,7 @@ class Run:
         same = (isinstance(made, Image.Image) or type(made) is type(theirs)) and self._described(
             made
         ) == self._described(theirs)
-        if our_draws == generators.fingerprint() and same:
+        if same and (not may_draw or our_draws == generators.fingerprint()):
             trust.replay_agreed(self.name)
         else:
             trust.turn_off(self.name)

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 import stoker._engine._core as core
-from stoker._torch import generators
 
 
 @functools.lru_cache(maxsize=64)
@@ -25,10 +24,10 @@ class GlobalDraws:
     come before any other code draws.
     """
 
-    def __init__(self, fuses_uniform: bool | None) -> None:
-        self.fuses_uniform = fuses_uniform
+    def __init__(self, fuses_uniform: bool | None, generator: torch.Generator = torch.default_generator) -> None:
+        self.fuses_uniform, self._generator = fuses_uniform, generator
         self._taken: bytes | None = None
-        self._now = bytearray(_torch_state())
+        self._now = bytearray(self._torch_state())
         self._as_tensor = torch.frombuffer(self._now, dtype=torch.uint8)
         self.state = None if fuses_uniform is None else self._now
         self._others: tuple[Any, Any] = None, None
@@ -45,7 +44,7 @@ class GlobalDraws:
                 raise core.Declined("torch gives such a side any stride")
         except core.Declined:
             self._now[:], self._taken = before, None
-            torch.default_generator.set_state(self._as_tensor)
+            self._generator.set_state(self._as_tensor)
             for restore, state in zip((random.setstate, np.random.set_state), self._others):
                 if state is not None:
                     restore(state)  # type: ignore[operator]
@@ -55,15 +54,18 @@ class GlobalDraws:
                 self._taken = None
         return True
 
+    def _torch_state(self) -> bytes:
+        return self._generator.get_state().numpy().tobytes()
+
     def _take(self) -> None:
         if self._taken is None:
-            self._now[:] = self._taken = _torch_state()
+            self._now[:] = self._taken = self._torch_state()
 
     def put_back(self) -> None:
         taken, self._taken = self._taken, None
         # Another thread that has drawn meanwhile must not be made to draw the same again.
-        if taken is not None and taken != self._now and taken == _torch_state():
-            torch.default_generator.set_state(self._as_tensor)
+        if taken is not None and taken != self._now and taken == self._torch_state():
+            self._generator.set_state(self._as_tensor)
 
     def _by_torch(self, draw: Any) -> Any:
         self.put_back()
@@ -73,10 +75,10 @@ class GlobalDraws:
         return drawn
 
     def rand(self) -> float:
-        return torch.rand(1).item()
+        return torch.rand(1, generator=self._generator).item()
 
     def uniform(self, low: float, high: float) -> float:
-        return torch.empty(1).uniform_(low, high).item()
+        return torch.empty(1).uniform_(low, high, generator=self._generator).item()
 
     def logarithms(self, low: float, high: float) -> list[float]:
         return _logarithms(low, high)
@@ -86,16 +88,18 @@ class GlobalDraws:
         return self._exponent_tensor.exp().item()
 
     def permutation(self) -> list[int]:
-        return torch.randperm(4).tolist()
+        return torch.randperm(4, generator=self._generator).tolist()
 
     def randint(self, count: int) -> int:
-        return int(self._by_torch(lambda: torch.randint(count, (1,))))
+        return int(self._by_torch(lambda: torch.randint(count, (1,), generator=self._generator)))
 
     def multinomial(self, weights: list[float]) -> int:
-        return int(self._by_torch(lambda: torch.multinomial(torch.tensor(weights), 1)))
+        return int(self._by_torch(lambda: torch.multinomial(torch.tensor(weights), 1, generator=self._generator)))
 
     def normal(self, count: int) -> Any:
-        return self._by_torch(lambda: torch.empty(count, dtype=torch.float32).normal_().numpy())
+        return self._by_torch(
+            lambda: torch.empty(count, dtype=torch.float32).normal_(generator=self._generator).numpy()
+        )
 
     def _python(self) -> Any:
         if self._others[0] is None:
@@ -117,10 +121,6 @@ class GlobalDraws:
         return np.random.choice(count, picks, replace=not weights, p=weights or None).tolist()
 
 
-def _torch_state() -> bytes:
-    return torch.default_generator.get_state().numpy().tobytes()
-
-
 @functools.cache
 def _fuses_uniform() -> bool | None:
     """How the engine can draw as this torch does, or None if it cannot."""
@@ -128,12 +128,12 @@ def _fuses_uniform() -> bool | None:
     ranges = [(0.08, 1.0), (0.75, 4 / 3), (0.3, 330.0), (1.0, 1.0000001)] * 22
 
     def sample(fuses_uniform: bool | None) -> tuple[list[float], bytes]:
-        with generators.preserved():
-            draws = GlobalDraws(fuses_uniform)
-            draws._take()
-            drawn = core.sample_draws(draws, ranges)
-            draws.put_back()
-            return drawn, _torch_state()
+        # Not from the job's generator, which another thread may be using.
+        draws = GlobalDraws(fuses_uniform, torch.Generator().manual_seed(0))
+        draws._take()
+        drawn = core.sample_draws(draws, ranges)
+        draws.put_back()
+        return drawn, draws._torch_state()
 
     theirs = sample(None)
     return next((fuses for fuses in (True, False) if sample(fuses) == theirs), None)
