@@ -20,6 +20,7 @@ from PIL import Image
 
 import stoker._engine._core as core
 from stoker._fetch import trust
+from stoker._fetch.identity import Library
 from stoker._fetch.scope import Scope, suspended
 from stoker._libraries import known_code
 from stoker._libraries.pillow import files
@@ -70,20 +71,25 @@ Kind = tuple[Form, int, bool]
 class Run:
     """The longest run from the start of `steps`, or with `whole` all of them, whatever layout they leave."""
 
-    def __init__(self, steps: Sequence[Any], kind: Kind, whole: bool, size: tuple[int, int] | None) -> None:
+    def __init__(
+        self, steps: Sequence[Any], kind: Kind, whole: bool, size: tuple[int, int] | None, scope: Scope
+    ) -> None:
         self.steps: Sequence[Any] = ()
         self.recipe: Recipe | None = None
         self.obstacle = ""
         self.warns = False
+        self.is_refused = False  # For now: some library is not as it came.
         self._watch = core.Watch()
         self._arrays: list[tuple[Any, Any]] = []
         self._classes: set[type] = set()
+        self.libraries: list[Library] = []
         with suspended():
-            self._translate(steps, kind, whole, size)
-        self.libraries = known_code.libraries_of(kind.__module__ for kind in self._classes)
+            self._translate(steps, kind, whole, size, scope)
         self.name = "" if self.recipe is None else " + ".join(self.recipe.names)
 
-    def _translate(self, steps: Sequence[Any], kind: Kind, whole: bool, size: tuple[int, int] | None) -> None:
+    def _translate(
+        self, steps: Sequence[Any], kind: Kind, whole: bool, size: tuple[int, int] | None, scope: Scope
+    ) -> None:
         form, channels, interleaved = kind
         builder, best = new_builder(form, channels, size), None
         if form in (Form.TENSOR, Form.TV_IMAGE):
@@ -91,6 +97,11 @@ class Run:
         try:
             for count, step in enumerate(steps, 1):
                 self._note(step)
+                self.libraries = known_code.libraries_of(each.__module__ for each in self._classes)
+                # Translating runs some of the steps, and keeps what they give.
+                if objection := known_code.objection(self.libraries, scope):
+                    self.is_refused, self.obstacle = True, objection
+                    return
                 builder = builder.copy()
                 builder.add(step)
                 # From a tensor or an array, the original may give a view of its input, or write into it.
@@ -191,7 +202,12 @@ def draws() -> GlobalDraws:
 
 
 def find(
-    steps: Sequence[Any], kind: Kind, whole: bool = False, size: tuple[int, int] | None = None, at_once: bool = True
+    steps: Sequence[Any],
+    kind: Kind,
+    scope: Scope,
+    whole: bool = False,
+    size: tuple[int, int] | None = None,
+    at_once: bool = True,
 ) -> Run | None:
     """Unless `at_once`, None at first sight, since steps that are made anew for each sample are not worth it."""
     key = (kind, whole, size, *map(id, steps))
@@ -199,8 +215,10 @@ def find(
     run = None if seen is None else seen[1]
     if run is not None and not run.is_current():
         run = seen = None  # A dataset may change it for every sample, too.
+    if run is not None and run.is_refused and known_code.objection(run.libraries, scope) != run.obstacle:
+        run = None
     if run is None and (at_once or seen is not None):
-        run = Run(steps, kind, whole, size)
+        run = Run(steps, kind, whole, size, scope)
     _runs[key] = steps, run
     if len(_runs) > _MOST_REMEMBERED:
         _runs.pop(next(iter(_runs)), None)
@@ -242,7 +260,9 @@ def apply(
 ) -> tuple[Any, int]:
     """Runs as many of the first steps as can be translated. Returns their result and their count, which may be 0."""
     kind = _kind_of(value)
-    run = None if kind is None else find(steps, kind, at_once=at_once)
+    run = None if kind is None else find(steps, kind, scope, at_once=at_once)
+    if run is not None and run.is_refused:
+        scope.counts.fell_back(type(steps[0]).__name__, run.obstacle)
     if kind is None or run is None or run.recipe is None or (only_whole and len(run.steps) < len(steps)):
         return value, 0
     if objection := run.objection(scope):

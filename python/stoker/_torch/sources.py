@@ -58,7 +58,7 @@ class Leaf:
         self.dataset, self.images, self.transform = dataset, images, dataset.transform
         self.channels = 3 if images is None else images.shape[3]
         size = None if images is None else images.shape[1:3]
-        run = runs.find((self.transform,), (Form.PIL, self.channels, False), whole=True, size=size)
+        run = runs.find((self.transform,), (Form.PIL, self.channels, False), scope, whole=True, size=size)
         assert run is not None
         if run.recipe is None:
             raise UntranslatableError(run.obstacle)
