@@ -72,7 +72,8 @@ def objection_to_compose(compose: Any, scope: Scope) -> str | None:
 
 def objection(libraries: list[Library], scope: Scope) -> str | None:
     for library in libraries:
-        if reason := scope.objection_to(library):
+        # What draws is looked at in every call, which is cheap: a script may fix the draws of one call alone.
+        if reason := library.objection() if library is _TORCH else scope.objection_to(library):
             return reason
     hooks: Any = sys.modules["torch.nn.modules.module"]
     if hooks._global_forward_hooks or hooks._global_forward_pre_hooks:
