@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import functools
+import math
 import threading
 import types
 from collections.abc import Sequence
@@ -33,6 +34,9 @@ from stoker._torch import buffers, generators, pool
 from stoker._torch.draws import GlobalDraws, global_draws
 
 _MOST_REMEMBERED = 128
+_MOST_WATCHED_VALUES = 256
+_MOST_PIXELS_TO_COPY = 1 << 16
+_CROPS = ("RandomCrop", "CenterCrop", "RandomResizedCrop", "RandomResizedCropAndInterpolation")
 _CONSTANT = (
     type(None),
     bool,
@@ -131,6 +135,8 @@ class Run:
         if isinstance(thing, _CONSTANT):
             return
         if isinstance(thing, (torch.Tensor, np.ndarray)):
+            if math.prod(thing.shape) > _MOST_WATCHED_VALUES:
+                raise UntranslatableError("a transform holds a large array")
             self._arrays.append((thing, thing.tolist()))
         elif isinstance(thing, (list, dict, tuple)):
             if not isinstance(thing, tuple):
@@ -244,10 +250,13 @@ def _kind_of(value: Any) -> Kind | None:
     return None
 
 
-def _node_of(value: Any, kind: Kind, scope: Scope) -> Node | None:
+def _node_of(value: Any, kind: Kind, scope: Scope, starts_with_crop: bool) -> Node | None:
     if kind[0] is Form.PIL:
         pixels = pending_core(value, scope)
         if pixels is None or pixels.size[0] * pixels.size[1] > (files.max_pixels() or 1 << 62):
+            return None
+        # A real image has to be copied, which for a patch of a large one costs more than all else.
+        if pixels.node is None and starts_with_crop and pixels.size[0] * pixels.size[1] > _MOST_PIXELS_TO_COPY:
             return None
         return pixels.node or Node.of_core(pixels.real)
     # Through DLPack, since `numpy()` would leave the tensor unable to grow.
@@ -268,7 +277,7 @@ def apply(
     if objection := run.objection(scope):
         scope.counts.fell_back(run.recipe.names[0], objection)
         return value, 0
-    node = _node_of(value, kind, scope)
+    node = _node_of(value, kind, scope, run.recipe.names[0] in _CROPS)
     if node is None or (run.recipe.form is Form.PIL and "transparency" in value.info):
         return value, 0
     make = functools.partial(_record if run.recipe.form is Form.PIL else _make, run, node, value, scope)

@@ -98,6 +98,9 @@ def resize(image: PendingCore, size: Any, resample: Any, box: Any) -> Step:
     (left, top, right, bottom), size = array.array("f", box), _size(*size)
     if not (0 <= left < right <= image.size[0] and 0 <= top < bottom <= image.size[1]):
         raise ValueError(box)
+    pixels_read = size[0] * size[1] if resample == Image.Resampling.NEAREST else (right - left) * (bottom - top)
+    if image.node is None and 4 * pixels_read < image.size[0] * image.size[1]:
+        raise UnrecordableError("")  # A real image would have to be copied whole.
     if left % 1 == top % 1 == 0 and (right - left, bottom - top) == size:
         return _window(image, int(left), int(top), size, 0)
     op = core.resize_op(core.Size(*size), _FILTERS[resample], core.Arithmetic.PILLOW, (left, top, right, bottom))
