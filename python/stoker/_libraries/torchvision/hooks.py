@@ -78,8 +78,10 @@ def _convert_beside(steps: Sequence[Any], values: tuple[Any, ...], scope: Scope)
     """The image in one pass. The library converts whatever is beside it, with a speck in its place."""
     image = values[0]
     # A plain tensor is taken for the image only if there is no other.
-    if type(image) is torch.Tensor or not all(
-        type(step).__module__.startswith("torchvision.transforms.v2") for step in steps
+    if (
+        type(image) is torch.Tensor
+        or not isinstance(image, (Image.Image, torch.Tensor))
+        or not all(type(step).__module__.startswith("torchvision.transforms.v2") for step in steps)
     ):
         return None
     made, count = runs.apply(steps, image, scope, only_whole=True)
