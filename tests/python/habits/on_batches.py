@@ -236,7 +236,7 @@ def other_options_of_the_loader():
 
 @habit(native="TensorDataset")
 def tensor_datasets():
-    shapes = (), (1,), (1, 5, 5), (3, 1, 1), (0,), (3, 160, 160)
+    shapes = (), (1,), (1, 5, 5), (3, 1, 1), (3, 160, 160)
     columns = [torch.rand(12, *shape) for shape in shapes]
     dataset = data.TensorDataset(*columns, columns[2] > 0.5, columns[2].half(), columns[2].to(torch.uint16))
     for batch in with_and_without_workers(dataset, shuffle=True, batch_size=11):
@@ -248,8 +248,13 @@ def tensor_datasets():
 @habit(native=None)
 def tensor_datasets_of_other_layouts():
     images = torch.rand(9, 3, 4, 4)
-    columns = images.to(memory_format=torch.channels_last), images.mT, images.to(torch.float8_e4m3fn), images.cfloat().conj()
-    for column in columns:
+    columns = (
+        images.to(memory_format=torch.channels_last),
+        images.mT,
+        images.to(torch.float8_e4m3fn),
+        images.cfloat().conj(),
+    )
+    for column in (*columns, torch.zeros(9, 0)):
         yield from loader(data.TensorDataset(column))
     yield from loader(data.TensorDataset(images.requires_grad_()))
 

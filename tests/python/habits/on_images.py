@@ -132,7 +132,10 @@ def statistics(path):
 def statistics_under_a_mask(path):
     drawn = small(path)
     ImageDraw.Draw(drawn).line((0, 0, 9, 9))
-    masks = (lambda: small(path).convert("L").point(lambda level: 255 * (level > 99)), lambda: Image.new("L", (32, 24), 9))
+    masks = (
+        lambda: small(path).convert("L").point(lambda level: 255 * (level > 99)),
+        lambda: Image.new("L", (32, 24), 9),
+    )
     return [
         (ImageStat.Stat(image, mask()).sum, ImageOps.equalize(image, mask()), ImageOps.autocontrast(image, mask=mask()))
         for image in (drawn, small(path))
@@ -269,12 +272,21 @@ def one_enhancer_serves_many_factors(path):
 
 @sample_habit
 def mixed_up(path):
-    return Image.blend(small(path), small(path).rotate(180), 0.3), Image.blend(Image.new("RGB", (32, 24)), small(path), 2)
+    return Image.blend(small(path), small(path).rotate(180), 0.3), Image.blend(
+        Image.new("RGB", (32, 24)), small(path), 2
+    )
 
 
 @sample_habit
 def odd_arguments(path):
-    boxes = (1.5, 2.5, 20.4, 9.6), np.array([1, 2, 9, 9]), (9, 9, 9, 9), (9, 9, 1, 1), (200, 200, 210, 210), (-9, -9, 0, 0)
+    boxes = (
+        (1.5, 2.5, 20.4, 9.6),
+        np.array([1, 2, 9, 9]),
+        (9, 9, 9, 9),
+        (9, 9, 1, 1),
+        (200, 200, 210, 210),
+        (-9, -9, 0, 0),
+    )
     sizes = [9, 9], np.array([9, 9]), (0, 0), (-1, 4), (9.0, 9.0), (1, 1), torch.tensor([5, 6])
     image = rgb(path)
     return [attempt(image.crop, box) for box in boxes], [attempt(image.resize, size) for size in sizes]
@@ -350,3 +362,23 @@ def a_subclass_of_image():
 
     transform = recipe()
     yield from loader(Files(sample), collate_fn=describe)
+
+
+@sample_habit
+def masks_with_palettes(path):
+    mask = Image.open(io.BytesIO(encoded(rgb(path).quantize(9), "PNG", transparency=2)))
+    moved = mask.resize((90, 70)).crop((-3, 4, 50, 50)).transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    recoloured, before = mask.resize((80, 80)), mask.resize((70, 70))
+    recoloured.putpalette(range(27))
+    mask.putpalette([9] * 27)
+    padded = ImageOps.expand(moved, 3, 255), moved.rotate(9), F.pil_to_tensor(moved), moved.getpalette()
+    return padded, [each.convert("RGBA") for each in (moved, recoloured, before)]
+
+
+@sample_habit
+def colours_are_counted(path):
+    def mask():
+        return rgb(path).point(lambda level: 255 * (level > 128))
+
+    moved = mask().rotate(30), mask().crop((-9, -9, 40, 40)), ImageOps.expand(mask(), 3), Image.new("RGB", (3, 3))
+    return [(each.getcolors(), each.getbbox(), each.quantize(4), each.convert("RGBA")) for each in moved]

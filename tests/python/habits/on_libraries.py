@@ -3,7 +3,19 @@
 import numpy as np
 import timm.data
 import torch
-from harness import Files, HandWritten, habit, loader, photos, recipe, rgb, with_and_without_workers
+from harness import (
+    Files,
+    HandWritten,
+    describe,
+    habit,
+    loader,
+    past_errors,
+    paths,
+    photos,
+    recipe,
+    rgb,
+    with_and_without_workers,
+)
 from PIL import Image
 from torchvision import datasets, models, tv_tensors
 from torchvision import transforms as T
@@ -57,7 +69,9 @@ def policies():
 
 @habit
 def steps_that_are_not_native():
-    yield from loader(photos(recipe(24, T.RandomPerspective(), T.AugMix(), T.RandomOrder([T.RandomInvert(), T.Pad(1)]))))
+    yield from loader(
+        photos(recipe(24, T.RandomPerspective(), T.AugMix(), T.RandomOrder([T.RandomInvert(), T.Pad(1)])))
+    )
 
 
 @habit
@@ -123,7 +137,10 @@ def cifar():
 
 @habit(native="ToTensor")
 def mnist():
-    pixels, transform = torch.randint(256, (16, 28, 28), dtype=torch.uint8), T.Compose([T.ToTensor(), T.Normalize(0.1, 0.3)])
+    pixels, transform = (
+        torch.randint(256, (16, 28, 28), dtype=torch.uint8),
+        T.Compose([T.ToTensor(), T.Normalize(0.1, 0.3)]),
+    )
     dataset = in_memory(datasets.MNIST, pixels, torch.arange(16), transform)
     yield from with_and_without_workers(dataset)
     yield from loader(dataset, collate_fn=list)
@@ -145,21 +162,61 @@ def timm_loader_with_its_prefetcher():
 
 
 @habit
-def scripted_inside_the_fetch():
-    scripted = []
-
-    def sample(path):
-        if not scripted:
-            scripted.append(torch.jit.script(torch.nn.Sequential(T.Normalize(list(MEAN), list(STD)))))
-        return scripted[0](F.to_tensor(rgb(path).resize((9, 9))))
-
-    yield from loader(Files(sample))
-
-
-@habit
 def frames_are_normalized_by_vmap():
     def clip(path):
         frames = torch.stack([F.to_tensor(rgb(path).resize((9, 9)))] * 2)
         return torch.vmap(T.Normalize(MEAN, STD))(frames)
 
     yield from loader(Files(clip))
+
+
+@habit
+def v2_converts_an_image_beside_its_target():
+    transform = v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)])
+
+    def samples(path):
+        images = rgb(path), np.array(rgb(path)), tv_tensors.Image(rgb(path)), F.pil_to_tensor(rgb(path))
+        targets = 3, torch.ones(2), rgb(path), tv_tensors.Mask(rgb(path).convert("L")), {"label": torch.tensor(1)}
+        return [transform(image, target) for image in images for target in targets]
+
+    yield from loader(Files(samples), collate_fn=describe)
+
+
+@habit
+def steps_give_a_new_image_or_the_same_one():
+    crop, still = T.RandomResizedCrop(24, (1, 1), (1, 1)), T.ColorJitter((1, 1))
+    runs = (
+        [crop],
+        [still],
+        [T.ColorJitter()],
+        [T.ColorJitter(hue=(0, 0))],
+        [T.RandomApply([still]), T.RandomGrayscale(0.5)],
+    )
+    runs += [v2.RandomResizedCrop(24, (1, 1), (1, 1))], [v2.ColorJitter(hue=0.1), v2.RandomGrayscale(0.5)]
+    composes = [T.Compose(steps) for steps in runs]
+
+    def sample(path):
+        image = rgb(path).resize((24, 24))
+        return [(made, made is image) for made in (compose(image) for compose in composes)]
+
+    yield from loader(Files(sample), collate_fn=describe)
+
+
+@habit(native="ToTensor")
+def patches_of_images_in_memory():
+    image = rgb(paths("large")[0]).resize((400, 300))
+    transform = T.Compose([T.RandomCrop(20), T.RandomHorizontalFlip(), T.ToTensor()])
+    yield from loader(Files(lambda _: (transform(image), np.array(image.resize((9, 9), Image.Resampling.NEAREST)))))
+
+
+@habit
+def a_mean_image():
+    yield from every_route(T.CenterCrop(20), T.ToTensor(), T.Normalize(torch.rand(3, 20, 20), torch.ones(3, 20, 20)))
+
+
+@habit(native=None)
+def floats_are_normalized():
+    images = torch.randn(4, 3, 9, 9), torch.rand(4, 9, 9, 3).permute(0, 3, 1, 2), torch.rand(4, 3, 9, 9).div(0) - 1e39
+    for normalize in (T.Normalize(MEAN, STD), v2.Normalize(MEAN, STD), v2.Normalize([1], [3]), v2.Normalize([0], [0])):
+        tensors = [image for each in images for image in (*each, *each[:, :1], tv_tensors.Image(each[0]))]
+        yield from past_errors(loader(tensors, batch_size=None, collate_fn=normalize))

@@ -1,6 +1,7 @@
 """Subclasses of the loader, iterable datasets, threads, and loops that end early."""
 
 import concurrent.futures
+import gc
 import itertools
 import multiprocessing
 import queue
@@ -9,7 +10,20 @@ import sys
 import threading
 
 import torch
-from harness import LARGE, Files, HandWritten, habit, large, loader, paths, photos, recipe, rgb, with_and_without_workers
+from harness import (
+    LARGE,
+    Files,
+    HandWritten,
+    describe,
+    habit,
+    large,
+    loader,
+    paths,
+    photos,
+    recipe,
+    rgb,
+    with_and_without_workers,
+)
 from torch.utils import data
 from torchvision import transforms as T
 from torchvision.transforms import functional as F
@@ -210,3 +224,18 @@ def threads_inside_getitem_share_an_image():
     sys.setswitchinterval(1e-6)
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         yield from loader(Files(tiles, "large"))
+
+
+@habit(leaves_early=True)
+def a_forked_process_finishes_the_epoch():
+    def finish():
+        results.put(describe(list(batches.pop())))
+        gc.collect()
+
+    batches, results = [iter(loader(large()))], multiprocessing.SimpleQueue()
+    yield next(batches[0]), next(batches[0])
+    process = multiprocessing.Process(target=finish)
+    process.start()
+    yield results.get()
+    process.join()
+    yield process.exitcode, list(batches[0])

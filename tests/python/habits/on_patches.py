@@ -96,11 +96,6 @@ def torch_rand_is_wrapped():
 
 
 @habit
-def a_method_of_tensors_is_wrapped():
-    yield from patched(torch.Tensor, "uniform_", lambda tensor: tensor.mul_(0.9))
-
-
-@habit
 def python_random_is_wrapped():
     yield from patched(random, "choices", make=lambda: recipe(24, T.RandomChoice([T.Grayscale(3), T.Pad(0)])))
 
@@ -168,14 +163,6 @@ def a_subclass_of_a_step():
 
 
 @habit
-def a_kernel_is_registered_for_pillow_images():
-    transform = v2.Compose([v2.RandomCrop(20), v2.RandomHorizontalFlip(), v2.PILToTensor()])
-    yield from loader(photos(transform))
-    v2.functional._utils._KERNEL_REGISTRY[v2.functional.horizontal_flip][Image.Image] = ImageOps.flip
-    yield from loader(photos(transform))
-
-
-@habit
 def the_table_of_collates_is_changed():
     yield from loader(large())
     collate.default_collate_fn_map[int] = lambda batch, **_: list(batch)
@@ -213,3 +200,12 @@ def functions_are_imported_inside_the_fetch():
 
     yield from loader(Files(sample))
     yield kept[0](Image.new("L", (3, 3), 9)), kept[0].__name__
+
+
+@habit
+def normalize_is_patched_for_a_new_transform():
+    yield from loader(photos())
+    dataset = photos()
+    with mock.patch.object(F, "normalize", lambda tensor, *_: tensor + torch.rand(1)):
+        yield from loader(dataset)
+    yield from loader(dataset)

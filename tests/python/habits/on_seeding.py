@@ -4,7 +4,18 @@ import random
 
 import numpy as np
 import torch
-from harness import Files, HandWritten, habit, large, loader, photos, recipe, rgb, sample_habit, with_and_without_workers
+from harness import (
+    Files,
+    HandWritten,
+    habit,
+    large,
+    loader,
+    photos,
+    recipe,
+    rgb,
+    sample_habit,
+    with_and_without_workers,
+)
 from torch.utils import data
 from torchvision import transforms as T
 from torchvision.transforms import functional as F
