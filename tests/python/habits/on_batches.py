@@ -5,7 +5,6 @@ import copy
 import dataclasses
 import io
 import multiprocessing
-import resource
 
 import numpy as np
 import torch
@@ -259,14 +258,7 @@ def tensor_datasets_of_other_layouts():
     yield from loader(data.TensorDataset(images.requires_grad_()))
 
 
-@habit(native=None)
-def a_buffer_of_large_samples_needs_no_descriptors():
-    class Shuffled(data.IterableDataset):
-        def __iter__(self):
-            buffer = [torch.zeros(1 << 18)]
-            yield buffer.pop()
-            buffer += [torch.zeros(1 << 17) for _ in range(150)]
-            yield rgb(paths()[0]).size, len(buffer)
-
-    resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
-    yield from loader(Shuffled(), 1, batch_size=None)
+@habit
+def shared_through_the_file_system():
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    yield list(loader(large(), 1))

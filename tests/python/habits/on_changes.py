@@ -3,12 +3,25 @@
 import copy
 import multiprocessing
 import os
+import pathlib
 import pickle
 import shutil
 
 import numpy as np
 import torch
-from harness import Files, HandWritten, habit, large, loader, paths, photos, recipe, rgb, with_and_without_workers
+from harness import (
+    Files,
+    HandWritten,
+    habit,
+    large,
+    loader,
+    past_errors,
+    paths,
+    photos,
+    recipe,
+    rgb,
+    with_and_without_workers,
+)
 from torch.utils import data
 from torchvision import transforms as T
 from torchvision import tv_tensors
@@ -236,3 +249,13 @@ def the_return_type_of_v2_is_set():
     with tv_tensors.set_return_type("TVTensor"):
         yield from with_and_without_workers(dataset)
     yield from loader(dataset)
+
+
+@habit
+def paths_of_every_kind():
+    shutil.copytree("photos", folder := os.fsdecode(b"caf\xe9 \xe4\xb8\xad"))
+    dataset = ImageFolder(folder, recipe())
+    samples = dataset.samples
+    for kind in (str, pathlib.Path, os.fsencode, lambda path: None, lambda path: path + "\0"):
+        dataset.samples = [(kind(path), label) for path, label in samples]
+        yield from past_errors(loader(dataset))

@@ -3,6 +3,7 @@
 import builtins
 import functools
 import random
+from multiprocessing.reduction import ForkingPickler
 from unittest import mock
 
 import torch
@@ -209,3 +210,27 @@ def normalize_is_patched_for_a_new_transform():
     with mock.patch.object(F, "normalize", lambda tensor, *_: tensor + torch.rand(1)):
         yield from loader(dataset)
     yield from loader(dataset)
+
+
+@habit(native=None)
+def pillow_is_patched_from_the_start():
+    opened, real_open, real_resize = [], Image.open, Image.Image.resize
+    Image.open = lambda file, **options: opened.append(type(file)) or real_open(file, **options)
+    Image.Image.resize = lambda image, size, *_, **__: real_resize(image, size, random.choice([2, 3]))
+    yield from loader(HandWritten())
+    yield opened
+
+
+@habit
+def open_is_patched_from_the_start():
+    opened, real_open = [], Image.open
+    Image.open = lambda file, **options: opened.append(type(file)) or real_open(file, **options)
+    yield from loader(HandWritten())
+    yield opened
+
+
+@habit(native=None)
+def tensors_are_pickled_by_value():
+    for kind in torch._storage_classes:
+        ForkingPickler._extra_reducers.pop(kind, None)
+    yield list(loader(large(), 1))

@@ -1,7 +1,7 @@
 """Runs habits, in the working folder, and prints what each could see.
 
-With a habit's name, it is that habit's script. With none, it reads names and folders from its input, and runs each habit
-in two forked children, as stock and as `--fix` has it, so that torch is imported only once.
+With a habit's name, it is that habit's script. With none, it reads names and folders from its input, and runs each
+habit in two forked children, as stock and as `--fix` has it, so that torch is imported only once.
 """
 
 import contextlib
