@@ -176,7 +176,7 @@ def v2_converts_an_image_beside_its_target():
 
     def samples(path):
         images = rgb(path), np.array(rgb(path)), tv_tensors.Image(rgb(path)), F.pil_to_tensor(rgb(path))
-        targets = 3, torch.ones(2, 2), rgb(path), tv_tensors.Mask(rgb(path).convert("L")), {"label": torch.tensor(1)}
+        targets = 3, torch.ones(2, 2), rgb(path), tv_tensors.Mask(rgb(path).convert("L")), {"label": 1}
         return [transform(image, target) for image in images for target in targets]
 
     yield from loader(Files(samples), collate_fn=describe)

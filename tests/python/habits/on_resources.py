@@ -28,7 +28,7 @@ def a_buffer_of_large_samples_needs_no_descriptors():
     yield from loader(Shuffled(), 1, batch_size=None)
 
 
-@habit(native="Image.resize")
+@habit(native=None)
 def thumbnails_do_not_hold_their_sources():
     def preload(_):
         tracemalloc.start()
