@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Callable
 
+from stoker._fetch.identity import Library
 from stoker._probe.signals import raise_if_from_handler
 
 _REPLAYS = 2
 
 _trials: dict[str, Callable[[], bool]] = {}
+_tried_through: dict[str, Sequence[Library]] = {}
 _passed: set[str] = set()
 _off: dict[str, str] = {}
 _replays: dict[str, int] = {}
@@ -23,13 +25,17 @@ _news: list[tuple[str, str | None]] = []
 _on_trial: list[int] = []  # Threads.
 
 
-def add_trial(kind: str, trial: Callable[[], bool]) -> None:
-    _trials[kind] = trial
+def add_trial(kind: str, trial: Callable[[], bool], through: Sequence[Library] = ()) -> None:
+    """It waits while one of the libraries that it calls is patched, since it would run the script's own code."""
+    _trials[kind], _tried_through[kind] = trial, through
 
 
 def objection(kind: str) -> str | None:
     """Why this kind of call must be left to its library, if it must."""
     if kind not in _passed:
+        for library in _tried_through.get(kind, ()):
+            if reason := library.objection():
+                return reason
         _passed.add(kind)  # The trial itself makes such calls.
         agrees = False
         try:

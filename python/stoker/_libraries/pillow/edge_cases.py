@@ -7,9 +7,10 @@ import io
 import operator
 from typing import Any, Callable
 
-from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps, JpegImagePlugin
 
 from stoker._fetch import trust
+from stoker._fetch.identity import Library
 from stoker._fetch.scope import Scope, suspended
 from stoker._libraries.pillow import trials
 
@@ -53,7 +54,7 @@ _CASES: dict[str, list[Call]] = {
 
 
 def _outcome(file: bytes, call: Call) -> Any:
-    opened = Image.open(io.BytesIO(file), formats=["JPEG"])
+    opened = JpegImagePlugin.JpegImageFile(io.BytesIO(file))  # Scripts patch `Image.open`.
     result = call(opened)
     state = {name: value for name, value in vars(opened).items() if name not in ("im", "_im", "pyaccess")}
     return result.tobytes(), type(result), result.mode, result.size, result.info, state.keys(), opened.tile
@@ -68,7 +69,7 @@ def agrees(calls: list[Call]) -> bool:
         return [_outcome(file, call) for call in calls] == theirs
 
 
-def add_trials() -> None:
+def add_trials(*through: Library) -> None:
     for kind, calls in _CASES.items():
-        trust.add_trial(kind, functools.partial(agrees, calls))
-    trust.add_trial("Image.resize", lambda: trials.pass_order() is not None and agrees(_CASES["Image.resize"]))
+        trust.add_trial(kind, functools.partial(agrees, calls), through)
+    trust.add_trial("Image.resize", lambda: trials.pass_order() is not None and agrees(_CASES["Image.resize"]), through)
