@@ -22,12 +22,13 @@ _HOOKS = {
     "PIL.ImageFile": "stoker._libraries.pillow.hooks",
     "torchvision.transforms": "stoker._libraries.torchvision.hooks",
 }
+_MOST_HELD_PIXELS = 1 << 25
 _prepared: dict[str, Callable[[], None]] = {}
 
 
 class Pending(Protocol):
     def settle(self) -> None:
-        """It is still alive at the end of the fetch in which it was recorded."""
+        """It is still alive long after it was recorded, or at the end of that fetch."""
 
 
 class _Current(threading.local):
@@ -45,6 +46,7 @@ class Scope:
         self.outliving: weakref.WeakSet[Pending] = weakref.WeakSet()
         # How often the latest file's pixels were asked for. A dataset of many views asks again for the next file's too.
         self.uses_of_last_file = [0]
+        self._held_pixels = 0
         self._threads = threads
         self._objections: dict[Library, str | None] = {}
         self._outer: Scope | None = None
@@ -59,6 +61,17 @@ class Scope:
             self._objections[library] = library.objection()
         return self._objections[library]
 
+    def hold(self, pixels: int) -> None:
+        """Told of each new source. A fetch that makes many thumbnails must not keep all their sources till its end."""
+        if self._held_pixels > _MOST_HELD_PIXELS:
+            self._settle()
+        self._held_pixels += pixels
+
+    def _settle(self) -> None:
+        self._held_pixels = 0
+        while self.outliving:
+            self.outliving.pop().settle()
+
     def __enter__(self) -> Scope:
         if len(_prepared) < len(_HOOKS):
             _import_hooks(self.counts)
@@ -71,8 +84,7 @@ class Scope:
 
     def __exit__(self, *error: object) -> None:
         try:
-            while self.outliving:
-                self.outliving.pop().settle()
+            self._settle()
         finally:
             current.scope, self._outer = self._outer, None
             patches.end_fetch()

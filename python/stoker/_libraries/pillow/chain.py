@@ -76,6 +76,8 @@ class Node:
 
     @classmethod
     def of_input(cls, source: core.Input, mode: str, decode: Callable[[Core], Core] | None = None) -> Node:
+        if current.scope is not None:
+            current.scope.hold(source.size[0] * source.size[1])
         node = cls("" if decode is None else DECODE, source.size, mode, None, (), decode)
         node.input = source
         return node
