@@ -200,6 +200,12 @@ _runs: dict[tuple[Any, ...], tuple[Sequence[Any], Run | None]] = {}
 _local = threading.local()
 
 
+def forget() -> None:
+    """A transform may hold a model or a dataset, which the script means to free."""
+    global _runs
+    _runs = {}
+
+
 def draws() -> GlobalDraws:
     if not hasattr(_local, "draws"):
         _local.draws = global_draws()
@@ -227,7 +233,7 @@ def find(
         run = Run(steps, kind, whole, size, scope)
     _runs[key] = steps, run
     if len(_runs) > _MOST_REMEMBERED:
-        _runs.pop(next(iter(_runs)), None)
+        _runs.pop(next(iter(_runs), key), None)
     return run
 
 

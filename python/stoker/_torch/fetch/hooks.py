@@ -81,8 +81,14 @@ def _new_link(collate: Callable[[Any], Any], workers: int, total: Counts | None)
     if workers:
         _warm_up()
     else:
-        weakref.finalize(link, pool.clear).atexit = False
+        weakref.finalize(link, _release).atexit = False
     return link
+
+
+def _release() -> None:
+    pool.clear()
+    if hasattr(runs := sys.modules.get("stoker._libraries.runs"), "forget"):
+        runs.forget()  # type: ignore[union-attr]
 
 
 def _warm_up() -> None:
