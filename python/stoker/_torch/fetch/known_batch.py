@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import io
+import os
 from typing import Any, Callable, NamedTuple
 
 import torch
@@ -63,6 +64,8 @@ def make_batch(images: Images, indices: Any, is_batched: bool, collate: Callable
         raise_if_from_handler(error)
         return NotImplemented
     if not samples or any(leaf.run.warns for leaf in images.leaves):
+        return NotImplemented
+    if not all(each.leaf.images is not None or isinstance(each.item, (str, bytes, os.PathLike)) for each in samples):
         return NotImplemented
     shape = _shape_in_place(images.leaves, collate) if is_batched else None
     if shape is None and any(leaf.recipe.interleaved is None for leaf in images.leaves):
