@@ -1,9 +1,11 @@
 """A pytest plugin for another library's suite. It writes down each test's outcome, and can run each inside a fetch."""
 
 import contextlib
+import gc
 import json
 import random
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +40,20 @@ def new_scope():
 
 
 class Recorder:
+    """It keeps a journal with a line for each test, from which a run that was cut short goes on."""
+
     def __init__(self, file, in_fetch):
-        self.file, self.in_fetch = file, in_fetch
-        self.outcomes, self.native, self.fallbacks = {}, {}, {}
+        self.file, self.in_fetch, self.journal = file, in_fetch, file.with_suffix(".journal")
+        self.journal.touch()
+        self.outcome, self.native, self.fallbacks = None, Counter(), Counter()
+
+    def entries(self):
+        return [json.loads(line) for line in self.journal.read_text().splitlines()]
+
+    def note(self, test):
+        with self.journal.open("a") as journal:
+            journal.write(json.dumps([test, self.outcome, self.native, self.fallbacks]) + "\n")
+        self.outcome, self.native, self.fallbacks = None, Counter(), Counter()
 
     @contextlib.contextmanager
     def fetch(self):
@@ -52,17 +65,25 @@ class Recorder:
             with scope:
                 yield
         finally:
-            for call, times in scope.counts.native.items():
-                self.native[call] = self.native.get(call, 0) + times
+            self.native.update(scope.counts.native)
             for fallback, times in scope.counts.fallbacks.items():
-                self.fallbacks[fallback.call] = self.fallbacks.get(fallback.call, 0) + times
+                self.fallbacks[fallback.call] += times
 
     def pytest_collectstart(self):
         seed()
 
     def pytest_collectreport(self, report):
         if not report.passed:
-            self.outcomes[report.nodeid] = "error" if report.failed else "skipped"
+            self.outcome = "error" if report.failed else "skipped"
+            self.note(report.nodeid)
+
+    def pytest_collection_modifyitems(self, items):
+        done = {test for test, *_ in self.entries()}
+        items[:] = [item for item in items if item.nodeid not in done]
+
+    def pytest_collection_finish(self):
+        # Otherwise each full collection of garbage walks through tens of thousands of tests.
+        gc.freeze()
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self):
@@ -77,17 +98,22 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report):
         if hasattr(report, "wasxfail"):
-            self.outcomes[report.nodeid] = "xpassed" if report.passed else "xfailed"
+            self.outcome = "xpassed" if report.passed else "xfailed"
         elif report.when == "call" or report.skipped:
-            self.outcomes[report.nodeid] = report.outcome
+            self.outcome = report.outcome
         elif report.failed:
-            self.outcomes[report.nodeid] = "error"
+            self.outcome = "error"
+        if report.when == "teardown":
+            self.note(report.nodeid)
 
     def pytest_sessionfinish(self, exitstatus):
         # A run that was cut short must not pass for a whole one.
-        if exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-            partial = self.file.with_suffix(".partial")
-            partial.write_text(
-                json.dumps({"outcomes": self.outcomes, "native": self.native, "fallbacks": self.fallbacks})
-            )
-            partial.replace(self.file)
+        if exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            return
+        outcomes, native, fallbacks = {}, Counter(), Counter()
+        for test, outcome, ran, fell_back in self.entries():
+            outcomes[test] = outcome
+            native.update(ran)
+            fallbacks.update(fell_back)
+        self.journal.write_text(json.dumps({"outcomes": outcomes, "native": native, "fallbacks": fallbacks}))
+        self.journal.replace(self.file)
