@@ -1,4 +1,4 @@
-"""Things that are done with Pillow's images give the same inside a fetch. They hold for older releases too."""
+"""Things that are done with Pillow and torchvision give the same inside a fetch, with older releases too."""
 
 import copy
 import io
@@ -7,7 +7,10 @@ import warnings
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
+from torchvision import transforms
+from torchvision.transforms._presets import ImageClassification
 
 from stoker._fetch.scope import Scope
 
@@ -130,3 +133,14 @@ def test_real_pixels_are_counted_under_a_pending_mask(mask):
     counts_of_the_same(
         lambda image: Image.linear_gradient("L").crop((0, 0, *image.size)).convert("RGBA").histogram(mask(image))
     )
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
+@pytest.mark.parametrize(
+    "transform", [transforms.Normalize([0.4] * 3, [0.2] * 3), ImageClassification(crop_size=4, resize_size=6)]
+)
+def test_a_patched_transform_can_be_scripted(transform):
+    image = torch.rand(3, 8, 8, generator=torch.Generator().manual_seed(0))
+    with Scope():
+        scripted = torch.jit.script(transform)
+    assert torch.equal(scripted(image), transform(image))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
+import types
 from collections.abc import Sequence
 from typing import Any, Callable
 
@@ -30,19 +32,21 @@ def _native(stand_in: Function) -> Callable[[Function], Function]:
         takes = stand_in.__code__.co_varnames[1 : stand_in.__code__.co_argcount]
         needs = len(takes) - len(stand_in.__defaults__ or ())
         most = sys.maxsize if stand_in is _compose_v2 else len(takes)
+        is_compiling, this_thread = _is_compiling, current  # `call` does not see this module's names.
 
         def fits(given: int, options: dict[str, Any]) -> bool:
             return given <= most and {*takes[given:needs]} <= options.keys() <= {*takes[given:]}
 
-        @functools.wraps(original)
         def call(*arguments: Any, **options: Any) -> Any:
-            if not _is_compiling() and (scope := current.scope) is not None and fits(len(arguments), options):
+            if not is_compiling() and (scope := this_thread.scope) is not None and fits(len(arguments), options):
                 result = stand_in(scope, *arguments, **options)
                 if result is not NotImplemented:
                     return result
             return original(*arguments, **options)
 
-        return call
+        # `torch.jit.script` compiles the original's source, but looks its names up in the globals of what it is given.
+        home = getattr(inspect.unwrap(original), "__globals__", globals())
+        return functools.wraps(original)(types.FunctionType(call.__code__, home, closure=call.__closure__))
 
     return replace
 
