@@ -67,7 +67,7 @@ class Recorder:
         finally:
             self.native.update(scope.counts.native)
             for fallback, times in scope.counts.fallbacks.items():
-                self.fallbacks[fallback.call] += times
+                self.fallbacks[f"{fallback.call}: {fallback.reason}"] += times
 
     def pytest_collectstart(self):
         seed()
