@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from torchvision import transforms
 from torchvision.transforms._presets import ImageClassification
 
+from stoker._fetch import trust
 from stoker._fetch.scope import Scope
 
 
@@ -97,6 +98,9 @@ CHAINS = {
     "pickled": (lambda image: pickle.loads(pickle.dumps(image.crop((0, 0, 9, 9)))), "crop"),
     "copied": (lambda image: copy.deepcopy(image.crop((0, 0, 9, 9))), "crop"),
     "split": (lambda image: image.transpose(1).split(), "transpose"),
+    "merged": (lambda image: Image.merge("RGB", image.split()[::-1]), "merge"),
+    "reduced": (lambda image: image.resize((9, 7), 3, reducing_gap=2), "reduce"),
+    "fitted": (lambda image: ImageOps.fit(image, (20, 20), 1), "resize"),
     "drawn on": (drawn_on, "crop"),
     "written to": (written_to, "transpose"),
     "closed early": (closed_early, "crop"),
@@ -133,6 +137,18 @@ def test_real_pixels_are_counted_under_a_pending_mask(mask):
     counts_of_the_same(
         lambda image: Image.linear_gradient("L").crop((0, 0, *image.size)).convert("RGBA").histogram(mask(image))
     )
+
+
+@pytest.mark.parametrize("call", [Image.Image.resize, Image.Image.reduce])
+def test_an_argument_may_be_changed_after_the_call(call, monkeypatch):
+    def habit(image):
+        sides = [4, 3]
+        result = call(image, sides)
+        sides[0] = 8
+        return result
+
+    monkeypatch.setattr(trust, "_replays", {})
+    assert not counts_of_the_same(habit).fallbacks
 
 
 @pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")

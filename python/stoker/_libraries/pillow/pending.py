@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Callable, NamedTuple
 
+import numpy as np
 from PIL import Image
 
 import stoker._engine._core as core
@@ -33,13 +34,18 @@ class _Call(NamedTuple):
         return getattr(pixels, self.name)(*self.arguments)
 
 
+def _copied(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Pillow may be given them much later, when the caller has changed its list or array."""
+    return tuple([each.copy() if isinstance(each, (list, np.ndarray)) else each for each in arguments])
+
+
 def _recorded(name: str, kind: str) -> Callable[..., Any]:
     """The core's method `name`, as a step from `calls`."""
     describe = getattr(calls, name)
 
     def method(self: PendingCore, *arguments: Any) -> Any:
         try:
-            return self.then(kind, lambda: describe(self, *arguments), _Call(name, arguments))
+            return self.then(kind, lambda: describe(self, *arguments), _Call(name, _copied(arguments)))
         except UnrecordableError as error:
             reason = str(error)
         return getattr(self.fall_back(kind, reason), name)(*arguments)
