@@ -100,12 +100,12 @@ bool run_here(Work work) {
   return succeeded;
 }
 
-bool write(const Input& input, const Draft& draft, const Pipeline& pipeline, std::uintptr_t address,
-           std::size_t bytes) {
+bool write(const Input& input, const Draft& draft, const Pipeline& pipeline, std::uintptr_t address, std::size_t bytes,
+           bool read_soon) {
   std::uint8_t* out = checked(pipeline, draft, address, bytes);
   return run_here([&](plan::Runner& runner) {
     if (!input.start(runner, pipeline, draft)) return false;
-    runner.finish(pipeline, draft, out);
+    runner.finish(pipeline, draft, out, !read_soon && bytes >= kLargeSampleBytes);
     return true;
   });
 }
@@ -114,7 +114,7 @@ std::optional<nb::bytes> to_bytes(const Input& input, const Draft& draft, const 
   const std::size_t size = pipeline.output_bytes(draft);
   auto bytes = nb::steal<nb::bytes>(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
   if (!bytes.is_valid()) throw nb::python_error();
-  if (!write(input, draft, pipeline, reinterpret_cast<std::uintptr_t>(bytes.data()), size)) return std::nullopt;
+  if (!write(input, draft, pipeline, reinterpret_cast<std::uintptr_t>(bytes.data()), size, true)) return std::nullopt;
   return bytes;
 }
 
@@ -161,6 +161,16 @@ void normalize(std::uintptr_t in, std::size_t pixels, bool interleaved, const st
   });
 }
 
+void concatenate(const std::vector<std::uintptr_t>& addresses, std::size_t bytes_each, std::uintptr_t out) {
+  without_gil([&] {
+    for (const std::uintptr_t in : addresses) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): both are a tensor's `data_ptr()`.
+      kernels::copy_past_cache(reinterpret_cast<std::uint8_t*>(in), bytes_each, reinterpret_cast<std::uint8_t*>(out));
+      out += bytes_each;
+    }
+  });
+}
+
 }  // namespace
 
 void bind_executor(nb::module_& module) {
@@ -177,7 +187,7 @@ void bind_executor(nb::module_& module) {
              return nb::bytes(file.data(), file.size());
            })
       .def("count_levels", &count_levels, "channel"_a)
-      .def("write", &write, "draft"_a, "pipeline"_a, "address"_a, "bytes"_a)
+      .def("write", &write, "draft"_a, "pipeline"_a, "address"_a, "bytes"_a, "read_soon"_a = true)
       .def("to_bytes", &to_bytes, "draft"_a, "pipeline"_a)
       .def("to_input", &to_input, "draft"_a, "pipeline"_a);
   nb::class_<Job>(module, "Job").def("wait", &Job::wait).def("take_input", [](Job& self) {
@@ -190,6 +200,7 @@ void bind_executor(nb::module_& module) {
       .def("start_reading", &start_reading, "item"_a, "max_pixels"_a.none())
       .def("start_writing", &start_writing, "input"_a, "draft"_a, "pipeline"_a, "address"_a, "bytes"_a, "owner"_a)
       .def("rest", [](Executor& self) { without_gil([&] { self.rest(); }); });
+  module.def("concatenate", &concatenate, "addresses"_a, "bytes_each"_a, "out_address"_a);
   module.def("normalize", &normalize, "address"_a, "pixels"_a, "interleaved"_a, "means"_a, "deviations"_a,
              "out_address"_a);
 }

@@ -65,7 +65,8 @@ std::vector<double> sample_draws(nb::handle source, const std::vector<std::pair<
   PythonDraws draws(source);
   std::vector<double> drawn;
   for (const auto& [low, high] : ranges) {
-    drawn.insert(drawn.end(), {draws.rand(), draws.uniform({low, high}), draws.log_uniform({low, high})});
+    drawn.insert(drawn.end(),
+                 {draws.rand(), draws.uniform({low, high}), draws.log_uniform({low, high}, std::equal_to<>())});
     drawn.push_back(draws.randint(static_cast<int>(high) + 1));
     for (const int place : draws.permutation()) drawn.push_back(place);
   }

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -31,9 +32,15 @@ class PythonDraws final : public plan::Draws {
     return torch_->uniform(static_cast<float>(range.low), static_cast<float>(range.high));
   }
   // The last bit of a logarithm or a power is torch's to decide.
-  double log_uniform(plan::Range range) override {
-    const auto [low, high] = call<std::array<double, 2>>("logarithms", range.low, range.high);
-    return call<double>("exp", uniform({low, high}));
+  double log_uniform(plan::Range range, const Alike& alike) override {
+    thread_local std::array<double, 4> latest{};
+    if (latest[0] != range.low || latest[1] != range.high) {
+      const auto [low, high] = call<std::array<double, 2>>("logarithms", range.low, range.high);
+      latest = {range.low, range.high, low, high};
+    }
+    const double exponent = uniform({latest[2], latest[3]});
+    const double power = std::exp(exponent);
+    return alike(power * (1 - kPowerError), power * (1 + kPowerError)) ? power : call<double>("exp", exponent);
   }
   int randint(int count) override {
     return torch_ && count < kWideCount ? static_cast<int>(torch_->below(count)) : call<int>("randint", count);
@@ -57,7 +64,8 @@ class PythonDraws final : public plan::Draws {
   }
 
  private:
-  static constexpr int kWideCount = 1 << 24;  // Some releases take two words for larger ones.
+  static constexpr double kPowerError = 1e-6;  // Several times float32's rounding.
+  static constexpr int kWideCount = 1 << 24;   // Some releases take two words for larger ones.
 
   template <typename Result, typename... Args>
   Result call(const char* method, Args&&... args) {

@@ -34,7 +34,7 @@ def no_pillow_decoding(monkeypatch):
         raise AssertionError("Pillow decoded the file")
 
     compiled = stoker.compile(recipe())
-    for _ in range(4):  # The first uses are compared with Pillow's.
+    for _ in range(6):  # The first uses are compared with Pillow's.
         compiled(JPEG)
     return lambda: monkeypatch.setattr(Image.core, "jpeg_decoder", refuse)
 
@@ -43,7 +43,8 @@ def test_takes_paths_bytes_images_and_arrays(tmp_path, no_pillow_decoding):
     (tmp_path / "a.jpg").write_bytes(JPEG)
     image, compiled = pillow_image(JPEG), stoker.compile(recipe())
     expected = seeded(recipe(), image)
-    compiled(JPEG)  # Only steps that are seen twice are translated.
+    for _ in range(3):  # Only steps that are seen again are translated.
+        compiled(JPEG)
     no_pillow_decoding()
     with Image.open(tmp_path / "a.jpg") as opened:
         for source in (tmp_path / "a.jpg", str(tmp_path / "a.jpg"), JPEG, image, opened, np.asarray(image)):

@@ -181,7 +181,7 @@ TENSOR_RUNS = {
         [transforms.ColorJitter(0.4, 0.4, 0.4, 0.1), transforms.RandomGrayscale(0.5)]
     ),
     "with boxes and a mask": lambda image, steps=v2.Compose([v2.RandomResizedCrop(20), v2.ToImage(), v2.ToDtype(torch.float32, True), v2.Normalize([0.4], [0.3])]): (
-        steps(  # noqa: B008
+        steps(
             image,
             {
                 "boxes": tv_tensors.BoundingBoxes([[0, 0, 1, 1]], format="XYXY", canvas_size=image.size[::-1]),

@@ -34,6 +34,7 @@ from stoker._torch import buffers, generators, pool
 from stoker._torch.draws import GlobalDraws, global_draws
 
 _MOST_REMEMBERED = 128
+_SIGHTINGS_BEFORE_TRANSLATING = 3
 _MOST_WATCHED_VALUES = 256
 _MOST_PIXELS_TO_COPY = 1 << 16
 _CROPS = ("RandomCrop", "CenterCrop", "RandomResizedCrop", "RandomResizedCropAndInterpolation")
@@ -196,7 +197,7 @@ class Run:
 
 
 # With the steps themselves, so that their ids stay theirs.
-_runs: dict[tuple[Any, ...], tuple[Sequence[Any], Run | None]] = {}
+_runs: dict[tuple[Any, ...], tuple[Sequence[Any], Run | None, int]] = {}
 _local = threading.local()
 
 
@@ -221,17 +222,16 @@ def find(
     size: tuple[int, int] | None = None,
     at_once: bool = True,
 ) -> Run | None:
-    """Unless `at_once`, None at first sight, since steps that are made anew for each sample are not worth it."""
+    """Unless `at_once`, None the first few times: steps that are made anew for each sample are not worth it."""
     key = (kind, whole, size, *map(id, steps))
-    seen = _runs.pop(key, None)
-    run = None if seen is None else seen[1]
+    _, run, sightings = _runs.pop(key, (steps, None, 0))
     if run is not None and not run.is_current():
-        run = seen = None  # A dataset may change it for every sample, too.
+        run, sightings = None, 0  # A dataset may change it for every sample, too.
     if run is not None and run.is_refused and known_code.objection(run.libraries, scope) != run.obstacle:
         run = None
-    if run is None and (at_once or seen is not None):
+    if run is None and (at_once or sightings >= _SIGHTINGS_BEFORE_TRANSLATING):
         run = Run(steps, kind, whole, size, scope)
-    _runs[key] = steps, run
+    _runs[key] = steps, run, sightings + 1
     if len(_runs) > _MOST_REMEMBERED:
         _runs.pop(next(iter(_runs), key), None)
     return run
@@ -324,7 +324,8 @@ def _make(run: Run, node: Node, value: Any, scope: Scope) -> Any:
         return None
     out = run.empty_sample(draft)
     where = draft, run.sample_pipeline, out.data_ptr(), out.nbytes
-    if not source.write(*where):
+    # A whole recipe's result is not read until its batch is made.
+    if not source.write(*where, read_soon=len(run.recipe.names) == 1):
         root.decoded_by_pillow().write(*where)
     run.count(scope)
     return run.recipe.wrap(out)

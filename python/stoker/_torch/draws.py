@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import random
 from typing import Any
@@ -55,7 +56,8 @@ class GlobalDraws:
         return True
 
     def _torch_state(self) -> bytes:
-        return self._generator.get_state().numpy().tobytes()
+        state = self._generator.get_state()
+        return ctypes.string_at(state.data_ptr(), state.nbytes)
 
     def _take(self) -> None:
         if self._taken is None:
@@ -63,8 +65,10 @@ class GlobalDraws:
 
     def put_back(self) -> None:
         taken, self._taken = self._taken, None
-        # Another thread that has drawn meanwhile must not be made to draw the same again.
-        if taken is not None and taken != self._now and taken == self._torch_state():
+        if taken is None or taken == self._now:
+            return
+        # A model that has drawn meanwhile, on another thread, must not be made to draw the same again.
+        if torch.utils.data.get_worker_info() is not None or taken == self._torch_state():
             self._generator.set_state(self._as_tensor)
 
     def _by_torch(self, draw: Any) -> Any:

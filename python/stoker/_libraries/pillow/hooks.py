@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import gc
+import io
 import opcode
+import os
 import sys
 from types import FrameType
 from typing import Any, Callable
@@ -43,6 +45,7 @@ _SEE_PENDING = {
 _SEE_REAL_AS_PENDING = {"resize", "reduce", "paste", "__transformer", "histogram"}
 _IMAGE, _OPS = vars(Image), vars(ImageOps)
 _SLOT = "_im" if "im" in vars(Image.Image) else "im"  # A property since Pillow 11.
+_READ_BYTES, _MAX_FILE_BYTES = 1 << 16, 1 << 28
 _POP_TOP = opcode.opmap["POP_TOP"]
 
 
@@ -114,6 +117,18 @@ class _LoadedCore:
         self._pixels.make().pixel_access(self._readonly)[place] = value
 
 
+def _read(stream: Any) -> Any:
+    """A stream may give less than it is asked for, and go on for long after the image."""
+    if type(stream) is io.BytesIO:
+        return stream.read(_MAX_FILE_BYTES)
+    if type(stream) is io.BufferedReader and type(stream.raw) is io.FileIO:
+        return stream.read(min(os.fstat(stream.fileno()).st_size, _MAX_FILE_BYTES))
+    parts = [stream.read(_READ_BYTES)]
+    while parts[-1] and len(parts) * _READ_BYTES < _MAX_FILE_BYTES:
+        parts.append(stream.read(_READ_BYTES))
+    return b"".join(parts)
+
+
 def _defer(image: Any, scope: Scope) -> str | None:
     """Does all that loading does to an opened file, but for decoding it. Otherwise it says why not."""
     if type(image) is not getattr(sys.modules.get("PIL.JpegImagePlugin"), "JpegImageFile", None):
@@ -134,9 +149,7 @@ def _defer(image: Any, scope: Scope) -> str | None:
         return objection
     try:
         image.fp.seek(0)
-        file = image.fp.read(image.decodermaxblock)
-        while (more := image.fp.read(max(len(file), 1 << 18))) and len(file) < 1 << 28:
-            file += more
+        file = _read(image.fp)
     except Exception as error:
         raise_if_from_handler(error)
         return "the file cannot be read"

@@ -6,6 +6,7 @@ on the core, comes here. The stand-in is shown to no other code.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, Callable, NamedTuple
 
@@ -23,6 +24,7 @@ _fill = patches.original_of(Image.core.fill)
 _new = patches.original_of(Image.core.new)
 _blend = patches.original_of(Image.core.blend)
 _TRANSFORM = "transform2" if hasattr(_fill("L", (1, 1), 0), "transform2") else "transform"  # Older releases' name.
+_LEAST_PIXELS_TO_COPY = 4096  # Pillow is done with a smaller image of its own before the engine has it.
 _MOVES = ("Image.crop", "Image.resize", "Image.transpose")
 
 
@@ -108,6 +110,8 @@ class PendingCore:
             step = describe()
         except (TypeError, ValueError, OverflowError, LookupError):
             raise UnrecordableError("its arguments are unusual") from None
+        if self.node is None and max(math.prod(self.size), math.prod(step.size or ())) < _LEAST_PIXELS_TO_COPY:
+            raise UnrecordableError("")
         if objection := trust.objection(kind):
             raise UnrecordableError(objection)
         parent = self.node or Node.of_core(self.real)

@@ -35,6 +35,7 @@ class Session:
         self.fetches_to_skip = 0
         self.busy = threading.Lock()
         self._idle_fetches = 0
+        self._sent_tensors = False
         self._last_batch: float | None = None
 
     def fetch(self, fetcher: Any, indices: Any, original: Callable[[Any, Any], Any]) -> Any:
@@ -47,7 +48,7 @@ class Session:
         counts = self.scope.counts
         if not counts:
             self._idle_fetches += 1
-            self.fetches_to_skip = _ONE_IN if self._idle_fetches >= _PATIENCE and self.scope.lender is None else 0
+            self.fetches_to_skip = _ONE_IN if self._idle_fetches >= _PATIENCE and not self._sent_tensors else 0
             return None
         self._idle_fetches, self.scope.counts = 0, Counts()
         return counts
@@ -56,6 +57,7 @@ class Session:
         lender = self.scope.lender
         assert lender is not None
         packed = parcel.pack(box, lender)
+        self._sent_tensors = packed is not None and packed.has_tensors
         if packed is not None and packed.largest_copied >= _LARGE_BATCH_BYTES:
             least = self.scope.least_block_bytes or packed.largest_copied
             self.scope.least_block_bytes = min(least, packed.largest_copied // 2)

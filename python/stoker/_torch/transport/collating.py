@@ -12,6 +12,7 @@ from typing import Any, Callable
 import torch
 from torch.utils.data._utils import collate
 
+import stoker._engine._core as core
 from stoker._fetch import patches
 from stoker._fetch.scope import Scope, current
 from stoker._torch import buffers, pool
@@ -19,6 +20,7 @@ from stoker._torch.transport.blocks import LEAST_BYTES, Lender
 
 # What torchvision's own tensors stack to is a plain tensor, unless a script has asked otherwise.
 _TV_MODULE = "torchvision.tv_tensors._torch_function_helpers"
+_PAST_CACHE_BYTES = 4 << 20
 _MOST_BLOCK_BYTES = 8 << 30
 _STACK: Any = torch._C._VariableFunctions.stack
 
@@ -70,7 +72,12 @@ def _stack_in_place(samples: Any, least_bytes: int, keeps_layout: bool) -> torch
     if keeps_layout and len(shape) in (3, 4) and _STACK([first]).stride() != pool.planar_strides((1, *shape)):
         return None
     out = scope.empty_batch((len(samples), *shape), dtype)
-    _STACK(samples if kind is torch.Tensor else [each.as_subclass(torch.Tensor) for each in samples], out=out)
+    plain = samples if kind is torch.Tensor else [each.as_subclass(torch.Tensor) for each in samples]
+    is_large = out.nbytes >= _PAST_CACHE_BYTES
+    if is_large and all(each.is_contiguous() and not (each.is_neg() or each.is_conj()) for each in plain):
+        core.concatenate([each.data_ptr() for each in plain], plain[0].nbytes, out.data_ptr())
+    else:
+        _STACK(plain, out=out)
     return out
 
 
@@ -147,6 +154,18 @@ def _new_full(
     return _like(fill_value)(scope, like, size, **others) if is_plain else None
 
 
+def _make_room(scope: BatchScope, tensor: Any, *shape: Any, **options: Any) -> None:
+    """For `resize_`: a block cannot grow, so the tensor moves out of it first."""
+    if (
+        type(tensor) is torch.Tensor
+        and tensor.layout is torch.strided
+        and hasattr(storage := tensor.untyped_storage(), "_stoker_memory")
+    ):
+        grown = torch.empty(0, dtype=tensor.dtype, device="meta").resize_(*shape, **options)
+        if grown.nbytes + tensor.storage_offset() * tensor.element_size() > storage.nbytes():
+            tensor.set_(storage.clone(), tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
 def _stand_in(owner: Any, name: str, make: Callable[..., torch.Tensor | None]) -> patches.Patch:
     own = getattr(torch._C._VariableFunctions if owner is torch else torch.Tensor.__base__, name)
 
@@ -179,6 +198,7 @@ _FOR_OWN_COLLATES = [
     _stand_in(torch.Tensor, "new", _like(None)),
     _stand_in(torch.Tensor, "new_zeros", _like(0)),
     _stand_in(torch.Tensor, "new_full", _new_full),
+    _stand_in(torch.Tensor, "resize_", _make_room),
 ]
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
+import stoker._engine._core as core
 from stoker._probe.signals import raise_if_from_handler
 from stoker._torch.transport.blocks import LEAST_BYTES, Borrower, Lender, Loan, storage_on
 
@@ -35,6 +36,7 @@ class Parcel:
         self.nbytes = len(self._pickled) + sum(storage.nbytes() for storage in storages)
         self.largest_copied = 0  # The size of the largest storage that was not made in a block.
         self._parts = [self._pack(storage, lender) for storage in storages]
+        self.has_tensors = bool(storages)
         self.stock_bytes = sum(part.nbytes() for part in self._parts if isinstance(part, torch.UntypedStorage))
 
     def _pack(self, storage: torch.UntypedStorage, lender: Lender) -> Loan | bytes | torch.UntypedStorage:
@@ -50,7 +52,7 @@ class Parcel:
             copy = lender.allocate(nbytes, to_lend_now=True)
             if copy is None:
                 return storage
-            ctypes.memmove(copy.data_ptr(), storage.data_ptr(), nbytes)
+            core.concatenate([storage.data_ptr()], nbytes, copy.data_ptr())
             block = lender.block_of(copy)
         try:
             return storage if block is None else block.lend(nbytes)

@@ -6,10 +6,14 @@ namespace stoker::codec {
 
 Decoder::Decoder() : formats_{make_jpeg_format(), make_png_format(), make_webp_format()} {}
 
-std::optional<Size> Decoder::open(Bytes bytes) {
+std::optional<Size> Decoder::open(Bytes bytes) { return find_format(bytes, &Format::open); }
+
+std::optional<Size> Decoder::reopen(Bytes bytes) { return find_format(bytes, &Format::reopen); }
+
+std::optional<Size> Decoder::find_format(Bytes bytes, std::optional<Size> (Format::*read_header)(Bytes)) {
   opened_ = nullptr;
   for (const auto& format : formats_) {
-    if (const std::optional<Size> size = format->open(bytes)) {
+    if (const std::optional<Size> size = (*format.*read_header)(bytes)) {
       opened_ = format.get();
       return size;
     }

@@ -20,6 +20,9 @@ class Format {
   // Reads the header. `bytes` must last until the file has been decoded.
   virtual std::optional<Size> open(Bytes bytes) = 0;
 
+  // The same, for bytes that `open` has taken before.
+  virtual std::optional<Size> reopen(Bytes bytes) { return open(bytes); }
+
   // Whether Pillow is sure to read the opened file without an error, whatever its pixel data holds.
   virtual bool is_sure_to_decode() { return false; }
 

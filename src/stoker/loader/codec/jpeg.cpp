@@ -34,9 +34,10 @@ class JpegFormat final : public Format {
   JpegFormat& operator=(const JpegFormat&) = delete;
   ~JpegFormat() override { jpeg_destroy_decompress(&info_); }
 
-  std::optional<Size> open(Bytes bytes) override {
+  std::optional<Size> open(Bytes bytes) override { return is_whole_plain_jpeg(bytes) ? reopen(bytes) : std::nullopt; }
+
+  std::optional<Size> reopen(Bytes bytes) override {
     frame_.seek_table = {};
-    if (!is_whole_plain_jpeg(bytes)) return std::nullopt;
     if (setjmp(failure_) != 0) return std::nullopt;
     // A reused object would lend the last file's tables to a file that lacks them.
     jpeg_destroy_decompress(&info_);

@@ -1,5 +1,7 @@
 #include "stoker/loader/kernels/copy.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -34,6 +36,20 @@ void copy_plane(const ImageView& in, const ImageView& out) {
   }
 }
 
+void stream_bytes(const std::uint8_t* in, std::size_t bytes, std::uint8_t* out) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::ScalableTag<std::uint8_t> d;
+  constexpr std::size_t kLine = 64;
+  std::size_t at = std::min(bytes, -reinterpret_cast<std::uintptr_t>(out) % kLine);
+  std::memcpy(out, in, at);
+  for (; at + kLine <= bytes; at += kLine) {
+    for (std::size_t part = at; part < at + kLine; part += hn::Lanes(d))
+      hn::Stream(hn::LoadU(d, in + part), d, out + part);
+  }
+  std::memcpy(out + at, in + at, bytes - at);
+  hwy::FlushStream();
+}
+
 void interleave(const ImageView& in, const ImageView& out) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::ScalableTag<std::uint8_t> d;
@@ -59,6 +75,11 @@ namespace stoker::kernels {
 
 HWY_EXPORT(copy_plane);
 HWY_EXPORT(interleave);
+HWY_EXPORT(stream_bytes);
+
+void copy_past_cache(const std::uint8_t* in, std::size_t bytes, std::uint8_t* out) {
+  HWY_DYNAMIC_DISPATCH(stream_bytes)(in, bytes, out);
+}
 
 void copy_into(const ImageView& in, const ImageView& out) {
   if (out.pixel_stride == 3) return HWY_DYNAMIC_DISPATCH(interleave)(in, out);

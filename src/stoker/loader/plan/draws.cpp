@@ -23,7 +23,7 @@ double KeyedDraws::uniform(Range range) {
   return rand() * (static_cast<float>(range.high) - low) + low;
 }
 
-double KeyedDraws::log_uniform(Range range) {
+double KeyedDraws::log_uniform(Range range, const Alike& /*alike*/) {
   return static_cast<float>(std::exp(uniform({std::log(range.low), std::log(range.high)})));
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -23,7 +24,9 @@ class Draws {
   // torch's generator, in float32.
   virtual float rand() = 0;
   virtual double uniform(Range range) = 0;
-  virtual double log_uniform(Range range) = 0;
+  // `alike` says whether two values would lead to the same result, in which case either will do.
+  using Alike = std::function<bool(double, double)>;
+  virtual double log_uniform(Range range, const Alike& alike) = 0;
   virtual int randint(int count) = 0;
   virtual std::array<int, 4> permutation() = 0;
   virtual int multinomial(const std::vector<double>& weights) = 0;
@@ -49,7 +52,7 @@ class KeyedDraws final : public Draws {
 
   float rand() override { return random_.unit_float(); }
   double uniform(Range range) override;
-  double log_uniform(Range range) override;
+  double log_uniform(Range range, const Alike& alike) override;
   int randint(int count) override { return static_cast<int>(random_.below(count)); }
   std::array<int, 4> permutation() override;
   int multinomial(const std::vector<double>& weights) override { return weighted_index(weights, python_random()); }

@@ -32,6 +32,12 @@ std::optional<Size> Runner::open(const Pipeline& pipeline, codec::Bytes file, co
   return size;
 }
 
+bool Runner::reopen(codec::Bytes file, codec::Bytes seek_table) {
+  if (!decoder_.reopen(file)) return false;
+  decoder_.use_seek_table(seek_table);
+  return true;
+}
+
 bool Runner::decode(const Pipeline& pipeline, const Draft& draft) {
   const std::optional<ImageView> decoded =
       decoder_.decode(plan_regions(draft, pipeline.pass_order, regions_), work_.next());

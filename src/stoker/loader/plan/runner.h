@@ -16,6 +16,9 @@ class Runner {
   // The file's size, or nothing if it is for Pillow to decode.
   std::optional<Size> open(const Pipeline& pipeline, codec::Bytes file, codec::Bytes seek_table = {});
 
+  // For a file that any runner has opened before.
+  bool reopen(codec::Bytes file, codec::Bytes seek_table);
+
   bool is_sure_to_decode() { return decoder_.is_sure_to_decode(); }
 
   // Decodes the part of the opened file that the draft needs. False if it is for Pillow after all.

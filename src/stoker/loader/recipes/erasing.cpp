@@ -33,7 +33,7 @@ void erase_as_torchvision(Draft& draft, const Erasing& erasing, Draws& draws) {
   const Size image = draft.size();
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     const double area = static_cast<double>(image.pixels()) * draws.uniform(erasing.scale);
-    const std::optional<Size> size = fitting_size(image, area, draws.log_uniform(erasing.ratio));
+    const std::optional<Size> size = fitting_size(image, area, draw_aspect(area, erasing.ratio, draws));
     if (!size) continue;
     // The noise is drawn before the position.
     add_patch(draft, erasing, Rect::covering(*size), draws);

@@ -51,10 +51,9 @@ Rect draw_crop(Origin origin, Size image, Range scale, Range ratio, Draws& draws
   for (int attempt = 0; attempt < 10; ++attempt) {
     const double area =
         static_cast<double>(image.pixels()) * (timm ? draws.python_uniform(scale) : draws.uniform(scale));
-    const double aspect =
-        timm ? std::exp(draws.python_uniform({std::log(ratio.low), std::log(ratio.high)})) : draws.log_uniform(ratio);
-    const int width = round_half_even(std::sqrt(area * aspect));
-    const int height = round_half_even(std::sqrt(area / aspect));
+    const double aspect = timm ? std::exp(draws.python_uniform({std::log(ratio.low), std::log(ratio.high)}))
+                               : draw_aspect(area, ratio, draws);
+    const auto [width, height] = size_of_area(area, aspect);
     if (width > image.width || height > image.height || (!timm && (width == 0 || height == 0))) continue;
     const int top = offset(image.height - height);
     return {offset(image.width - width), top, width, height};
@@ -66,6 +65,15 @@ Rect draw_crop(Origin origin, Size image, Range scale, Range ratio, Draws& draws
 
 int round_half_even(double value) {
   return static_cast<int>(std::nearbyint(std::clamp(value, -kLargestSide, kLargestSide)));
+}
+
+Size size_of_area(double area, double aspect) {
+  return {round_half_even(std::sqrt(area * aspect)), round_half_even(std::sqrt(area / aspect))};
+}
+
+double draw_aspect(double area, Range ratio, Draws& draws) {
+  return draws.log_uniform(
+      ratio, [area](double low, double high) { return size_of_area(area, low) == size_of_area(area, high); });
 }
 
 Step resize(Size size, Filter filter, Arithmetic arithmetic) {

@@ -35,6 +35,12 @@ Step random_resized_crop(Origin origin, Size size, Range scale, Range ratio, std
 Step pad(const Padding& padding);
 Step random_flip(bool horizontal, double probability);
 
+// The sides of a rectangle with that area and ratio of width to height.
+Size size_of_area(double area, double aspect);
+
+// An aspect ratio for such a rectangle.
+double draw_aspect(double area, Range ratio, Draws& draws);
+
 // Python's round().
 int round_half_even(double value);
 

@@ -1,5 +1,6 @@
 #include "stoker/loader/kernels/pillow/colour.h"
 
+#include <cmath>
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
@@ -40,53 +41,72 @@ void blend_row(const std::uint8_t* base, const std::uint8_t* in, int width, floa
   }
 }
 
-// Pillow mixes float and double here, and each rounding shows in some colour, so this rounds in the same places.
-void shift_hue_row(const ImageView& in, int y, std::uint8_t shift, const ImageView& out) {
-  const hn::ScalableTag<double> d;
-  const hn::Rebind<float, decltype(d)> f;
-  const auto wide = [&](auto floats) HWY_ATTR { return hn::PromoteTo(d, floats); };
-  const auto as_float = [&](auto doubles) HWY_ATTR { return wide(hn::DemoteTo(f, doubles)); };
-  const auto one = hn::Set(d, 1);
-  const auto full = hn::Set(d, 255);
-  const auto six = hn::Set(d, 6);
-  for (int x = 0; x < in.width; x += static_cast<int>(hn::Lanes(d))) {
-    const auto red = load_floats(f, in.row(y, 0) + x);
-    const auto green = load_floats(f, in.row(y, 1) + x);
-    const auto blue = load_floats(f, in.row(y, 2) + x);
-    const auto top = hn::Max(red, hn::Max(green, blue));
-    const auto chroma = hn::Sub(top, hn::Min(red, hn::Min(green, blue)));
-    // Grey has no hue; dividing by one instead gives it saturation zero, and so leaves it as it is.
-    const auto depth = [&](auto channel)
-                           HWY_ATTR { return wide(hn::Div(hn::Sub(top, channel), hn::Max(chroma, hn::Set(f, 1)))); };
-    const auto value = wide(top);
-    const auto sixths = as_float(hn::IfThenElse(
-        hn::Eq(wide(red), value), hn::Sub(depth(blue), depth(green)),
-        hn::IfThenElse(hn::Eq(wide(green), value), hn::Sub(hn::Add(hn::Set(d, 2), depth(red)), depth(blue)),
-                       hn::Sub(hn::Add(hn::Set(d, 4), depth(green)), depth(red)))));
-    const auto turns = hn::Add(hn::Div(sixths, six), one);
-    auto hue = hn::Add(hn::Floor(hn::Mul(as_float(hn::Sub(turns, hn::Floor(turns))), full)), hn::Set(d, shift));
-    hue = hn::Sub(hue, hn::IfThenElseZero(hn::Gt(hue, full), hn::Set(d, 256)));
-    const auto saturation_byte = hn::Floor(hn::Mul(wide(hn::Div(chroma, hn::Max(top, hn::Set(f, 1)))), full));
+// The middle channel of an HSV colour, rounded as Pillow's mixture of float and double rounds it.
+float middle_level(float value, float saturation, float within, bool falls) {
+  const auto share = static_cast<float>(saturation / 255.0);
+  const auto part = static_cast<float>(within / 255.0);
+  return static_cast<float>(std::round(value * (1.0 - (falls ? share * part : share * (1.0 - part)))));
+}
 
-    const auto position = hn::Div(hn::Mul(hue, six), full);
-    auto sector = hn::Floor(position);
-    const auto within = as_float(hn::Sub(position, sector));
-    sector = hn::IfThenZeroElse(hn::Eq(sector, six), sector);
-    const auto saturation = as_float(hn::Div(saturation_byte, full));
-    const auto dimmed = [&](auto share) HWY_ATTR {
-      return hn::Floor(hn::Add(hn::Mul(value, hn::Sub(one, share)), hn::Set(d, 0.5)));
-    };
-    const auto lowest = dimmed(saturation);
-    const auto falling = dimmed(as_float(hn::Mul(saturation, within)));
-    const auto rising = dimmed(hn::Mul(saturation, hn::Sub(one, within)));
+// Pillow's roundings show in some colours. Up to HSV, float32 rounds in the same places. From there on, the exact
+// fraction gives the same level, unless it is within a hair of a half.
+void shift_hue_row(const ImageView& in, int y, std::uint8_t shift, const ImageView& out) {
+  const hn::ScalableTag<float> d;
+  const auto all = [&](float number) HWY_ATTR { return hn::Set(d, number); };
+  const auto one = all(1);
+  // floor(255 * share), of the exact product.
+  const auto to_byte = [&](auto share) HWY_ATTR {
+    const auto guess = hn::Floor(hn::Mul(share, all(255)));
+    return hn::Sub(guess, hn::IfThenElseZero(hn::Lt(hn::Sub(hn::Mul(share, all(256)), guess), share), one));
+  };
+  const auto divided = [&](auto whole, float divisor)
+                           HWY_ATTR { return hn::Floor(hn::Add(hn::Mul(whole, all(1 / divisor)), all(0.5F))); };
+  for (int x = 0; x < in.width; x += static_cast<int>(hn::Lanes(d))) {
+    const auto red = load_floats(d, in.row(y, 0) + x);
+    const auto green = load_floats(d, in.row(y, 1) + x);
+    const auto blue = load_floats(d, in.row(y, 2) + x);
+    const auto value = hn::Max(red, hn::Max(green, blue));
+    const auto chroma = hn::Sub(value, hn::Min(red, hn::Min(green, blue)));
+    const auto is_red = hn::Eq(red, value);
+    const auto is_green = hn::Eq(green, value);
+    const auto next = hn::IfThenElse(is_red, green, hn::IfThenElse(is_green, blue, red));
+    const auto last = hn::IfThenElse(is_red, blue, hn::IfThenElse(is_green, red, green));
+    const auto start = hn::IfThenZeroElse(is_red, hn::IfThenElse(is_green, all(2), all(4)));
+    // Grey has no hue; dividing by one instead gives it saturation zero, and so leaves it as it is.
+    const auto depth = hn::Div(hn::Sub(value, hn::Max(next, last)), hn::Max(chroma, one));
+    const auto sixths =
+        hn::IfThenElse(hn::Gt(next, last), hn::Sub(hn::Add(start, one), depth), hn::Add(hn::Sub(start, one), depth));
+    const auto turns = hn::Div(sixths, all(6));
+    auto hue = hn::Add(to_byte(hn::Add(turns, hn::IfThenElseZero(hn::Lt(turns, hn::Zero(d)), one))), all(shift));
+    hue = hn::Sub(hue, hn::IfThenElseZero(hn::Gt(hue, all(255)), all(256)));
+    const auto saturation = to_byte(hn::Div(chroma, hn::Max(value, one)));
+
+    auto sector = divided(hn::Sub(hn::Mul(hue, all(6)), all(127)), 255);
+    const auto within = hn::Sub(hn::Mul(hue, all(6)), hn::Mul(sector, all(255)));
+    sector = hn::IfThenZeroElse(hn::Eq(sector, all(6)), sector);
+    const auto odd = hn::Sub(sector, hn::Mul(hn::Floor(hn::Mul(sector, all(0.5F))), all(2)));
+    const auto lowest = divided(hn::Mul(value, hn::Sub(all(255), saturation)), 255);
+    const auto dimming = hn::Mul(saturation, hn::IfThenElse(hn::Eq(odd, one), within, hn::Sub(all(255), within)));
+    const auto exact = hn::Mul(value, hn::Sub(all(65025), dimming));
+    auto middle = divided(exact, 65025);
+    if (!hn::AllFalse(d, hn::Gt(hn::Abs(hn::Sub(exact, hn::Mul(middle, all(65025)))), all(32500)))) {
+      HWY_ALIGN float lanes[4][hn::MaxLanes(d)];
+      hn::Store(value, d, lanes[0]);
+      hn::Store(saturation, d, lanes[1]);
+      hn::Store(within, d, lanes[2]);
+      hn::Store(odd, d, lanes[3]);
+      for (std::size_t at = 0; at < hn::Lanes(d); ++at)
+        lanes[0][at] = middle_level(lanes[0][at], lanes[1][at], lanes[2][at], lanes[3][at] == 1);
+      middle = hn::Load(d, lanes[0]);
+    }
     // Each channel runs through the same six sectors, two sectors after the channel before it.
     for (int c = 0; c < 3; ++c) {
-      auto phase = hn::Sub(sector, hn::Set(d, 2 * c));
-      phase = hn::Add(phase, hn::IfThenElseZero(hn::Lt(phase, hn::Zero(d)), six));
-      auto level = hn::IfThenElse(hn::Eq(phase, one), falling, value);
-      level = hn::IfThenElse(hn::And(hn::Gt(phase, one), hn::Lt(phase, hn::Set(d, 4))), lowest, level);
-      level = hn::IfThenElse(hn::Eq(phase, hn::Set(d, 4)), rising, level);
-      store_floats(hn::DemoteTo(f, level), f, out.row(y, c) + x);
+      auto phase = hn::Sub(sector, all(2.0F * c));
+      phase = hn::Add(phase, hn::IfThenElseZero(hn::Lt(phase, hn::Zero(d)), all(6)));
+      const auto from_darkest = hn::Abs(hn::Sub(phase, all(2.5F)));
+      store_floats(hn::IfThenElse(hn::Lt(from_darkest, one), lowest,
+                                  hn::IfThenElse(hn::Lt(from_darkest, all(2)), middle, value)),
+                   d, out.row(y, c) + x);
     }
   }
 }
