@@ -10,6 +10,7 @@
 #include "stoker/base/text.h"
 #include "stoker/loader/dataset/dataset.h"
 #include "stoker/loader/dataset/order.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::bindings {
 namespace {
@@ -44,6 +45,9 @@ template <typename Work>
 void with_python_errors(Work&& work) {
   try {
     work();
+  } catch (const dataset::Shortage& error) {
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.error_number(), error.what()).ptr());
+    throw nb::python_error();
   } catch (const FileError& error) {
     PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.error_number(), printable(error.what())).ptr());
     throw nb::python_error();

@@ -29,7 +29,7 @@ def is_undecodable(error: BaseException) -> bool:
     """Whether an error from opening an image is about the file's contents, rather than about reaching them."""
     # EINVAL comes from seeking to an offset that a damaged header gave.
     if isinstance(error, OSError):
-        return error.errno in (None, errno.EINVAL)
+        return error.errno in (None, errno.EINVAL) and not str(error).startswith("out of memory")
     return not isinstance(error, MemoryError)
 
 

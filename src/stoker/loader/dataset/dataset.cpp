@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "stoker/loader/dataset/descriptors.h"
+
 namespace stoker::dataset {
 
 Dataset::Dataset(Source source, const Reuse& reuse, Progress& progress) : source_(std::move(source)) {
@@ -71,6 +73,7 @@ void Dataset::read_ahead(std::uint64_t first, std::uint64_t end) const {
   });
   Scratch memory;
   for (const Stretch& stretch : stretches) {
+    const OpenTurn turn;
     const UniqueFd fd(::open(stretch.path.c_str(), O_RDONLY | O_CLOEXEC));
     for (std::uint64_t at = stretch.start; fd && at < stretch.end; at += kReadBytes) {
       const std::size_t bytes = std::min<std::uint64_t>(kReadBytes, stretch.end - at);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -30,18 +31,23 @@ struct Location {
   std::optional<Part> part;
 };
 
-// The whole of a regular file, in `memory`; nothing if it cannot be read or is over the limit. It is read rather than
-// mapped, so that a file that shrinks meanwhile gives a short result and not a bus error.
+// The whole of a regular file, in `memory`; nothing, with errno set, if it cannot be read or is over the limit. It is read rather than mapped, so that a file that shrinks meanwhile gives a short result and not a bus error.
 std::optional<std::span<const std::uint8_t>> read_file(const std::string& path, Scratch& memory);
 
-// Reads samples, from any number of threads. It keeps shards open, since on a network mount opening is a round trip.
+// Reads samples, from any number of threads. It keeps some shards open, since on a network mount opening is a round
+// trip.
 class FileReader {
  public:
-  // Nothing, too, for a part that is cut short or fails its checksum.
-  std::optional<std::span<const std::uint8_t>> read(const Location& location, Scratch& memory);
+  // Sees the first 64 KiB of a sample that is larger, and its size.
+  using IsWanted = std::function<bool(std::span<const std::uint8_t> start, std::uint64_t size)>;
+
+  // Nothing, too, for a part that is cut short or fails its checksum. It gives only the start of what is not wanted.
+  std::optional<std::span<const std::uint8_t>> read(const Location& location, Scratch& memory,
+                                                    const IsWanted& is_wanted = nullptr);
 
  private:
-  std::shared_ptr<const UniqueFd> open_shard(const std::string& path);
+  std::shared_ptr<const UniqueFd> kept_shard(const std::string& path);
+  void keep_shard(const std::string& path, UniqueFd fd);
 
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<const UniqueFd>> shards_;

@@ -15,6 +15,7 @@
 #include "stoker/loader/dataset/index/stamp.h"
 #include "stoker/loader/dataset/lists/list_file.h"
 #include "stoker/loader/dataset/shards/shard_paths.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -25,7 +26,7 @@ std::string real_path(const std::string& path) {
   std::error_code failed;
   if (fs::is_other(path, failed)) throw Error("cannot index {}: it is a pipe or a device; save it as a file", path);
   std::string real = fs::canonical(path, failed);
-  if (failed) throw FileError("open", path, failed.value());
+  if (failed) fail_on_file("open", path, failed.value());
   return real;
 }
 
@@ -53,7 +54,7 @@ std::vector<About::Named> stamped(const std::vector<std::string>& paths) {
   std::vector<About::Named> sources;
   for (const std::string& path : paths) {
     struct stat status{};
-    if (::stat(path.c_str(), &status) != 0) throw FileError("read", path, errno);
+    if (::stat(path.c_str(), &status) != 0) fail_on_file("read", path, errno);
     sources.push_back({path, settled_stamp(status)});
   }
   return sources;
@@ -129,6 +130,7 @@ Source source_at(const std::string& path) {
   for (fs::directory_iterator entry(path, failed), end; !has_subfolder && entry != end; entry.increment(failed)) {
     has_subfolder = entry->is_directory(failed) && !entry->path().filename().native().starts_with('.');
   }
+  throw_if_shortage(failed.value());
   const auto has = [&](std::string_view name) { return fs::exists(fs::path(path) / name, failed); };
   if (has(kPackedIndexName) || has(kUnfinishedName) || (!has_subfolder && !tars_in(path).empty())) return shards;
   return {.kind = Kind::kFolder, .paths = {path}, .root = path};

@@ -24,7 +24,7 @@ Judgement judge_sample(const dataset::Location& location, dataset::FileReader& r
   }
   try {
     const std::optional<codec::Bytes> file = reader.read(location, memory);
-    return file ? judge.judge(*file) : Judgement{Judgement::kBad, dataset::why_unreadable(location)};
+    return file ? judge.judge(*file) : Judgement{Judgement::kBad, dataset::why_unreadable(location, errno)};
   } catch (const std::bad_alloc&) {
     return {Judgement::kUnchecked, "there is too little memory to decode it"};
   }

@@ -15,6 +15,7 @@
 #include "stoker/loader/dataset/file_reader.h"
 #include "stoker/loader/dataset/index/stamp.h"
 #include "stoker/loader/dataset/names.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -127,15 +128,16 @@ class Walk {
 
   Listing read(Folder& folder, const Stop& stop) const {
     const std::string path = folder.parent == nullptr ? root_ : join_path(root_, folder.path);
+    const OpenTurn turn;
     const std::unique_ptr<DIR, int (*)(DIR*)> entries(::opendir(path.c_str()), ::closedir);
     if (!entries) {
       // Any other failure may pass, and an index that lacked the folder would outlast it.
-      if (folder.parent == nullptr || (errno != EACCES && errno != ENOENT)) throw FileError("list", path, errno);
+      if (folder.parent == nullptr || (errno != EACCES && errno != ENOENT)) fail_on_file("list", path, errno);
       folder.stamp = stamp_of(path);
       return {};
     }
     struct stat status{};
-    if (::fstat(::dirfd(entries.get()), &status) != 0) throw FileError("list", path, errno);
+    if (::fstat(::dirfd(entries.get()), &status) != 0) fail_on_file("list", path, errno);
     folder.stamp = settled_stamp(status);
     folder.identity = {status.st_dev, status.st_ino};
     refuse_loop(folder, path);
@@ -145,12 +147,13 @@ class Walk {
     while (!stop) {
       errno = 0;
       const dirent* entry = ::readdir(entries.get());
-      if (entry == nullptr && errno != 0) throw FileError("list", path, errno);
+      if (entry == nullptr && errno != 0) fail_on_file("list", path, errno);
       if (entry == nullptr) break;
       const std::string_view name = entry->d_name;
       bool is_folder = entry->d_type == DT_DIR;
       if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) {
         const bool exists = ::fstatat(::dirfd(entries.get()), entry->d_name, &status, 0) == 0;
+        if (!exists) throw_if_shortage(errno);
         if (!exists) listing.dead_links.emplace_back(name);
         is_folder = exists && S_ISDIR(status.st_mode);
       }

@@ -11,6 +11,7 @@
 
 #include "stoker/base/checksum.h"
 #include "stoker/base/unique_fd.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -86,13 +87,13 @@ void Index::Unmap::operator()(char* memory) const { ::munmap(memory, bytes); }
 
 std::unique_ptr<Index> Index::open(const std::string& path) {
   const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!fd) throw FileError("open", path, errno);
+  if (!fd) fail_on_file("open", path, errno);
   return std::make_unique<Index>(fd.get(), path);
 }
 
 Index::Index(int fd, std::string path)
-    : path_(std::move(path)), fd_(::fcntl(fd, F_DUPFD_CLOEXEC, 0)), memory_(nullptr, Unmap{0}) {
-  if (!fd_) throw FileError("open", path_, errno);
+    : path_(std::move(path)), memory_(nullptr, Unmap{0}) {
+  if (UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0)); copy) fd_ = try_keep(KeptFor::kIndex, copy);
   struct stat status{};
   if (::fstat(fd, &status) != 0 || ::pread(fd, &header_, sizeof(header_), 0) != sizeof(header_) ||
       !bytes_of(header_).starts_with(kIndexMagic)) {
@@ -103,13 +104,14 @@ Index::Index(int fd, std::string path)
     throw DamagedIndex("the index {} has version {}, and this Stoker reads version {}", path_, header_.version,
                        kIndexVersion);
   }
+  identity_ = {status.st_dev, status.st_ino};
   const auto bytes = static_cast<std::uint64_t>(status.st_size);
   if (header_.file_size != bytes || header_.kind > Kind::kShards || header_.table_offset > bytes ||
       blocks_for(size()) > (bytes - header_.table_offset) / sizeof(BlockRow)) {
     fail(path_);
   }
   void* memory = ::mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fd, 0);
-  if (memory == MAP_FAILED) throw FileError("map", path_, errno);
+  if (memory == MAP_FAILED) fail_on_file("map", path_, errno);
   memory_ = {static_cast<char*>(memory), Unmap{bytes}};
 
   const std::uint64_t about_offset = header_.table_offset + blocks_for(size()) * sizeof(BlockRow);
@@ -138,7 +140,9 @@ void Index::read_about(std::string_view bytes) {
 // Touching the mapping of a file that has been cut short, or that a network mount has lost, would be a bus error.
 void Index::check_size() const {
   struct stat status{};
-  if (::fstat(fd_.get(), &status) != 0 || static_cast<std::uint64_t>(status.st_size) != file_bytes()) fail(path_);
+  // A file that has lost its name can no longer be cut.
+  if (!fd_ && (::stat(path_.c_str(), &status) != 0 || identity_ != std::pair(status.st_dev, status.st_ino))) return;
+  if ((fd_ && ::fstat(fd_->get(), &status) != 0) || static_cast<std::uint64_t>(status.st_size) != file_bytes()) fail(path_);
 }
 
 std::string_view Index::block(std::uint64_t number) const {

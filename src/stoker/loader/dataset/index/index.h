@@ -14,7 +14,7 @@ namespace stoker::dataset {
 // the same time whatever the size, and any call may throw DamagedIndex.
 class Index {
  public:
-  // It keeps a copy of the descriptor. `path` is for messages.
+  // `path` is where the descriptor's file is, or will be.
   Index(int fd, std::string path);
   // Throws FileError, too.
   static std::unique_ptr<Index> open(const std::string& path);
@@ -45,7 +45,8 @@ class Index {
   void limit_mapped_pages(std::uint64_t bytes_touched) const;
 
   std::string path_;
-  UniqueFd fd_;
+  std::shared_ptr<const UniqueFd> fd_;  // Only the first few indexes of a process have one.
+  std::pair<dev_t, ino_t> identity_;
   std::unique_ptr<char, Unmap> memory_;
   IndexHeader header_{};
   About about_;

@@ -12,6 +12,7 @@
 #include "stoker/base/checksum.h"
 #include "stoker/base/unique_fd.h"
 #include "stoker/loader/dataset/cache_folder.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -47,6 +48,7 @@ std::unique_ptr<Index> open_if_usable(const std::string& path, const IndexRecipe
 }
 
 std::unique_ptr<Index> build_into(const UniqueFd& fd, const std::string& path, const IndexRecipe& recipe) {
+  if (!fd) throw_if_shortage(errno);
   if (!fd) throw IndexWriteError("write", path, errno);
   IndexWriter writer(fd.get(), path, recipe.kind);
   writer.finish(recipe.build(writer));

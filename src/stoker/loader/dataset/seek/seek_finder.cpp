@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 constexpr const char* kSubfolder = "seek";
 constexpr const char* kExtension = ".seek";
 
-// Each holds a descriptor.
+// Each is asked for the first images.
 constexpr std::size_t kMaxStores = 64;
 
 // A store that keeps missing is another dataset's, and is then asked only now and again.
@@ -57,7 +57,6 @@ const SeekStore* SeekFinder::store_beside(const std::string& shard) {
   const std::lock_guard lock(mutex_);
   auto found = by_shard_folder_.find(folder);
   if (found == by_shard_folder_.end()) {
-    if (by_shard_folder_.size() == kMaxStores) return nullptr;
     struct stat status{};
     if (::stat(shard.c_str(), &status) != 0) return nullptr;
     found = by_shard_folder_.emplace(folder, SeekStore::open(folder + kShardSeekStore, status.st_uid)).first;

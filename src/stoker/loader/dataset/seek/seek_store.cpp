@@ -13,6 +13,7 @@
 #include "stoker/base/checksum.h"
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -50,16 +51,21 @@ std::size_t read_some(int fd, std::uint64_t offset, void* out, std::size_t bytes
 
 }  // namespace
 
+UniqueFd SeekStore::open_file() const {
+  UniqueFd file(::open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  struct stat status{};
+  const bool is_trusted = file && ::fstat(file.get(), &status) == 0 &&
+                          (status.st_uid == ::geteuid() || status.st_uid == 0 || status.st_uid == images_owner_);
+  return is_trusted ? std::move(file) : UniqueFd();
+}
+
 std::optional<SeekStore> SeekStore::open(const std::string& path, uid_t images_owner) {
   SeekStore store;
-  store.file_.reset(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  struct stat status{};
-  if (!store.file_ || ::fstat(store.file_.get(), &status) != 0 ||
-      (status.st_uid != ::geteuid() && status.st_uid != 0 && status.st_uid != images_owner)) {
-    return std::nullopt;
-  }
+  store.path_ = path;
+  store.images_owner_ = images_owner;
+  const UniqueFd file = store.open_file();
   Header header;
-  if (read_some(store.file_.get(), 0, &header, sizeof header) != sizeof header || header.magic != kMagic ||
+  if (!file || read_some(file.get(), 0, &header, sizeof header) != sizeof header || header.magic != kMagic ||
       header.version != kVersion) {
     return std::nullopt;
   }
@@ -69,15 +75,29 @@ std::optional<SeekStore> SeekStore::open(const std::string& path, uid_t images_o
 }
 
 codec::Bytes SeekStore::find(std::uint64_t image_checksum, Scratch& memory) const {
+  std::unique_lock lock(kept_->mutex);
+  const std::shared_ptr<const UniqueFd> kept = kept_->file;
+  lock.unlock();
+  if (kept) return find_in(kept->get(), image_checksum, memory);
+  const OpenTurn turn;
+  UniqueFd file = open_file();
+  // If the store has been replaced meanwhile, no seal fits.
+  const codec::Bytes table = file ? find_in(file.get(), image_checksum, memory) : codec::Bytes();
+  lock.lock();
+  if (!table.empty() && !kept_->file) kept_->file = try_keep(KeptFor::kSeekStore, file);
+  return table;
+}
+
+codec::Bytes SeekStore::find_in(int fd, std::uint64_t image_checksum, Scratch& memory) const {
   std::array<Slot, kSlotsSearched> slots;
   const std::uint64_t home = directory_offset_ + home_slot(image_checksum, home_slots_) * sizeof(Slot);
-  const std::size_t count = read_some(file_.get(), home, slots.data(), sizeof slots) / sizeof(Slot);
+  const std::size_t count = read_some(fd, home, slots.data(), sizeof slots) / sizeof(Slot);
   for (const Slot& slot : std::span(slots).first(count)) {
     if (slot.image_checksum != image_checksum || slot.table_bytes == 0) continue;
     std::uint64_t stored_seal = 0;
     const std::size_t bytes = slot.table_bytes + sizeof stored_seal;
     std::uint8_t* record = memory.reserve(bytes);
-    if (read_some(file_.get(), slot.offset, record, bytes) != bytes) break;
+    if (read_some(fd, slot.offset, record, bytes) != bytes) break;
     const codec::Bytes table(record, bytes - sizeof stored_seal);
     std::memcpy(&stored_seal, record + table.size(), sizeof stored_seal);
     return stored_seal == seal(image_checksum, table) ? table : codec::Bytes();
@@ -91,11 +111,11 @@ SeekStoreWriter::SeekStoreWriter(std::string path, int mode) : path_(std::move(p
   struct stat named{};
   do {
     file_.reset(::open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, mode));
-    if (!file_ || ::fstat(file_.get(), &held) != 0) throw FileError("write", temporary_path_, errno);
+    if (!file_ || ::fstat(file_.get(), &held) != 0) fail_on_file("write", temporary_path_, errno);
     ::flock(file_.get(), LOCK_EX);
     // Another writer may have finished with this file while the lock was awaited.
   } while (::stat(temporary_path_.c_str(), &named) != 0 || named.st_ino != held.st_ino);
-  if (::ftruncate(file_.get(), 0) != 0) throw FileError("write", temporary_path_, errno);
+  if (::ftruncate(file_.get(), 0) != 0) fail_on_file("write", temporary_path_, errno);
   const Header unfinished;
   append(&unfinished, sizeof unfinished);
 }
@@ -112,7 +132,7 @@ void SeekStoreWriter::append(const void* data, std::size_t bytes) {
 }
 
 void SeekStoreWriter::flush() {
-  if (!write_all(file_.get(), unwritten_)) throw FileError("write", path_, errno);
+  if (!write_all(file_.get(), unwritten_)) fail_on_file("write", path_, errno);
   unwritten_.clear();
 }
 
@@ -140,7 +160,7 @@ std::uint64_t SeekStoreWriter::finish() {
   flush();
   if (::pwrite(file_.get(), &header, sizeof header, 0) != sizeof header || ::fsync(file_.get()) != 0 ||
       std::rename(temporary_path_.c_str(), path_.c_str()) != 0) {
-    throw FileError("write", path_, errno);
+    fail_on_file("write", path_, errno);
   }
   file_.reset();
   return size_;

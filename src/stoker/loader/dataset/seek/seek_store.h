@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,10 +25,21 @@ class SeekStore {
   static std::optional<SeekStore> open(const std::string& path, uid_t images_owner = 0);
 
   // Empty if the store has no table for that image, or a damaged one. For any number of threads.
+  // The file stays open only once it has had a table, and while the budget of descriptors has room.
   codec::Bytes find(std::uint64_t image_checksum, Scratch& memory) const;
 
  private:
-  UniqueFd file_;
+  struct Kept {
+    std::mutex mutex;
+    std::shared_ptr<const UniqueFd> file;
+  };
+
+  UniqueFd open_file() const;
+  codec::Bytes find_in(int fd, std::uint64_t image_checksum, Scratch& memory) const;
+
+  std::string path_;
+  uid_t images_owner_ = 0;
+  std::unique_ptr<Kept> kept_ = std::make_unique<Kept>();
   std::uint64_t directory_offset_ = 0;
   std::uint64_t home_slots_ = 0;
 };

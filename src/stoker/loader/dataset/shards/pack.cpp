@@ -13,6 +13,7 @@
 #include "stoker/base/parallel.h"
 #include "stoker/loader/dataset/shards/shard_paths.h"
 #include "stoker/loader/dataset/shards/shard_writer.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -32,6 +33,13 @@ bool is_inside(const fs::path& path, const fs::path& folder) {
   return inner.starts_with((fs::weakly_canonical(fs::absolute(folder)) / "").native());
 }
 
+bool holds(const fs::path& file, const std::string& contents) {
+  if (!fs::is_regular_file(file)) return false;
+  const std::optional<std::string> start = try_read_file(file, contents.size() + 1);
+  if (!start) throw_if_shortage(errno);
+  return start == contents;
+}
+
 class Packer {
  public:
   Packer(const Dataset& dataset, const fs::path& out, const PackOptions& options, Progress& progress)
@@ -45,6 +53,7 @@ class Packer {
   PackTotals run() {
     make_folder(out_);
     const UniqueFd lock(::open(out_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!lock) throw_if_shortage(errno);
     if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       throw Error("another `stoker pack` is writing to {}", out_.native());
     }
@@ -90,8 +99,7 @@ class Packer {
     for (const std::string& name : tars_in(out_)) {
       if (!fs::exists(part_path(name))) refuse(fmt::format("tar files, such as {}", name));
     }
-    if (fs::exists(out_ / kClassesName) && !(fs::is_regular_file(out_ / kClassesName) &&
-                                             try_read_file(out_ / kClassesName, kMaxFileBytes) == class_lines())) {
+    if (fs::exists(out_ / kClassesName) && !holds(out_ / kClassesName, class_lines())) {
       refuse(fmt::format("a {} of other classes", kClassesName));
     }
   }
@@ -99,7 +107,7 @@ class Packer {
   void claim_folder() const {
     const std::string job = fmt::format("{}\n{} {} {}\n", fs::canonical(dataset_.source().paths[0]).native(),
                                         options_.shard_bytes, options_.shuffle, options_.rewrite_key);
-    if (!tars_in(out_).empty() && try_read_file(work_ / "job") != job) {
+    if (!tars_in(out_).empty() && !holds(work_ / "job", job)) {
       throw Error(
           "{} holds unfinished shards of another dataset, or with other options; repeat the command that began them, "
           "remove the folder, or name another",

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <cerrno>
+
 #include "stoker/base/checksum.h"
 #include "stoker/base/file.h"
 #include "stoker/base/keyed_random.h"
@@ -9,6 +11,7 @@
 #include "stoker/loader/dataset/file_reader.h"
 #include "stoker/loader/dataset/read_failure.h"
 #include "stoker/loader/dataset/shards/tar.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -40,7 +43,10 @@ Entry PackSamples::entry_at(std::uint64_t place) const { return dataset_.at(shuf
 
 std::uint64_t PackSamples::stamp(std::uint64_t place, const Entry& entry) const {
   struct stat status{};
-  if (::stat(dataset_.location(entry).path.c_str(), &status) != 0) return 0;
+  if (::stat(dataset_.location(entry).path.c_str(), &status) != 0) {
+    throw_if_shortage(errno);
+    return 0;
+  }
   return key_of({job_key_, place, checksum(entry.name), static_cast<std::uint64_t>(entry.label),
                  static_cast<std::uint64_t>(status.st_size), static_cast<std::uint64_t>(status.st_mtim.tv_sec),
                  static_cast<std::uint64_t>(status.st_mtim.tv_nsec)});
@@ -58,9 +64,10 @@ void PackSamples::make(std::uint64_t place, const PackOptions::Rewrite& rewrite,
   const Entry source = entry_at(place);
   const Location location = dataset_.location(source);
   sample.stamp = stamp(place, source);
+  errno = EINVAL;
   const auto file = is_stream(location.path) ? std::nullopt : read_file(location.path, memory);
   if (!file) {
-    throw Error("cannot pack {}: {}; `stoker check` lists all such files", location.path, why_unreadable(location));
+    throw Error("cannot pack {}: {}; `stoker check` lists all such files", location.path, why_unreadable(location, errno));
   }
   const std::optional<std::string> rewritten = rewrite ? rewrite(*file) : std::nullopt;
   const std::string_view contents =

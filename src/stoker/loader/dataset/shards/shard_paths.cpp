@@ -11,6 +11,7 @@
 #include "stoker/base/error.h"
 #include "stoker/base/parse_number.h"
 #include "stoker/loader/dataset/names.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -76,7 +77,7 @@ std::vector<std::string> tars_in(const std::string& folder) {
     std::string name = entry->path().filename();
     if (ends_in_any_case(name, ".tar") && !name.starts_with('.')) names.push_back(std::move(name));
   }
-  if (failed) throw FileError("list", folder, failed.value());
+  if (failed) fail_on_file("list", folder, failed.value());
   std::ranges::sort(names);
   return names;
 }
@@ -102,7 +103,7 @@ std::vector<std::string> find_shards(const std::vector<std::string>& patterns) {
     fs::exists(pattern, failed) ? expanded.push_back(pattern) : expand_braces(pattern, expanded);
     for (const std::string& path : expanded) {
       const std::vector<std::string> matches = fs::exists(path, failed) ? std::vector{path} : matches_of(path);
-      if (matches.empty()) throw FileError("find", path, ENOENT);
+      if (matches.empty()) fail_on_file("find", path, ENOENT);
       for (const std::string& match : matches) add_shards(match, shards);
     }
   }

@@ -10,6 +10,7 @@
 #include "stoker/base/file.h"
 #include "stoker/base/parse_number.h"
 #include "stoker/loader/dataset/index/index_format.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -70,7 +71,7 @@ bool is_compressed(std::string_view start) {
 TarReader::TarReader(std::string path)
     : path_(std::move(path)), fd_(::open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
   struct stat status{};
-  if (!fd_ || ::fstat(fd_.get(), &status) != 0) throw FileError("read", path_, errno);
+  if (!fd_ || ::fstat(fd_.get(), &status) != 0) fail_on_file("read", path_, errno);
   if (!S_ISREG(status.st_mode)) throw Error("the shard {} is not a regular file", path_);
   file_bytes_ = status.st_size;
   if (file_bytes_ == 0) throw Error("the shard {} is empty; copy it again", path_);
@@ -90,7 +91,7 @@ std::string_view TarReader::read(std::uint64_t offset, std::size_t size) {
     window_.resize(std::max(size, kWindowBytes));
     window_offset_ = offset;
     const std::optional<std::size_t> filled = read_at(fd_.get(), offset, window_.data(), window_.size());
-    if (!filled) throw FileError("read", path_, errno);
+    if (!filled) fail_on_file("read", path_, errno);
     window_.resize(*filled);
     if (*filled < size) fail("is cut short");
   }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "stoker/base/unique_fd.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 // As much of the tar format as shards need: ustar, with GNU's and pax's long names and sizes.
 namespace stoker::dataset {
@@ -35,6 +36,7 @@ class TarReader {
   [[noreturn]] void fail(std::string_view problem) const;
 
   std::string path_;
+  OpenTurn turn_;
   UniqueFd fd_;
   std::uint64_t file_bytes_ = 0;
   std::uint64_t offset_ = 0;  // Of the next header.

@@ -1,0 +1,79 @@
+#include "stoker/loader/dataset/descriptors.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <thread>
+
+#include "stoker/base/error.h"
+
+namespace stoker::dataset {
+namespace {
+
+// Counters need no lock, which a fork could leave held.
+std::atomic<int> turns = 0;
+std::array<std::atomic<int>, 3> kept{};
+
+// A child has none of the threads that held turns.
+[[maybe_unused]] const int kForkHandler = ::pthread_atfork(nullptr, nullptr, [] { turns = 0; });
+
+// Asked each time, since a job may lower it.
+rlim_t open_file_limit() {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : 0;
+}
+
+int share_of_limit(rlim_t divisor, rlim_t most) {
+  return static_cast<int>(std::clamp<rlim_t>(open_file_limit() / divisor, 1, most));
+}
+
+std::string describe(int error_number) {
+  if (error_number == ENOMEM) return "out of memory, and no file is at fault; allow more, or use fewer threads";
+  if (error_number == ENFILE) return "too many open files on this machine, and no file is at fault";
+  return fmt::format("too many open files in this process, and no file is at fault; raise `ulimit -n`, which is {}",
+                     open_file_limit());
+}
+
+}  // namespace
+
+Shortage::Shortage(int error_number) : std::runtime_error(describe(error_number)), error_number_(error_number) {}
+
+void throw_if_shortage(int error_number) {
+  if (error_number == EMFILE || error_number == ENFILE || error_number == ENOMEM) throw Shortage(error_number);
+}
+
+void fail_on_file(std::string_view action, const std::string& path, int error_number) {
+  throw_if_shortage(error_number);
+  throw FileError(action, path, error_number);
+}
+
+OpenTurn::OpenTurn() {
+  // Threads that are stuck on a dead mount must not stop all others for good.
+  constexpr int kMostWaits = 5000;
+  for (int waits = 0;; ++waits) {
+    const int others = turns++;
+    if (others == 0 || others < share_of_limit(8, 1024) || waits == kMostWaits) return;
+    --turns;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+OpenTurn::~OpenTurn() { --turns; }
+
+std::shared_ptr<const UniqueFd> try_keep(KeptFor use, UniqueFd& fd) {
+  std::atomic<int>& count = kept[static_cast<std::size_t>(use)];
+  if (count++ >= (use == KeptFor::kShard ? share_of_limit(8, 128) : share_of_limit(64, 8))) {
+    --count;
+    return nullptr;
+  }
+  return {new UniqueFd(std::move(fd)), [&count](const UniqueFd* held) {
+            delete held;
+            --count;
+          }};
+}
+
+}  // namespace stoker::dataset

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+#include "stoker/base/unique_fd.h"
+
+// Datasets share a small part of `ulimit -n`, however many of them and of their threads a process has.
+namespace stoker::dataset {
+
+// The process has run out of descriptors or memory. It is no Error, so whatever passes over a bad file lets it through.
+class Shortage : public std::runtime_error {
+ public:
+  explicit Shortage(int error_number);
+  int error_number() const { return error_number_; }
+
+ private:
+  int error_number_;
+};
+
+// Throws Shortage if that is what the number means.
+void throw_if_shortage(int error_number);
+
+// Throws Shortage, or else FileError.
+[[noreturn]] void fail_on_file(std::string_view action, const std::string& path, int error_number);
+
+// A thread holds one while it has a file open for a moment. Making one waits while too many others do.
+class OpenTurn {
+ public:
+  OpenTurn();
+  OpenTurn(const OpenTurn&) = delete;
+  OpenTurn& operator=(const OpenTurn&) = delete;
+  ~OpenTurn();
+};
+
+// What descriptors stay open for. Each has a budget of its own, so that none crowds out another.
+enum class KeptFor { kShard, kIndex, kSeekStore };
+
+// Takes `fd` if the budget has room, until the result dies. Otherwise it leaves `fd` alone, and returns null.
+std::shared_ptr<const UniqueFd> try_keep(KeptFor use, UniqueFd& fd);
+
+}  // namespace stoker::dataset
