@@ -20,6 +20,7 @@ dependencies:
   - fmt
   - cli11
   - nlohmann_json
+  - rapidjson
   - ncurses
   - gtest
   - gmock

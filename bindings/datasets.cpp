@@ -9,8 +9,9 @@
 #include "stoker/base/checksum.h"
 #include "stoker/base/text.h"
 #include "stoker/loader/dataset/dataset.h"
-#include "stoker/loader/dataset/order.h"
 #include "stoker/loader/dataset/descriptors.h"
+#include "stoker/loader/dataset/left_out.h"
+#include "stoker/loader/dataset/order.h"
 
 namespace stoker::bindings {
 namespace {
@@ -62,12 +63,13 @@ dataset::Source to_source(Kind kind, nb::handle paths, nb::handle root, const nb
   const auto text = [&](const char* name) {
     return options.contains(name) ? encoded(nb::str(nb::handle(options[name]))) : "";
   };
-  source.list = {text("delimiter"), text("path_column"), text("label_column"),
-                 text("labels"),    text("encoding"),    text("decimal")};
-  source.shards = {text("image"), text("label")};
+  source.list = {text("delimiter"), text("path_column"), text("label_column"), text("labels"),
+                 text("encoding"),  text("decimal"),     text("extension")};
+  source.shards = {text("image"), text("label"), text("duplicates")};
   if (options.contains("skip_lines")) source.list.skip_lines = nb::cast<std::uint64_t>(options["skip_lines"]);
   if (options.contains("classes")) source.list.classes = all_encoded(options["classes"]);
-  if (options.contains("extensions")) source.extensions = all_encoded(options["extensions"]);
+  if (options.contains("extensions")) source.folder.extensions = all_encoded(options["extensions"]);
+  source.folder.keeps_strays = options.contains("keeps_strays");
   return source;
 }
 
@@ -84,7 +86,7 @@ std::unique_ptr<Dataset> open_dataset(Kind kind, nb::handle paths, nb::handle ro
   };
   dataset::Progress progress({show, poll, is_terminal, kSilentSeconds});
   dataset::Source source = to_source(kind, paths, root, options);
-  const dataset::Reuse reuse{.fingerprint = fingerprint, .never_on_fuse = options.contains("never_on_fuse")};
+  const dataset::Reuse reuse{.fingerprint = fingerprint};
   std::unique_ptr<Dataset> opened;
   with_python_errors(
       [&] { without_gil([&] { opened = std::make_unique<Dataset>(std::move(source), reuse, progress); }); });
@@ -122,6 +124,21 @@ nb::list classes_of(const Dataset& self) {
   return classes;
 }
 
+// The folders and the first of the files that torchvision would take, from the root.
+nb::tuple strays_of(const Dataset& self) {
+  nb::list folders;
+  nb::list files;
+  for (const dataset::LeftOut& each : self.index().about().left_out) {
+    if (each.reason == dataset::LeftOut::kStrayFolder) folders.append(decoded(each.name));
+    if (each.reason == dataset::LeftOut::kAppleDouble) files.append(decoded(each.name));
+  }
+  return nb::make_tuple(folders, files);
+}
+
+std::string left_out_of(const Dataset& self) {
+  return printable(dataset::describe_left_out(self.index().about().left_out, self.source().paths[0], false));
+}
+
 void bind_order(nb::module_& module) {
   using dataset::Order;
   nb::class_<Order>(module, "Order")
@@ -155,10 +172,13 @@ void bind_datasets(nb::module_& module) {
       .def_prop_ro("integer_bound", [](const Dataset& self) { return self.index().about().integer_bound; })
       .def_prop_ro("label_member", [](const Dataset& self) { return decoded(self.index().about().label_member); })
       .def("classes", &classes_of)
+      .def("strays", &strays_of)
+      .def("left_out", &left_out_of)
       .def("samples", &rows_between<sample_of>, "first"_a, "end"_a)
       .def("targets", &rows_between<target_of>, "first"_a, "end"_a);
   module.def("checksum",
              [](const nb::bytes& bytes) { return checksum(std::string_view(bytes.c_str(), bytes.size())); });
+  module.def("is_stray_folder", [](nb::handle name) { return dataset::is_stray_folder(encoded(name)); });
   bind_order(module);
 }
 

@@ -31,7 +31,7 @@ def test_huge_images_and_files_are_not_decoded(tmp_path):
     (tmp_path / "a/wide.png").write_bytes(png)
     sparse(tmp_path / "a/long.jpg", 3 << 30, encoded(picture(16, 16)))
     report = json.loads(subprocess.run([*CAPPED, "check", "--json", tmp_path], capture_output=True).stdout)
-    assert len(report["bad"]) + len(report["unchecked"]) == 3
+    assert (len(report["bad"]), report["unchecked"]) == (2, []), "Pillow reads only the start of the long one"
     tables = subprocess.run([*CAPPED, "index", "--seek", tmp_path], capture_output=True, text=True, check=True)
     assert "seek tables: none" in tables.stdout
 

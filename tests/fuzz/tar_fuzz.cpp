@@ -33,7 +33,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   IndexWriter writer(saved.fd(), "index", Kind::kShards);
   Progress unseen;
   try {
-    writer.finish(scan_shards({tar.path()}, {}, writer, unseen));
+    About about = scan_shards({tar.path()}, {}, writer, unseen);
+    about.sources = {{tar.path()}};
+    writer.finish(about);
   } catch (const stoker::Error&) {
     return 0;
   }

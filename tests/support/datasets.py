@@ -1,7 +1,9 @@
 """The program, and small changes to files, for the tests of datasets."""
 
+import io
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 STOKER = Path(sys.executable).with_name("stoker")
@@ -30,3 +32,12 @@ def flip(path, offset):
         byte = file.read(1)[0]
         file.seek(offset)
         file.write(bytes([byte ^ 0x55]))
+
+
+def write_tar(path, members, kind=tarfile.PAX_FORMAT, mode="w"):
+    with tarfile.open(path, mode, format=kind) as tar:
+        for name, contents in members:
+            member = tarfile.TarInfo(name)
+            member.size = len(contents)
+            tar.addfile(member, io.BytesIO(contents))
+    return path

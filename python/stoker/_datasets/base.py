@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torchvision.datasets import DatasetFolder, VisionDataset
 
-from stoker._datasets.index import Index, Samples, Targets
+from stoker._datasets.index import Index, Samples, Targets, say_once
 from stoker._datasets.samplers import KeyedDistributedSampler, KeyedSampler
 
 # Larger numbers are no classes, but identifiers or measurements.
@@ -24,6 +24,7 @@ class Indexed(DatasetFolder):  # type: ignore[misc]
     def _adopt(self, index: Index, root: Any, loader: Any, transform: Any, target_transform: Any) -> None:
         VisionDataset.__init__(self, root, transform=transform, target_transform=target_transform)
         self._index = index
+        say_once(index.native.left_out())
         self.loader = loader
         self.extensions: Any = None
         self.imgs = self.samples = self._views[0](index)

@@ -10,6 +10,13 @@ import stoker._engine._core as core
 from stoker import _stderr
 
 _ROWS_AT_A_TIME = 4096
+_said: set[str] = set()
+
+
+def say_once(message: str) -> None:
+    if message and message not in _said:
+        _said.add(message)
+        _stderr.write(f"stoker: {message}\n")
 
 
 class Index:

@@ -9,15 +9,33 @@ import re
 import sys
 from typing import Any, Callable
 
-from stoker._datasets.index import Index
+import stoker._engine._core as core
+from stoker._datasets.index import Index, say_once
 from stoker._probe.signals import raise_if_from_handler
 
 Listing = Callable[..., list[tuple[str, Any]]]
 
 _PLAIN_EXTENSION = re.compile(r"[a-z0-9._-]+")
 
+# The paths of the hidden folders and those of tools that torchvision's listings have taken in, for the report.
+stray_folders: list[str] = []
+
+
+def _open(root: str, extensions: list[str], keeps_strays: bool) -> Any:
+    """The index that `stoker index` builds serves torchvision too, unless it leaves something out."""
+    index = Index("FOLDER", [root], root, {"extensions": extensions}).native
+    folders, files = index.strays()
+    if not keeps_strays:
+        say_once(index.left_out())
+    elif folders or files:
+        seen = set(stray_folders)
+        stray_folders.extend(path for name in sorted(folders) if (path := os.path.join(root, name)) not in seen)
+        return Index("FOLDER", [root], root, {"extensions": extensions, "keeps_strays": True}).native
+    return index
+
 
 def _from_index(
+    keeps_strays: bool,
     directory: Any,
     class_to_idx: Any = None,
     extensions: Any = None,
@@ -33,9 +51,10 @@ def _from_index(
         if extensions is not None and not (wanted and all(map(_PLAIN_EXTENSION.fullmatch, wanted))):
             return None
         # For a few classes out of many, indexing them all could take longer than stock does.
-        if set(class_to_idx) != {entry.name for entry in os.scandir(root) if entry.is_dir()}:
+        names = {entry.name for entry in os.scandir(root) if entry.is_dir()}
+        if set(class_to_idx) != {name for name in names if keeps_strays or not core.is_stray_folder(name)}:
             return None
-        index = Index("FOLDER", [root], root, {"extensions": wanted, "never_on_fuse": True}).native
+        index = _open(root, wanted, keeps_strays)
         targets = [class_to_idx[name] for name, _ in index.classes()]
         samples: list[tuple[str, Any]] = index.samples(0, len(index))
     except (OSError, ValueError, TypeError, KeyError) as error:
@@ -53,11 +72,12 @@ def _from_index(
     return [(path, targets[place]) for path, place in samples]
 
 
-def faster(make_dataset: Listing) -> Listing:
-    """torchvision's `make_dataset`, with the same lists and the same errors."""
+def faster(make_dataset: Listing, keeps_strays: bool = True) -> Listing:
+    """torchvision's `make_dataset`, with the same errors, and with `keeps_strays` the same lists."""
     if getattr(make_dataset, "uses_stokers_index", False):
-        return make_dataset
-    signature, known = inspect.signature(make_dataset), inspect.signature(_from_index)
+        return make_dataset if keeps_strays else faster(vars(make_dataset)["__wrapped__"], keeps_strays)
+    from_index = functools.partial(_from_index, keeps_strays)
+    signature, known = inspect.signature(make_dataset), inspect.signature(from_index)
     if list(signature.parameters) != list(known.parameters)[: len(signature.parameters)]:
         return make_dataset
 
@@ -67,7 +87,7 @@ def faster(make_dataset: Listing) -> Listing:
             given = signature.bind(*arguments, **options).arguments
         except TypeError:
             given = None
-        samples = None if given is None else _from_index(**given)
+        samples = None if given is None else from_index(**given)
         return make_dataset(*arguments, **options) if samples is None else samples
 
     vars(listing)["uses_stokers_index"] = True

@@ -8,6 +8,7 @@ target_link_libraries(stoker PRIVATE stoker::exporter stoker::launch stoker::eng
                                      CLI11::CLI11)
 stoker_link_statically(stoker)
 stoker_embed(stoker monitoring ${PROJECT_SOURCE_DIR}/monitoring alerts.yml grafana-dashboard.json)
+stoker_embed(stoker pillow_script ${PROJECT_SOURCE_DIR}/python/stoker/_libraries/pillow verdicts.py)
 
 # As a script, the program is on PATH once the wheel is installed, and starts without an interpreter.
 if(SKBUILD)

@@ -7,7 +7,9 @@
 #include "stoker/cli/exit_status.h"
 #include "stoker/cli/open_dataset.h"
 #include "stoker/cli/output.h"
+#include "stoker/cli/pillow_process.h"
 #include "stoker/host/usable_cores.h"
+#include "stoker/loader/dataset/descriptors.h"
 #include "stoker/loader/engine/check.h"
 
 namespace stoker::cli {
@@ -74,10 +76,27 @@ int check(const CheckOptions& options) {
   dataset::Progress progress(progress_output());
   const std::unique_ptr<dataset::Dataset> samples = open_dataset(options.dataset, {}, progress);
   // More than the cores, so that some decode while others wait for storage.
-  const int threads = options.threads > 0 ? options.threads : static_cast<int>(std::ceil(host::usable_cores())) + 8;
-  const engine::CheckReport report = engine::check_dataset(*samples, threads, progress);
+  const int cores = static_cast<int>(std::ceil(host::usable_cores()));
+  const int threads = options.threads > 0 ? options.threads : cores + 8;
+  std::atomic<bool> lacks_pillow = false;
+  const auto make_pillow = [&] {
+    // Each holds a descriptor.
+    return [&, turn = std::make_shared<dataset::OpenTurn>(),
+            pillow = std::make_shared<PillowProcess>()](const dataset::Location& location) {
+      std::optional<codec::Judgement> verdict = pillow->ask(location);
+      if (!verdict) lacks_pillow = true;
+      return verdict;
+    };
+  };
+  const engine::CheckReport report =
+      engine::check_dataset(*samples, threads, std::min(threads, cores), make_pillow, progress);
+  if (lacks_pillow && !report.unchecked.empty()) {
+    warn(
+        "no Python with Pillow could be started to ask about the unchecked files; activate the job's environment, and "
+        "check again");
+  }
   print(stdout, options.json ? report_json(report, samples->size()) : report_text(report, samples->size()));
-  return report.bad.empty() ? 0 : kErrorStatus;
+  return report.bad.empty() && report.unchecked.empty() ? 0 : kErrorStatus;
 }
 
 }  // namespace stoker::cli

@@ -10,7 +10,7 @@ struct CheckOptions {
   bool json = false;
 };
 
-// Returns 1 if a file is bad. Throws Error.
+// Returns 1 if a file is bad or unchecked. Throws Error.
 int check(const CheckOptions& options);
 
 }  // namespace stoker::cli

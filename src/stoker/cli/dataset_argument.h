@@ -4,6 +4,7 @@
 #include <string>
 
 #include "stoker/loader/dataset/lists/list_options.h"
+#include "stoker/loader/dataset/shards/shard_options.h"
 
 namespace stoker::cli {
 
@@ -13,8 +14,7 @@ struct DatasetArgument {
   std::optional<std::string> root;
   std::string classes_path;
   dataset::ListOptions list;
-  std::string image_member;
-  std::string label_member;
+  dataset::ShardOptions shards;
 };
 
 }  // namespace stoker::cli

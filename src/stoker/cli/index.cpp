@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "stoker/base/text.h"
 #include "stoker/cli/open_dataset.h"
 #include "stoker/cli/output.h"
@@ -43,7 +45,10 @@ void warn_of_likely_mistakes(const dataset::Dataset& samples) {
   if (samples.source().kind == dataset::Kind::kList) {
     const std::string first = samples.location(0).path;
     if (::access(first.c_str(), F_OK) != 0)
-      warn(fmt::format("the first file, {}, does not exist; is --root missing?", first));
+      warn(fmt::format("the first file, {}, does not exist; {}", first,
+                       samples.source().root == std::filesystem::path(samples.source().paths[0]).parent_path()
+                           ? "is --root missing?"
+                           : "is --root right?"));
   } else if (samples.source().kind == dataset::Kind::kFolder) {
     for (const auto& [name, count] : samples.index().about().classes) {
       if (count == 0)

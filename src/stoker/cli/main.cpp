@@ -217,15 +217,18 @@ void add_dataset_options(CLI::App& command, DatasetArgument& dataset, bool takes
   add("--root", dataset.root, "FOLDER", "Where its paths start (default: its own folder)");
   add("--delimiter", dataset.list.delimiter, "TEXT", "What parts its fields, such as ';', ' ' or tab");
   add("--path-column", dataset.list.path_column, "COLUMN", "A name in its header, or a number from 0");
-  add("--label-column", dataset.list.label_column, "COLUMN", "The same, or none");
+  add("--label-column", dataset.list.label_column, "COLUMN", "The same, or folder, or none");
+  add("--extension", dataset.list.extension, "TEXT", "What its paths lack at their end, such as .jpg");
   add("--labels", dataset.list.labels, "KIND", "What its labels are")->check(CLI::IsMember({"numbers", "names"}));
   add("--decimal", dataset.list.decimal, "MARK", "The decimal mark in its labels, . or ,");
   add("--classes", dataset.classes_path, "FILE", "The labels' names in order, one on each line");
-  add("--encoding", dataset.list.encoding, "NAME", "Such as gbk or cp1252 (default: UTF-8 or UTF-16)");
+  add("--encoding", dataset.list.encoding, "NAME", "Such as gbk or cp1252 (default: UTF-8, or as a BOM says)");
   add("--skip-lines", dataset.list.skip_lines, "N", "Pass over this many lines at its start");
   if (!takes_shards) return;
-  add("--image-member", dataset.image_member, "EXTENSION", "Which member of a sample is its image")->group("Shards");
-  add("--label-member", dataset.label_member, "EXTENSION", "Which is its label, or none")->group("Shards");
+  add("--image-member", dataset.shards.image, "EXTENSION", "Which member of a sample is its image")->group("Shards");
+  add("--label-member", dataset.shards.label, "EXTENSION", "Which is its label, or folder, or none")->group("Shards");
+  add("--duplicates", dataset.shards.duplicates, "WHAT", "For a name that occurs twice: keep, or replace")
+      ->group("Shards");
 }
 
 void add_threads_option(CLI::App& command, int& threads) {
@@ -261,8 +264,9 @@ void add_check(CLI::App& app, Action& action) {
   stoker check imagenet/train
   stoker check train.csv --json | jq -r '.bad[].path'
 
-A file is bad if the loader would raise on it, and unchecked if only Pillow
-could say. The exit status is 1 if any is bad.)");
+A file is bad if the loader would raise on it. Where only Pillow can say, it is
+asked; with no Python that has it, the file is unchecked. The exit status is 1
+if any is bad or unchecked.)");
   command.callback([&action, options] { action = [options] { return check(*options); }; });
 }
 

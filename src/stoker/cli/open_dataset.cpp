@@ -5,8 +5,8 @@
 #include <csignal>
 
 #include "stoker/cli/output.h"
-#include "stoker/loader/dataset/lists/list_fields.h"
-#include "stoker/loader/dataset/lists/text_lines.h"
+#include "stoker/loader/dataset/class_names.h"
+#include "stoker/loader/dataset/left_out.h"
 
 namespace stoker::cli {
 
@@ -15,23 +15,22 @@ dataset::Progress::Output progress_output() {
 }
 
 std::unique_ptr<dataset::Dataset> open_dataset(const DatasetArgument& argument, const dataset::Reuse& reuse,
-                                               dataset::Progress& progress) {
+                                               dataset::Progress& progress, bool names_every_file) {
   // Under `ulimit -f`, a write is to fail as on a full disk, so that what was half written is removed.
   std::signal(SIGXFSZ, SIG_IGN);
   dataset::Source source = dataset::source_at(argument.path);
   source.list = argument.list;
-  source.shards = {argument.image_member, argument.label_member};
+  source.shards = argument.shards;
   if (source.list.delimiter == "\\t" || source.list.delimiter == "tab") source.list.delimiter = '\t';
   if (argument.root && source.kind != dataset::Kind::kList)
     throw Error("--root is for lists, and {} is none", argument.path);
   source.root = argument.root.value_or(source.root);
-  if (!argument.classes_path.empty()) {
-    dataset::TextLines lines(argument.classes_path, argument.list.encoding);
-    for (std::string_view line; lines.next(line);) {
-      if (!dataset::trimmed(line).empty()) source.list.classes.emplace_back(dataset::trimmed(line));
-    }
-  }
+  if (!argument.classes_path.empty())
+    source.list.classes = dataset::read_classes(argument.classes_path, argument.list.encoding);
   auto opened = std::make_unique<dataset::Dataset>(std::move(source), reuse, progress);
+  const std::string left_out = dataset::describe_left_out(opened->index().about().left_out, argument.path,
+                                                          names_every_file || opened->size() == 0);
+  if (!left_out.empty()) progress.note(left_out);
   if (opened->size() == 0) {
     throw Error("there are no images in {}: expected a subfolder for each class, with image files in it",
                 argument.path);

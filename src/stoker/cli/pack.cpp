@@ -17,9 +17,12 @@
 namespace stoker::cli {
 namespace {
 
+// Changes with what shrinking makes of a file, so that packing never goes on from shards of other rules.
+constexpr std::uint64_t kShrinkingRules = 2;
+
 void add_shrinking(const PackOptions& options, std::atomic<std::uint64_t>& shrunk, dataset::PackOptions& packing) {
   packing.threads = static_cast<int>(std::ceil(host::usable_cores())) + 2;
-  packing.rewrite_key = KeyedRandom::derive(options.max_side, options.quality);
+  packing.rewrite_key = KeyedRandom::derive(KeyedRandom::derive(options.max_side, options.quality), kShrinkingRules);
   packing.make_rewrite = [&] {
     return [&, shrinker = std::make_shared<engine::Shrinker>(options.max_side, options.quality)](codec::Bytes file) {
       std::optional<std::string> smaller = shrinker->shrink(file);
@@ -33,7 +36,7 @@ void add_shrinking(const PackOptions& options, std::atomic<std::uint64_t>& shrun
 
 int pack(const PackOptions& options) {
   dataset::Progress progress(progress_output());
-  const std::unique_ptr<dataset::Dataset> samples = open_dataset(options.dataset, {}, progress);
+  const std::unique_ptr<dataset::Dataset> samples = open_dataset(options.dataset, {}, progress, true);
   dataset::PackOptions packing{
       .shard_bytes = options.shard_bytes, .shuffle = options.shuffle, .threads = dataset::kStorageThreads};
   std::atomic<std::uint64_t> shrunk = 0;
@@ -47,8 +50,9 @@ int pack(const PackOptions& options) {
   if (totals.samples_kept > 0)
     text += fmt::format("{} of them had been packed before\n", dataset::with_commas(totals.samples_kept));
   if (const std::uint64_t packed = samples->size() - totals.samples_kept; options.max_side > 0 && packed > 0) {
-    text += fmt::format("{} shrunk; {} unchanged, being small enough or readable only by Pillow\n",
-                        dataset::with_commas(shrunk), dataset::with_commas(packed - shrunk));
+    text += fmt::format(
+        "{} shrunk; {} unchanged, being small enough, readable only by Pillow, or WebP that JPEG would spoil\n",
+        dataset::with_commas(shrunk), dataset::with_commas(packed - shrunk));
   }
   print(stdout, text);
   if (!options.no_seek) {

@@ -70,6 +70,14 @@ TEST(Index, OpensTheSamplesOfVersion1) {
   EXPECT_TRUE(entries_of(*list) == (std::vector<Entry>{{"cat/a.jpg", 300}, {"dog/b.png", -1}}));
 }
 
+TEST(Index, OpensTheSampleOfVersion2) {
+  const auto folder = Index::open(STOKER_SAMPLES "/folder_v2.index");
+  EXPECT_TRUE(entries_of(*folder) == (std::vector<Entry>{{" cat\n/a.jpg", 0}, {"dog/b.png", 1}}));
+  ASSERT_EQ(folder->about().left_out.size(), 1U);
+  EXPECT_EQ(folder->about().left_out[0].reason, LeftOut::kStrayFolder);
+  EXPECT_EQ(folder->about().left_out[0].name, ".ipynb_checkpoints");
+}
+
 // For the sanitizers: every part that has threads.
 TEST(Dataset, PackedShardsHoldTheFilesOfAFolder) {
   const test::TempDir scratch;

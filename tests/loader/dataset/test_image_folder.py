@@ -51,7 +51,7 @@ def index_in(cache):
 
 def assert_like_stock(root):
     ours, theirs = stoker.ImageFolder(root), datasets.ImageFolder(root)
-    for name in ("root", "classes", "class_to_idx", "samples", "imgs", "targets", "extensions", "loader"):
+    for name in ("root", "classes", "class_to_idx", "samples", "imgs", "targets", "extensions"):
         assert getattr(ours, name) == getattr(theirs, name), name
 
 

@@ -57,7 +57,12 @@ FORMS = {
     "backslashes": rows(".\\{p} {l}").replace("/", "\\"),
     "crlf": rows("{p},{l}").replace("\n", "\r\n"),
     "cr": rows("{p},{l}").replace("\n", "\r"),
-    **{name: rows("{p}\t{l}\r").encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32")},
+    **{name: rows("{p}\t{l}\r").encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    "utf-16-be": ("\ufeff" + rows("{p},{l}")).encode("utf-16-be"),
+    "json lines": rows('{{"file_name": "{p}", "box": [1, {{"label": 9}}], "label": {l}}}'),
+    "a split": "file,split,breed\n" + rows("{p},train,{l}"),
+    "a header without the first name": "label width\n" + rows('"{p}" {l} 640'),
+    "quotes that are only characters": "path\tcaption\tlabel\n" + rows('{p}\t"a 5 inch nail\t{l}'),
 }
 
 
@@ -123,6 +128,30 @@ def test_the_files_that_exist_decide(tmp_path, template, paths):
         ("x/a 3\nx/b.jpg 4\n", "line 1: .*skip_lines=1", {"skip_lines": 1}, [4]),
         ("a.jpg 1\n狗.jpg 2\n".encode("gbk"), "line 2: .*encoding=", {"encoding": "gbk"}, [1, 2]),
         ("é.jpg 1\n".encode("latin-1"), "line 1: .*encoding=", {"encoding": "latin-1"}, [1]),
+        ("a.jpg 1\n".encode("utf-16-le"), "line 1: .*encoding=", {"encoding": "utf_16_le"}, [1]),
+        ("file,split\na.jpg,x\n", "line 1: .*which split", {"label_column": "none"}, [-1]),
+        ("a.jpg train\nb.jpg Val\n", "line 1: .*which split", {"label_column": 1}, [1, 0]),
+        ("file,patient_id\na.jpg,7\n", "line 1: .*does not look like labels", {"label_column": 1}, [7]),
+        (rows("{l} {p}", range(1, 5), ["a.jpg"] * 4), "line 1: .*counts the rows", {"label_column": 0}, [1, 2, 3, 4]),
+        (rows("{p} x{i}", range(11), ["a.jpg"] * 11), "line 1: .*in every row", {"label_column": "none"}, [-1] * 11),
+        (
+            "file,kind\n" + "a.jpg,\n" * 250 + "a.jpg,3",
+            "line 252: .*may be a label",
+            {"label_column": "none"},
+            [-1] * 251,
+        ),
+        (
+            '{"file": "a.jpg"}\n' * 250 + '{"file": "a.jpg", "y": 1}',
+            'line 251: "y" may be',
+            {"label_column": "none"},
+            [-1] * 251,
+        ),
+        (
+            '{"file": "a.jpg", "objects": {"box": []}}',
+            "line 1: .*an array or an object",
+            {"label_column": "none"},
+            [-1],
+        ),
         ("a.jpg::1\n", "line 1: .*delimiter=", {"delimiter": "::"}, [1]),
     ],
 )
@@ -140,6 +169,10 @@ def test_what_is_ambiguous_names_its_line_and_an_argument(tmp_path, contents, me
         ("a.jpg,1\nb.jpg,2\nc,d.jpg,3\n", "line 3: expected 2 fields, found 3"),
         ("a.jpg,1\nb.jpg,2\nTotal,2\n", "line 3: expected an image's path"),
         ('a.jpg,1\n"b.jpg,2\nc.jpg,3\n', "line 2: a quote opens here"),
+        ('"a.jpg","cat"\n"b.jpg","do', "line 2: a quote opens here"),
+        ("path label width\na.jpg 1 5\nb.jpg 5\nc.jpg 2 5\n", "line 3: expected 3 fields, found 2"),
+        ('{\n"images": []\n}', "line 1: this is JSON, but not JSON Lines"),
+        ('{"file": "a.jpg"}\n{"file": "b.jp', "line 2: expected one JSON object"),
         (b"PK\3\4rest", "workbook"),
         ("a.jpg 1\nb.jpg 2\n".encode("utf-16")[:-3], "line 2: it is not valid UTF-16"),
         pytest.param("a.jpg 1\n" + "x" * (2 << 20), "line 2: it is over 1 MiB", id="a long line"),
@@ -167,8 +200,52 @@ def test_an_edit_of_the_same_size_is_noticed(tmp_path):
 
 def test_a_long_list_is_read_whole(tmp_path):
     paths = [f"类{number % 7}/{number}.jpg" for number in range(20_000)]
-    contents = rows("{p},{l}\r", range(20_000), paths).encode("utf-16")
-    assert read(tmp_path, contents).samples == expected(tmp_path, range(20_000), paths)
+    labels = [number % 1000 for number in range(20_000)]
+    contents = rows("{p},{l}\r", labels, paths).encode("utf-16")
+    assert read(tmp_path, contents).samples == expected(tmp_path, labels, paths)
+
+
+def test_a_leading_slash_starts_from_the_root_if_the_files_are_there(tmp_path):
+    assert read(tmp_path, rows("/{p} {l}")).samples[0][0] == "/" + PATHS[0]
+    touch(tmp_path, *PATHS)
+    assert stoker.ImageList(tmp_path / "list").samples == expected(tmp_path)
+    assert read(tmp_path, rows(f"{tmp_path}/{{p}} {{l}}"), root=tmp_path / "cat").samples == expected(tmp_path)
+
+
+def test_ids_find_their_extensions(tmp_path):
+    files = ["0.jpg", "1.png", "2.JPEG"]
+    touch(tmp_path, *files)
+    for contents in ("id,breed\n0,1\n1,1\n2,0\n", "1 0\n1 1\n0 2\n"):
+        assert read(tmp_path, contents).samples == expected(tmp_path, [1, 1, 0], files)
+    for contents, message in [
+        ("0,a\n7,b\n", 'line 2: no image .* named "7"'),
+        ("7,a\n0,b\n", "line 1: .*file is missing"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read(tmp_path, contents)
+    touch(tmp_path, "1.jpg")
+    with pytest.raises(ValueError, match=r'"1.jpg" or "1.png"; choose with extension='):
+        read(tmp_path, "1,a\n")
+    assert read(tmp_path, "1,a\n", extension="png").samples == expected(tmp_path, [0], ["1.png"])
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ""])
+def test_a_list_that_lacks_a_neighbours_classes_is_refused(tmp_path, suffix):
+    def write(name, labels, header="id,breed"):
+        touch(tmp_path / name[:-4], *(f"{name[0]}{number}.jpg" for number in range(len(labels))))
+        lines = [f"{name[0]}{number}{suffix},{label}" for number, label in enumerate(labels)]
+        (tmp_path / name).write_text("\n".join([header, *lines]))
+        return lambda **options: stoker.ImageList(tmp_path / name, root=tmp_path / name[:-4], **options)
+
+    val = write("val.csv", ["bee", "cat"])
+    write("colours.csv", ["amber", "bee"], "id,colour")
+    write("cars.csv", ["audi", "bmw"])
+    write("more.csv", ["bee", "cat", "dog"])
+    assert val().targets == [0, 1]
+    train = write("train.csv", ["ant", "bee", "cat", "dog"])
+    with pytest.raises(ValueError, match=r'val.csv lacks the class "ant" of .*train.csv.*classes='):
+        val()
+    assert val(classes=train().classes).targets == [1, 2]
 
 
 def test_batches_are_native_and_stocks(tmp_path, folder, recipe):

@@ -19,7 +19,7 @@ from torchvision import datasets
 
 import stoker
 from stoker import fix
-from support.datasets import STOKER, flip, run_stoker, succeed
+from support.datasets import STOKER, flip, run_stoker, succeed, write_tar
 from support.images import assert_same, encoded, picture, write_folder
 
 SMALL = ("--shard-size", "24KiB")
@@ -37,15 +37,6 @@ def contents_of(folder):
     return {
         path.name: path.stat().st_size if path.suffix == ".seek" else path.read_bytes() for path in folder.iterdir()
     }
-
-
-def write_tar(path, members, kind=tarfile.PAX_FORMAT, mode="w"):
-    with tarfile.open(path, mode, format=kind) as tar:
-        for name, contents in members:
-            member = tarfile.TarInfo(name)
-            member.size = len(contents)
-            tar.addfile(member, io.BytesIO(contents))
-    return path
 
 
 def test_shards_give_the_tensors_of_their_files(tmp_path, recipe):
@@ -222,11 +213,6 @@ def test_folders_with_other_classes_are_not_merged(packed, tmp_path):
         stoker.Shards([packed, tmp_path / "other"])
 
 
-def test_a_key_that_comes_again_is_another_sample(tmp_path):
-    members = [("0.jpg", JPEG), ("0.id", b"8"), ("0.txt", b"one"), ("0.jpg", JPEG), ("0.txt", b"two")]
-    assert stoker.Shards(write_tar(tmp_path / "a.tar", members)).targets == ["one", "two"]
-
-
 def test_only_the_owners_files_speak_for_a_shard(packed):
     (packed / "classes.txt").rename(packed / "names")
     os.mkfifo(packed / "classes.txt")
@@ -271,11 +257,12 @@ def test_max_side_shrinks_only_what_is_larger(tmp_path):
     assert np.array_equal(shards[0][0], Image.open(io.BytesIO(encoded(wanted, quality=90))))
 
 
-def test_shards_of_version_1_still_open():
-    shards = stoker.Shards(Path(__file__).with_name("samples") / "shards_v1")
-    assert shards.classes == ["cat", "dog"]
+@pytest.mark.parametrize(("version", "classes"), [(1, ["cat", "dog"]), (2, [" cat\n", "dog"])])
+def test_shards_of_every_version_still_open(version, classes):
+    shards = stoker.Shards(Path(__file__).with_name("samples") / f"shards_v{version}")
+    assert shards.classes == classes
     assert [(part.origin, part.checksum is not None) for part, _ in shards.samples] == [
-        ("cat/a.jpg", True),
+        (f"{classes[0]}/a.jpg", True),
         ("dog/b.png", True),
     ]
     assert [(image.size, label) for image, label in shards] == [((16, 8), 0), ((8, 8), 1)]

@@ -11,6 +11,7 @@ import numpy.typing as npt
 from PIL import Image, UnidentifiedImageError
 
 from stoker._datasets.parts import DamagedShardError, Part, PartFile
+from stoker._libraries.pillow.verdicts import is_out_of_memory, why_clipped
 
 Pixels = npt.NDArray[np.uint8]
 
@@ -28,9 +29,7 @@ def max_pixels() -> int | None:
 def is_undecodable(error: BaseException) -> bool:
     """Whether an error from opening an image is about the file's contents, rather than about reaching them."""
     # EINVAL comes from seeking to an offset that a damaged header gave.
-    if isinstance(error, OSError):
-        return error.errno in (None, errno.EINVAL) and not str(error).startswith("out of memory")
-    return not isinstance(error, MemoryError)
+    return not is_out_of_memory(error) and (not isinstance(error, OSError) or error.errno in (None, errno.EINVAL))
 
 
 def decode(path: Any) -> Pixels:
@@ -39,9 +38,21 @@ def decode(path: Any) -> Pixels:
 
 def load(path: Any) -> Image.Image:
     """What torchvision's loader gives, also for a part of a shard. An error has Pillow's type, and names the file."""
+    return _load(path, may_clip=True)
+
+
+def load_unclipped(path: Any) -> Image.Image:
+    """The same, but it refuses an image whose values 8 bits cannot hold. It is the default of Stoker's datasets."""
+    return _load(path, may_clip=False)
+
+
+def _load(path: Any, may_clip: bool) -> Image.Image:
     try:
         with PartFile(path) if isinstance(path, Part) else open(path, "rb") as file:
-            return Image.open(file).convert("RGB")
+            image = Image.open(file)
+            clipped = "" if may_clip else why_clipped(image)
+            if not clipped:
+                return image.convert("RGB")
     except DamagedShardError:
         raise
     except Exception as error:
@@ -52,3 +63,8 @@ def load(path: Any) -> Image.Image:
         elif isinstance(path, (str, bytes, os.PathLike)):
             error.args = (f"{error} in {os.fsdecode(path)!r}",)
         raise
+    raise ValueError(
+        f"cannot load {os.fsdecode(path)!r}: {clipped}. Pass the dataset a `loader` that scales them, such as "
+        "loader=lambda path: Image.fromarray(np.uint8(np.asarray(Image.open(path), float) / LARGEST * 255))"
+        ".convert('RGB'), with the largest possible value for LARGEST"
+    )

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstring>
 
 namespace stoker::codec {
@@ -76,6 +77,13 @@ std::string_view other_format(std::string_view file) {
   return like_tga ? "TGA" : "";
 }
 
+std::string_view text_of(Bytes file) { return {reinterpret_cast<const char*>(file.data()), file.size()}; }
+bool is_jpeg(std::string_view file) { return file.starts_with("\xFF\xD8\xFF"); }
+bool is_png(std::string_view file) { return file.starts_with("\x89PNG\r\n\x1A\n"); }
+bool is_webp(std::string_view file) {
+  return file.size() >= 12 && file.starts_with("RIFF") && file.substr(8).starts_with("WEBP");
+}
+
 Judgement judge_webp(Bytes file, bool failed_to_decode) {
   std::uint32_t length = 0;
   std::memcpy(&length, &file[4], sizeof(length));
@@ -90,20 +98,29 @@ Judgement too_many_pixels(std::uint64_t width, std::uint64_t height) {
   return {Judgement::kBad, fmt::format("{} x {} pixels are more than Pillow opens by default", width, height)};
 }
 
+bool needs_whole_file(Bytes start) {
+  const std::string_view text = text_of(start);
+  return is_jpeg(text) || is_png(text) || is_webp(text);
+}
+
 Judgement Judge::judge(Bytes file) {
   if (file.empty()) return {Judgement::kBad, "the file is empty"};
+  errno = 0;
   const std::optional<Size> size = decoder_.open(file);
   if (size && size->pixels() > kMostPixelsForPillow) return too_many_pixels(size->width, size->height);
   if (size && decoder_.decode(Rect::covering(*size), memory_)) return {};
+  // The libraries' own words for it differ, but all their memory is malloc's.
+  if (errno == ENOMEM) throw std::bad_alloc();
 
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
-  if (text.starts_with("\xFF\xD8\xFF")) return judge_jpeg(file);
-  if (text.starts_with("\x89PNG\r\n\x1A\n")) return judge_png(file);
-  if (text.size() >= 12 && text.starts_with("RIFF") && text.substr(8).starts_with("WEBP"))
-    return judge_webp(file, size.has_value());
+  const std::string_view text = text_of(file);
+  if (is_jpeg(text)) return judge_jpeg(file);
+  if (is_png(text)) return judge_png(file);
+  if (is_webp(text)) return judge_webp(file, size.has_value());
   if (const std::string_view format = other_format(text); !format.empty()) {
     return {Judgement::kUnchecked, fmt::format("{}, which only Pillow reads", format)};
   }
+  if (text.starts_with("\0\5\x16\7"sv))
+    return {Judgement::kBad, "not an image, but macOS's attributes of one (AppleDouble)"};
   if (text.starts_with("version https://git-lfs")) return {Judgement::kBad, "not an image, but a Git LFS pointer"};
   const bool is_markup = text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size())).starts_with('<');
   return {Judgement::kBad, is_markup ? "not an image, but a web page or XML" : "not an image in any known format"};

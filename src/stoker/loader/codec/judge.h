@@ -20,12 +20,16 @@ inline constexpr std::int64_t kMostPixelsForPillow = 2 * std::int64_t{89'478'485
 // One for each thread.
 class Judge {
  public:
+  // Throws std::bad_alloc rather than blame the file.
   Judgement judge(Bytes file);
 
  private:
   Decoder decoder_;
   Scratch memory_;
 };
+
+// Whether a file that starts so is a JPEG, PNG or WebP. Any other is judged by its first 4 KiB.
+bool needs_whole_file(Bytes start);
 
 // For files that the decoders have declined.
 Judgement judge_jpeg(Bytes file);

@@ -10,6 +10,7 @@
 #include <array>
 #include <csetjmp>
 
+#include "stoker/loader/codec/jpeg_markers.h"
 #include "stoker/loader/codec/judge.h"
 
 namespace stoker::codec {
@@ -69,12 +70,11 @@ class Trial {
     return text.data();
   }
 
-  // Pillow's own libjpeg may be newer, and read lossless files, or have more memory.
+  // Pillow's own libjpeg may be newer, and read lossless files.
   bool may_be_this_library() const {
-    return (errors_.msg_code == JERR_SOF_UNSUPPORTED && errors_.msg_parm.i[0] == 0xC3 &&
-            info_.input_scan_number == 0) ||
-           errors_.msg_code == JERR_OUT_OF_MEMORY;
+    return errors_.msg_code == JERR_SOF_UNSUPPORTED && errors_.msg_parm.i[0] == 0xC3 && info_.input_scan_number == 0;
   }
+  bool lacked_memory() const { return errors_.msg_code == JERR_OUT_OF_MEMORY; }
   bool has_warned() const { return errors_.num_warnings > 0; }
   const jpeg_decompress_struct& info() const { return info_; }
 
@@ -98,6 +98,7 @@ Judgement judge_jpeg(Bytes file) {
     case Trial::kTooLarge:
       return too_many_pixels(trial.info().image_width, trial.info().image_height);
     case Trial::kFailed:
+      if (trial.lacked_memory()) throw std::bad_alloc();
       if (!trial.may_be_this_library())
         return {Judgement::kBad, fmt::format("the JPEG data is damaged: {}", trial.message())};
       [[fallthrough]];
@@ -107,7 +108,9 @@ Judgement judge_jpeg(Bytes file) {
       break;
   }
   if (trial.has_warned()) return {Judgement::kUnchecked, "a JPEG with a flaw that Pillow usually passes over"};
-  return {};
+  // Pillow reads the header by rules of its own.
+  return is_whole_plain_jpeg(file) ? Judgement()
+                                   : Judgement{Judgement::kUnchecked, "an irregular JPEG, which is left to Pillow"};
 }
 
 }  // namespace stoker::codec

@@ -61,6 +61,7 @@ class Rows {
       stream_.next_out = piece_.data();
       stream_.avail_out = wanted;
       const int result = inflate(&stream_, Z_NO_FLUSH);
+      if (result == Z_MEM_ERROR) throw std::bad_alloc();
       if (result == Z_BUF_ERROR) return kWanting;
       if (result != Z_OK && result != Z_STREAM_END) return kDamaged;
       if (filled_ == 0 && stream_.avail_out < wanted && piece_[0] > kLastFilter) return kDamaged;

@@ -5,11 +5,14 @@
 #include <algorithm>
 
 #include "stoker/loader/dataset/descriptors.h"
+#include "stoker/loader/dataset/neighbours.h"
 
 namespace stoker::dataset {
 
 Dataset::Dataset(Source source, const Reuse& reuse, Progress& progress) : source_(std::move(source)) {
   index_ = indexes_.emplace_back(index_of(source_, reuse, progress)).get();
+  // A worker process needs the samples that its parent has.
+  if (!reuse.fingerprint) compare_classes_with_neighbours(source_, index(), progress);
 }
 
 void Dataset::visit(std::uint64_t first, std::uint64_t end, const std::function<void(const Entry&)>& visitor) const {

@@ -16,10 +16,17 @@ namespace {
 
 // Counters need no lock, which a fork could leave held.
 std::atomic<int> turns = 0;
+std::atomic<int> rounds = 0;
 std::array<std::atomic<int>, 3> kept{};
 
+// The turns that are held now no longer count.
+void forget_turns() {
+  ++rounds;
+  turns = 0;
+}
+
 // A child has none of the threads that held turns.
-[[maybe_unused]] const int kForkHandler = ::pthread_atfork(nullptr, nullptr, [] { turns = 0; });
+[[maybe_unused]] const int kForkHandler = ::pthread_atfork(nullptr, nullptr, forget_turns);
 
 // Asked each time, since a job may lower it.
 rlim_t open_file_limit() {
@@ -55,14 +62,18 @@ OpenTurn::OpenTurn() {
   // Threads that are stuck on a dead mount must not stop all others for good.
   constexpr int kMostWaits = 5000;
   for (int waits = 0;; ++waits) {
+    if (waits == kMostWaits && round_ == rounds) forget_turns();
+    round_ = rounds;
     const int others = turns++;
-    if (others == 0 || others < share_of_limit(8, 1024) || waits == kMostWaits) return;
+    if (others <= 0 || others < share_of_limit(8, 1024) || waits == kMostWaits) return;
     --turns;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 
-OpenTurn::~OpenTurn() { --turns; }
+OpenTurn::~OpenTurn() {
+  if (round_ == rounds) --turns;
+}
 
 std::shared_ptr<const UniqueFd> try_keep(KeptFor use, UniqueFd& fd) {
   std::atomic<int>& count = kept[static_cast<std::size_t>(use)];

@@ -33,6 +33,9 @@ class OpenTurn {
   OpenTurn(const OpenTurn&) = delete;
   OpenTurn& operator=(const OpenTurn&) = delete;
   ~OpenTurn();
+
+ private:
+  int round_ = 0;
 };
 
 // What descriptors stay open for. Each has a budget of its own, so that none crowds out another.

@@ -31,7 +31,8 @@ struct Location {
   std::optional<Part> part;
 };
 
-// The whole of a regular file, in `memory`; nothing, with errno set, if it cannot be read or is over the limit. It is read rather than mapped, so that a file that shrinks meanwhile gives a short result and not a bus error.
+// The whole of a regular file, in `memory`; nothing, with errno set, if it cannot be read or is over the limit. It is
+// read rather than mapped, so that a file that shrinks meanwhile gives a short result and not a bus error.
 std::optional<std::span<const std::uint8_t>> read_file(const std::string& path, Scratch& memory);
 
 // Reads samples, from any number of threads. It keeps some shards open, since on a network mount opening is a round

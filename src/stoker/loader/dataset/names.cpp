@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "stoker/base/text.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
 
-constexpr std::size_t kTorchvisionExtensions = 9;
 constexpr std::array<std::string_view, 21> kImageExtensions = {
     ".jpg",  ".jpeg", ".png",  ".ppm",  ".bmp", ".pgm", ".tif", ".tiff", ".webp", ".gif", ".jpe",
     ".jfif", ".avif", ".heic", ".heif", ".jp2", ".jxl", ".pbm", ".pnm",  ".tga",  ".mpo"};
@@ -68,10 +69,28 @@ std::vector<std::string> torchvision_extensions() {
   return {kImageExtensions.begin(), kImageExtensions.begin() + kTorchvisionExtensions};
 }
 
+std::span<const std::string_view> image_extensions() { return kImageExtensions; }
+
 bool has_image_extension(std::string_view name) {
+  // This settles it for most labels, which lists ask about for each row.
+  if (name.size() < 5 || (name[name.size() - 4] != '.' && name[name.size() - 5] != '.')) return false;
   return std::ranges::any_of(kImageExtensions, [&](std::string_view extension) {
     return name.size() > extension.size() && ends_in_any_case(name, extension);
   });
+}
+
+std::vector<std::string> names_in(const std::string& folder, const std::vector<std::string_view>& endings) {
+  std::vector<std::string> names;
+  std::error_code failed;
+  for (std::filesystem::directory_iterator entry(folder, failed), end; !failed && entry != end;
+       entry.increment(failed)) {
+    std::string name = entry->path().filename();
+    const auto is_its = [&](std::string_view ending) { return ends_in_any_case(name, ending); };
+    if (!name.starts_with('.') && std::ranges::any_of(endings, is_its)) names.push_back(std::move(name));
+  }
+  if (failed) fail_on_file("list", folder, failed.value());
+  std::ranges::sort(names);
+  return names;
 }
 
 std::string join_path(std::string_view folder, std::string_view name) {

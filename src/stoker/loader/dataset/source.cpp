@@ -1,21 +1,19 @@
 #include "stoker/loader/dataset/source.h"
 
 #include <malloc.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
-#include <set>
 
 #include "stoker/base/parallel.h"
+#include "stoker/loader/dataset/descriptors.h"
 #include "stoker/loader/dataset/file_reader.h"
-#include "stoker/loader/dataset/index/folder_walk.h"
 #include "stoker/loader/dataset/index/index_cache.h"
 #include "stoker/loader/dataset/index/stamp.h"
+#include "stoker/loader/dataset/left_out.h"
 #include "stoker/loader/dataset/lists/list_file.h"
 #include "stoker/loader/dataset/shards/shard_paths.h"
-#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -38,13 +36,16 @@ std::string key_of(const Source& source) {
   };
   std::error_code failed;
   for (const std::string& path : source.paths) add({fs::weakly_canonical(fs::absolute(path, failed), failed)});
-  if (source.kind == Kind::kFolder) add(source.extensions);
-  if (source.kind == Kind::kShards) add({source.shards.image, source.shards.label});
+  if (source.kind == Kind::kFolder) {
+    add(source.folder.extensions);
+    if (source.folder.keeps_strays) key += "strays";
+  }
+  if (source.kind == Kind::kShards) add({source.shards.image, source.shards.label, source.shards.duplicates});
   if (source.kind == Kind::kList) {
     const ListOptions& list = source.list;
     // Which files exist can decide how a list is read.
     add({fs::canonical(source.root.empty() ? "." : source.root, failed), list.delimiter, list.path_column,
-         list.label_column, list.labels, list.encoding, list.decimal, std::to_string(list.skip_lines)});
+         list.label_column, list.labels, list.encoding, list.decimal, std::to_string(list.skip_lines), list.extension});
     add(list.classes);
   }
   return key;
@@ -61,7 +62,7 @@ std::vector<About::Named> stamped(const std::vector<std::string>& paths) {
 }
 
 // One look at each folder, list or shard, and none at a sample.
-bool is_fresh(const Index& index, const std::string& base, Progress& progress) {
+bool is_fresh(const Index& index, const std::string& base, std::uint64_t asked, Progress& progress) {
   constexpr std::size_t kLooksInTurn = 256;
   const std::vector<About::Named>& sources = index.about().sources;
   std::atomic<bool> fresh = true;
@@ -69,27 +70,14 @@ bool is_fresh(const Index& index, const std::string& base, Progress& progress) {
     for (std::size_t place = turn * kLooksInTurn; place < std::min(sources.size(), (turn + 1) * kLooksInTurn) && fresh;
          ++place) {
       const auto& [name, stamp] = sources[place];
-      if (stamp_of(join_path(base, name)) != stamp) fresh = false;
+      if (!still_holds(stamp, join_path(base, name), asked)) fresh = false;
     }
   };
   for_each_number(sources.size() / kLooksInTurn + 1, kStorageThreads, look, [&] { progress.poll(); });
   return fresh;
 }
 
-// Whether the root or a class's folder is on a FUSE mount.
-bool reaches_fuse(const Index& index, const std::string& base) {
-  constexpr unsigned kFuseMagic = 0x65735546;
-  std::set<dev_t> seen;
-  return std::ranges::any_of(index.about().sources, [&](const About::Named& folder) {
-    const std::string path = join_path(base, folder.name);
-    struct stat status{};
-    struct statfs mount{};
-    return folder.name.find('/') == std::string::npos && ::stat(path.c_str(), &status) == 0 &&
-           seen.insert(status.st_dev).second && ::statfs(path.c_str(), &mount) == 0 && mount.f_type == kFuseMagic;
-  });
-}
-
-// Its index holds no times, since a copy of the folder has others. A shard that was changed fails its checksums.
+// The index beside packed shards, unless they may have been edited since.
 std::unique_ptr<Index> packed_index(const Source& source, const std::vector<std::string>& shards, const Reuse& reuse,
                                     Progress& progress) {
   const std::string path = join_path(source.paths[0], kPackedIndexName);
@@ -108,7 +96,13 @@ std::unique_ptr<Index> packed_index(const Source& source, const std::vector<std:
       throw Error("the shard {} is missing; copy it again, or name the others with a pattern such as {}", wanted,
                   join_path(source.paths[0], "*.tar"));
     }
-    return listed.size() == shards.size() ? std::move(index) : nullptr;
+    const auto is_as_packed = [&](const About::Named& shard) {
+      progress.poll();
+      return is_untouched(join_path(source.paths[0], shard.name), shard.number, path);
+    };
+    const bool holds =
+        listed.size() == shards.size() && reuse.when != Reuse::kNever && std::ranges::all_of(listed, is_as_packed);
+    return holds ? std::move(index) : nullptr;
   } catch (const DamagedIndex& error) {
     progress.note(fmt::format("{}, so the shards are indexed afresh, without their checksums", error.what()));
     return nullptr;
@@ -128,7 +122,7 @@ Source source_at(const std::string& path) {
   // A folder of classes may still hold the tars that it was unpacked from.
   bool has_subfolder = false;
   for (fs::directory_iterator entry(path, failed), end; !has_subfolder && entry != end; entry.increment(failed)) {
-    has_subfolder = entry->is_directory(failed) && !entry->path().filename().native().starts_with('.');
+    has_subfolder = entry->is_directory(failed) && !is_stray_folder(entry->path().filename().native());
   }
   throw_if_shortage(failed.value());
   const auto has = [&](std::string_view name) { return fs::exists(fs::path(path) / name, failed); };
@@ -146,21 +140,22 @@ std::unique_ptr<Index> index_of(const Source& source, const Reuse& reuse, Progre
     base = real_path(source.paths.at(0));
   }
 
+  const std::uint64_t asked = time_stamp();
   const auto is_usable = [&](const Index& index) {
-    if (reuse.when == Reuse::kNever || (reuse.never_on_fuse && reaches_fuse(index, base))) return false;
+    if (reuse.when == Reuse::kNever) return false;
     if (reuse.when == Reuse::kIfFreshAndWhole) index.verify();
     if (index.fingerprint() == reuse.fingerprint) return true;
     if (!shards.empty() && !std::ranges::equal(index.about().sources, shards, {}, &About::Named::name)) return false;
-    return is_fresh(index, base, progress);
+    return is_fresh(index, base, asked, progress);
   };
   bool was_built = false;
   const auto build = [&](IndexWriter& writer) {
     was_built = true;
-    if (source.kind == Kind::kFolder) return walk_folder(source.paths[0], source.extensions, writer, progress);
+    if (source.kind == Kind::kFolder) return walk_folder(source.paths[0], source.folder, writer, progress);
     std::vector<About::Named> sources = stamped(source.kind == Kind::kList ? std::vector{base} : shards);
     About about = source.kind == Kind::kList ? read_list({source.paths[0], source.root, source.list}, writer, progress)
                                              : scan_shards(shards, source.shards, writer, progress);
-    about.sources = std::move(sources);
+    about.sources.insert(about.sources.begin(), sources.begin(), sources.end());
     return about;
   };
   std::unique_ptr<Index> index = cached_index({source.kind, key_of(source), is_usable, build}, progress);

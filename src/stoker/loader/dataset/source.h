@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "stoker/loader/dataset/index/folder_walk.h"
 #include "stoker/loader/dataset/index/index.h"
 #include "stoker/loader/dataset/lists/list_options.h"
 #include "stoker/loader/dataset/names.h"
@@ -16,9 +17,9 @@ namespace stoker::dataset {
 // A dataset as the user names it.
 struct Source {
   Kind kind = Kind::kFolder;
-  std::vector<std::string> paths;                                  // One folder, one list, or patterns of shards.
-  std::string root;                                                // What comes before each sample's name.
-  std::vector<std::string> extensions = torchvision_extensions();  // Of a folder's files; with none, all count.
+  std::vector<std::string> paths;  // One folder, one list, or patterns of shards.
+  std::string root;                // What comes before each sample's name.
+  FolderOptions folder;
   ListOptions list;
   ShardOptions shards;
 };
@@ -31,8 +32,6 @@ struct Reuse {
   enum When { kIfFresh, kIfFreshAndWhole, kNever } when = kIfFresh;
   // Or if it has this fingerprint, however stale: a worker process needs the samples that its parent has.
   std::optional<std::uint64_t> fingerprint;
-  // Mounts of object stores keep no times for folders, and a script under `--fix` has not asked for an index.
-  bool never_on_fuse = false;
 };
 
 // The source's index: the one beside packed shards, or one from the cache, which is built if need be.

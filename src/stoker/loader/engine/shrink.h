@@ -12,10 +12,14 @@ class Shrinker {
  public:
   Shrinker(int max_side, int quality);
 
-  // A JPEG whose longer side is `max_side`. Nothing for a file that is no larger, or that only Pillow can decode.
+  // A file whose longer side is `max_side`: a JPEG for a photograph, and a PNG for a PNG that JPEG would spoil. Nothing
+  // for a file that is no larger, that only Pillow can decode, or that is a WebP which JPEG would spoil.
   std::optional<std::string> shrink(codec::Bytes file);
 
  private:
+  std::optional<std::string> shrink_or_decline(codec::Bytes file);
+  std::optional<std::string> as_jpeg(codec::Bytes file, const ImageView* pixels, Size before, Size after);
+
   int max_side_;
   int quality_;
   plan::Pipeline pipeline_;

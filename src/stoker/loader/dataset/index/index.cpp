@@ -91,8 +91,7 @@ std::unique_ptr<Index> Index::open(const std::string& path) {
   return std::make_unique<Index>(fd.get(), path);
 }
 
-Index::Index(int fd, std::string path)
-    : path_(std::move(path)), memory_(nullptr, Unmap{0}) {
+Index::Index(int fd, std::string path) : path_(std::move(path)), memory_(nullptr, Unmap{0}) {
   if (UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0)); copy) fd_ = try_keep(KeptFor::kIndex, copy);
   struct stat status{};
   if (::fstat(fd, &status) != 0 || ::pread(fd, &header_, sizeof(header_), 0) != sizeof(header_) ||
@@ -100,8 +99,8 @@ Index::Index(int fd, std::string path)
     fail(path_);
   }
   if (header_.checksum != checksum(bytes_of(header_).substr(0, offsetof(IndexHeader, checksum)))) fail(path_);
-  if (header_.version != kIndexVersion) {
-    throw DamagedIndex("the index {} has version {}, and this Stoker reads version {}", path_, header_.version,
+  if (header_.version == 0 || header_.version > kIndexVersion) {
+    throw DamagedIndex("the index {} has version {}, and this Stoker reads up to version {}", path_, header_.version,
                        kIndexVersion);
   }
   identity_ = {status.st_dev, status.st_ino};
@@ -135,6 +134,11 @@ void Index::read_about(std::string_view bytes) {
   about_.pack_stamp = fields.number();
   about_.classes = fields.list();
   about_.sources = fields.list();
+  for (std::uint64_t left = header_.version > 1 ? fields.number() : 0; left > 0; --left) {
+    const std::uint64_t reason = fields.number();
+    if (reason >= LeftOut::kReasons) fail(path_);
+    about_.left_out.push_back({static_cast<LeftOut::Reason>(reason), std::string(fields.text()), fields.number()});
+  }
 }
 
 // Touching the mapping of a file that has been cut short, or that a network mount has lost, would be a bus error.
@@ -142,7 +146,8 @@ void Index::check_size() const {
   struct stat status{};
   // A file that has lost its name can no longer be cut.
   if (!fd_ && (::stat(path_.c_str(), &status) != 0 || identity_ != std::pair(status.st_dev, status.st_ino))) return;
-  if ((fd_ && ::fstat(fd_->get(), &status) != 0) || static_cast<std::uint64_t>(status.st_size) != file_bytes()) fail(path_);
+  if ((fd_ && ::fstat(fd_->get(), &status) != 0) || static_cast<std::uint64_t>(status.st_size) != file_bytes())
+    fail(path_);
 }
 
 std::string_view Index::block(std::uint64_t number) const {

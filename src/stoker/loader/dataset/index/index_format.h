@@ -16,7 +16,7 @@ namespace stoker::dataset {
 static_assert(std::endian::native == std::endian::little);
 
 inline constexpr std::string_view kIndexMagic = "STOKERIX";
-inline constexpr std::uint32_t kIndexVersion = 1;
+inline constexpr std::uint32_t kIndexVersion = 2;
 inline constexpr std::uint64_t kEntriesInBlock = 32;
 inline constexpr std::size_t kMaxNameBytes = 4096;
 
@@ -52,6 +52,28 @@ struct Entry {
   bool operator==(const Entry&) const = default;
 };
 
+// What lies among the samples, and is none.
+struct LeftOut {
+  // Stored as numbers.
+  enum Reason : std::uint8_t {
+    kStrayFolder,
+    kAppleDouble,
+    kUnreadableFolder,
+    kDeadLink,
+    kOtherFormat,
+    kOutsideClasses,
+    kNoImage,
+    kLinkInTar,
+    kHiddenInTar,
+    kFurtherImage,
+    kWithoutImage,
+    kReplaced,
+    kReasons
+  } reason;
+  std::string name;  // The first, in sorted order.
+  std::uint64_t count = 1;
+};
+
 // All that is not about one sample.
 struct About {
   struct Named {
@@ -67,6 +89,7 @@ struct About {
   std::vector<Named> classes;       // With the number of samples of each.
   // The folders, list or shards that were read, with their stamps; beside packed shards, with their sizes.
   std::vector<Named> sources;
+  std::vector<LeftOut> left_out;  // A row for each stray folder, and one for each other reason.
 };
 
 struct IndexHeader {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <cstring>
+#include <utility>
 
 #include "stoker/base/checksum.h"
 #include "stoker/base/file.h"
@@ -14,6 +16,8 @@ namespace stoker::dataset {
 namespace {
 
 constexpr std::size_t kWriteBytes = std::size_t{256} << 10;
+
+using DraftSize = std::uint16_t;
 
 void put_number(std::string& out, std::uint64_t number) {
   for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
@@ -30,7 +34,11 @@ void put_name(std::string& out, std::string_view name, std::string& last) {
   if (name.size() > kMaxNameBytes) {
     throw Error("the name {} is longer than {} bytes", truncate_width(printable(name), 80), kMaxNameBytes);
   }
-  const std::size_t shared = std::ranges::mismatch(name, last).in1 - name.begin();
+  constexpr std::size_t kStep = 8;
+  std::size_t shared = 0;
+  while (shared + kStep <= std::min(name.size(), last.size()) && std::memcmp(&name[shared], &last[shared], kStep) == 0)
+    shared += kStep;
+  shared = std::ranges::mismatch(name.substr(shared), std::string_view(last).substr(shared)).in1 - name.begin();
   put_number(out, shared);
   put_text(out, name.substr(shared));
   last = name;
@@ -64,6 +72,50 @@ void IndexWriter::add(const Entry& entry) {
   if (++count_ % kEntriesInBlock == 0) end_block();
 }
 
+// Until `relabel`, an entry is the size of its name's field, that field, and the draft. As that takes no less room than
+// the entry will, the file can be rewritten in place.
+void IndexWriter::add_draft(std::string_view name, std::int64_t draft) {
+  const std::size_t start = unwritten_.size();
+  unwritten_.append(sizeof(DraftSize), '\0');
+  put_name(unwritten_, name, last_name_);
+  const auto size = static_cast<DraftSize>(unwritten_.size() - start - sizeof(DraftSize));
+  std::memcpy(&unwritten_[start], &size, sizeof(size));
+  unwritten_ += bytes_of(draft);
+  if (++count_ % kEntriesInBlock == 0) end_block();
+}
+
+void IndexWriter::relabel(const std::function<std::int64_t(std::int64_t)>& label_of) {
+  if (unwritten_.size() > block_start_) end_block();
+  flush();
+  std::uint64_t start = written_ = sizeof(IndexHeader);
+  if (::lseek(fd_, static_cast<off_t>(start), SEEK_SET) < 0) throw IndexWriteError("write", path_, errno);
+  std::string window;
+  std::string_view unread;
+  for (const BlockRow& row : std::exchange(table_, {})) {
+    const std::size_t bytes = row.end_offset - start;
+    if (unread.size() < bytes) {
+      window.resize(std::max(bytes, kWriteBytes));
+      unread = {window.data(), read_at(fd_, start, window.data(), window.size()).value_or(0)};
+    }
+    const std::string_view block = unread.substr(0, bytes);
+    if (checksum(block) != row.checksum) throw IndexWriteError("read back", path_, EIO);
+    unread.remove_prefix(block.size());
+    start = row.end_offset;
+    for (std::size_t at = 0; at < block.size();) {
+      DraftSize size = 0;
+      std::int64_t draft = 0;
+      std::memcpy(&size, &block[at], sizeof(size));
+      std::memcpy(&draft, &block[at + sizeof(size) + size], sizeof(draft));
+      unwritten_.append(&block[at + sizeof(size)], size);
+      put_number(unwritten_, static_cast<std::uint64_t>(label_of(draft)) + 1);
+      at += sizeof(size) + size + sizeof(draft);
+    }
+    end_block();
+  }
+  flush();
+  if (::ftruncate(fd_, static_cast<off_t>(written_)) != 0) throw IndexWriteError("write", path_, errno);
+}
+
 void IndexWriter::end_block() {
   table_.push_back({written_ + unwritten_.size(), checksum(std::string_view(unwritten_).substr(block_start_))});
   if (unwritten_.size() >= kWriteBytes) flush();
@@ -76,10 +128,11 @@ void IndexWriter::flush() {
   if (!write_all(fd_, unwritten_)) throw IndexWriteError("write", path_, errno);
   written_ += unwritten_.size();
   unwritten_.clear();
+  block_start_ = 0;
 }
 
 void IndexWriter::finish(const About& about) {
-  if (count_ % kEntriesInBlock != 0) end_block();
+  if (unwritten_.size() > block_start_) end_block();
   flush();
   const std::string_view table(reinterpret_cast<const char*>(table_.data()), table_.size() * sizeof(BlockRow));
   std::string tail;
@@ -89,6 +142,12 @@ void IndexWriter::finish(const About& about) {
   put_number(tail, about.pack_stamp);
   put_list(tail, about.classes);
   put_list(tail, about.sources);
+  put_number(tail, about.left_out.size());
+  for (const auto& [reason, name, count] : about.left_out) {
+    put_number(tail, reason);
+    put_text(tail, name);
+    put_number(tail, count);
+  }
 
   IndexHeader header{.version = kIndexVersion,
                      .kind = kind_,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,10 @@ class IndexWriter {
   IndexWriter(int fd, std::string path, Kind kind);
 
   void add(const Entry& entry);
+  // For a list, whose labels are known only at its end: every entry is added with a draft of its label, and `relabel`
+  // then changes each in turn. The file must be open for reading too.
+  void add_draft(std::string_view name, std::int64_t draft);
+  void relabel(const std::function<std::int64_t(std::int64_t)>& label_of);
   void finish(const About& about);
 
   std::uint64_t size() const { return count_; }

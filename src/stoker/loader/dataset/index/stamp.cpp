@@ -1,5 +1,7 @@
 #include "stoker/loader/dataset/index/stamp.h"
 
+#include <sys/vfs.h>
+
 #include <chrono>
 #include <thread>
 
@@ -32,6 +34,24 @@ std::uint64_t settled_stamp(const struct stat& status) {
   const double age = Seconds(std::chrono::system_clock::now().time_since_epoch()).count() - changed;
   if (age > -tick && age < tick) std::this_thread::sleep_for(Seconds(tick - age));
   return stamp_of(status);
+}
+
+bool may_keep_no_times(const std::string& path, const struct stat& folder) {
+  constexpr unsigned kFuseMagic = 0x65735546;
+  constexpr time_t k1990 = 631'152'000;
+  // No program can set a time of change, so an ancient one is made up.
+  if (folder.st_ctim.tv_sec < k1990 || (folder.st_size == 0 && folder.st_ctim.tv_nsec == 0)) return true;
+  struct statfs mount{};
+  return ::statfs(path.c_str(), &mount) == 0 && mount.f_type == kFuseMagic;
+}
+
+std::uint64_t time_stamp() {
+  return 2 * static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
+}
+
+bool still_holds(std::uint64_t stamp, const std::string& path, std::uint64_t asked) {
+  if (stamp != kMissingStamp && stamp % 2 == 0) return asked <= stamp && stamp <= time_stamp();
+  return stamp_of(path) == stamp;
 }
 
 }  // namespace stoker::dataset

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdint>
+#include <cstring>
 
 #include "stoker/loader/dataset/names.h"
 
@@ -36,9 +38,20 @@ std::string_view skip_spaces(std::string_view text, std::string_view delimiter) 
   return text;
 }
 
+// How much of the start surely has no space, eight bytes at a time.
+std::size_t visible_ascii_blocks(std::string_view text) {
+  constexpr std::uint64_t kEach = 0x0101010101010101;
+  std::size_t size = 0;
+  for (std::uint64_t block = 0; size + sizeof(block) <= text.size(); size += sizeof(block)) {
+    std::memcpy(&block, &text[size], sizeof(block));
+    if (((block | (block - kEach * '!')) & kEach * 0x80) != 0) break;
+  }
+  return size;
+}
+
 std::size_t field_end(std::string_view text, std::string_view delimiter) {
   if (delimiter != kSpaces) return std::min(text.find(delimiter), text.size());
-  for (std::size_t end = 0; end < text.size(); ++end) {
+  for (std::size_t end = visible_ascii_blocks(text); end < text.size(); ++end) {
     const bool is_visible_ascii = static_cast<signed char>(text[end]) > ' ';
     if (!is_visible_ascii && space_at_start(text.substr(end)) != 0) return end;
   }
@@ -77,6 +90,7 @@ std::optional<std::string_view> Splitter::take_quoted(std::string_view& rest, st
   if (field_end(after, delimiter) != 0) return std::nullopt;
   const std::string_view inside = rest.substr(1, close - 1);
   rest = after;
+  has_closed_quote_ = true;
   if (close == first_quote) return inside;
   std::string& text = unescaped_.emplace_back();
   for (std::size_t place = 0; place < inside.size(); place += inside[place] == quote ? 2 : 1) text += inside[place];
@@ -87,7 +101,7 @@ void Splitter::cut(std::string_view row, std::string_view delimiter) {
   fields_.clear();
   as_written_.clear();
   if (!unescaped_.empty()) unescaped_.clear();
-  has_open_quote_ = false;
+  has_open_quote_ = has_closed_quote_ = false;
   const bool by_spaces = delimiter == kSpaces;
   while (true) {
     row = skip_spaces(row, delimiter);
@@ -129,6 +143,13 @@ const Splitter::Fields& Splitter::split(std::string_view row, const Dialect& dia
     while (end > before && !has_image_extension(fields_[end - 1])) --end;
     if (end > before) path_end = end;
   }
+  // What is in quotes is a field of its own.
+  const auto has_quotes = [&](std::size_t first, std::size_t end) {
+    return has_closed_quote_ && end > first + 1 &&
+           !std::ranges::equal(std::span(fields_).subspan(first, end - first),
+                               std::span(as_written_).subspan(first, end - first));
+  };
+  if (has_quotes(before, path_end) || (after == 1 && has_quotes(path_end, count))) return fields_;
   joined_.assign(fields_.begin(), fields_.begin() + static_cast<std::ptrdiff_t>(before));
   joined_.push_back(phrase(before, path_end - 1));
   if (after == 1 && path_end < count) {

@@ -10,6 +10,8 @@
 namespace stoker::dataset {
 
 inline constexpr std::string_view kSpaces = " ";
+// The delimiter of JSON Lines, and the field for a value that is an array or an object.
+inline constexpr std::string_view kJson = "{...}";
 
 // Without spaces, tabs, no-break spaces and ideographic spaces at either end.
 std::string_view trimmed(std::string_view text);
@@ -22,6 +24,9 @@ struct Dialect {
   std::string delimiter;
   std::size_t columns_before_path = 0;
   std::size_t columns_after_path = 0;  // If there is only one, it may hold spaces as well.
+  std::vector<std::string> keys;       // Of JSON Lines. One more column has the first key that is not among them.
+
+  bool operator==(const Dialect&) const = default;
 };
 
 // The fields are trimmed and unquoted, and last until the next call or as long as the row.
@@ -36,8 +41,9 @@ class Splitter {
   // After `words`: those from `first` to `last`, with the spaces between them.
   std::string_view phrase(std::size_t first, std::size_t last) const;
 
-  // Whether the row had a field that opened with a double quote and never closed.
+  // Whether the row had a field that opened with a double quote and never closed, and whether it had one that did.
   bool has_open_quote() const { return has_open_quote_; }
+  bool has_closed_quote() const { return has_closed_quote_; }
 
  private:
   void cut(std::string_view row, std::string_view delimiter);
@@ -48,6 +54,7 @@ class Splitter {
   Fields joined_;
   std::deque<std::string> unescaped_;
   bool has_open_quote_ = false;
+  bool has_closed_quote_ = false;
 };
 
 }  // namespace stoker::dataset

@@ -1,9 +1,9 @@
 #include "stoker/loader/dataset/lists/list_labels.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
-#include "stoker/base/parse_number.h"
 #include "stoker/base/text.h"
 #include "stoker/loader/dataset/names.h"
 
@@ -16,11 +16,13 @@ constexpr std::string_view kNamesAdvice = "take every label as a name with label
 constexpr std::string_view kDecimalAdvice = "name the decimal mark with decimal= (--decimal)";
 
 // Also "3.0", as which pandas writes whole numbers in a column that once had a gap.
-std::optional<std::int64_t> parse_integer(std::string_view text) {
-  if (const auto whole = parse_number<std::int64_t>(text)) return whole;
+bool parse_integer(std::string_view text, std::int64_t& value) {
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (failure == std::errc() && end == text.data() + text.size()) return true;
   const std::optional<double> real = parse_real(text);
-  if (!real || std::abs(*real) > 0x1p53 || *real != std::trunc(*real)) return std::nullopt;
-  return static_cast<std::int64_t>(*real);
+  if (!real || std::abs(*real) > 0x1p53 || *real != std::trunc(*real)) return false;
+  value = static_cast<std::int64_t>(*real);
+  return true;
 }
 
 // A Chinese keyboard gives full-width digits, and a word processor a real minus sign.
@@ -31,8 +33,8 @@ char32_t as_ascii(char32_t character) {
 
 }  // namespace
 
-LabelCoder::LabelCoder(const ListFile& list, bool has_labels) : list_(list) {
-  const ListOptions& options = list.options;
+LabelCoder::LabelCoder(const Layout& layout) : layout_(layout), list_(layout.list) {
+  const ListOptions& options = list_.options;
   if (!options.labels.empty() && options.labels != "names" && options.labels != "numbers") {
     throw Error(R"(labels should be "numbers" or "names", but is {})", in_quotes(options.labels));
   }
@@ -44,7 +46,7 @@ LabelCoder::LabelCoder(const ListFile& list, bool has_labels) : list_(list) {
       throw Error("classes has {} twice", in_quotes(name));
     about_.classes.push_back({name});
   }
-  if (has_labels) about_.labels = are_names() ? Labels::kClasses : Labels::kIntegers;
+  if (layout.label_column) about_.labels = are_names() ? Labels::kClasses : Labels::kIntegers;
 }
 
 // Two names that look the same must not be two classes.
@@ -76,25 +78,38 @@ std::string_view LabelCoder::as_number(std::string_view label) {
   return rewritten_;
 }
 
-void LabelCoder::survey(std::string_view label, const ListRows& rows) {
-  if (!are_names()) {
+std::int64_t LabelCoder::draft(std::string_view label, const ListRows& rows) {
+  ++count_;
+  auto known = numbers_.empty() ? numbers_.end() : numbers_.find(as_name(label));
+  if (known == numbers_.end() && !are_names()) {
     const std::string_view number = as_number(label);
-    const bool is_number = parse_integer(number) || parse_real(number);
-    if (!first_) {
-      first_ = {rows.line(), std::string(label)};
-      if (!is_number) about_.labels = Labels::kClasses;
-    }
+    std::int64_t value = 0;
+    const std::int64_t* integer = parse_integer(number, value) ? &value : nullptr;
+    const bool is_number = integer != nullptr || parse_real(number);
+    if (!first_ && !is_number) about_.labels = Labels::kClasses;
+    if (!first_) first_ = {rows.line(), std::string(label)};
     refuse_mixture(label, is_number, rows);
-    if (is_number) return survey_number(number, rows);
+    if (is_number) return draft_number(number, integer, rows);
   }
-  const std::string_view name = as_name(label);
-  if (numbers_.contains(name)) return;
-  if (!list_.options.classes.empty()) rows.fail(fmt::format("the label {} is not among classes=", in_quotes(label)));
-  numbers_.emplace(name, 0);
+  if (known == numbers_.end()) {
+    if (!list_.options.classes.empty()) rows.fail(fmt::format("the label {} is not among classes=", in_quotes(label)));
+    known = numbers_.emplace(as_name(label), about_.classes.size()).first;
+    about_.classes.push_back({known->first});
+  }
+  ++about_.classes[known->second].number;
+  return static_cast<std::int64_t>(known->second);
 }
 
-void LabelCoder::survey_number(std::string_view number, const ListRows& rows) {
-  if (!parse_integer(number)) about_.labels = Labels::kReals;
+std::int64_t LabelCoder::draft_number(std::string_view number, const std::int64_t* integer, const ListRows& rows) {
+  constexpr std::size_t kMostRemembered = 1 << 16;
+  if (integer == nullptr && about_.labels != Labels::kReals) {
+    about_.labels = Labels::kReals;
+    integers_before_reals_ = count_ - 1;
+  }
+  if (count_ == 1 && integer != nullptr) first_integer_ = *integer;
+  counts_up_ = counts_up_ && integer != nullptr && static_cast<std::uint64_t>(*integer) - first_integer_ == count_ - 1;
+  if (integer != nullptr && !repeats_ && layout_.label_is_guess)
+    repeats_ = integers_.size() < kMostRemembered ? !integers_.insert(*integer).second : integers_.contains(*integer);
   const std::size_t point = number.find('.');
   if (point == kNowhere) {
     has_plain_integer_ = true;
@@ -103,10 +118,13 @@ void LabelCoder::survey_number(std::string_view number, const ListRows& rows) {
   } else if (!like_thousands_) {
     like_thousands_ = {rows.line(), std::string(number)};
   }
+  if (integer != nullptr && about_.labels != Labels::kReals) return *integer;
+  return std::bit_cast<std::int64_t>(parse_real(number).value_or(0));
 }
 
 void LabelCoder::refuse_mixture(std::string_view label, bool is_number, const ListRows& rows) const {
-  if (!is_number && label.find_first_not_of("0123456789,.; -") == kNowhere && label.find_first_of(",; ") != kNowhere) {
+  if (!is_number && label[0] <= ';' && label.find_first_not_of("0123456789,.; -") == kNowhere &&
+      label.find_first_of(",; ") != kNowhere) {
     rows.fail(fmt::format("the label {} could be one number or several; {}, or {}", in_quotes(label), kDecimalAdvice,
                           kNamesAdvice));
   }
@@ -119,7 +137,29 @@ void LabelCoder::refuse_mixture(std::string_view label, bool is_number, const Li
   }
 }
 
-void LabelCoder::end_survey() {
+// Classes recur, but a few rows say little. And "a.jpg 0", "b.jpg 1" and so on give each image a class of its own.
+void LabelCoder::refuse_ids() const {
+  constexpr std::uint64_t kFewRows = 10;
+  constexpr std::int64_t kManyClasses = 1000;
+  const std::size_t column = *layout_.label_column;
+  const bool has_name = !layout_.names[column].empty();
+  if (about_.labels == Labels::kIntegers && counts_up_) {
+    const bool are_classes = first_integer_ == 0 && column > layout_.path_column && !has_name;
+    if (count_ > 3 && !are_classes) layout_.refuse_label(first_->line, column, "only counts the rows");
+    return;
+  }
+  // Under a name, large numbers may as well be prices.
+  const auto is_large = [&](std::int64_t number) {
+    return number > std::max<std::int64_t>(kManyClasses, static_cast<std::int64_t>(count_));
+  };
+  const bool are_ids = about_.labels == Labels::kIntegers
+                           ? !repeats_ && !has_name && std::ranges::any_of(integers_, is_large)
+                           : numbers_.size() == count_;
+  if (are_ids && count_ > kFewRows) layout_.refuse_label(first_->line, column, "differs in every row, as ids do");
+}
+
+void LabelCoder::end_drafts() {
+  if (layout_.label_is_guess && first_) refuse_ids();
   if (like_thousands_ && has_plain_integer_ && !has_sure_decimal_point_ && list_.options.decimal.empty()) {
     throw line_error(list_.path, like_thousands_->line,
                      fmt::format("among whole numbers, the point in {} could mark thousands; {}",
@@ -130,26 +170,25 @@ void LabelCoder::end_survey() {
   names.reserve(numbers_.size());
   for (const auto& [name, number] : numbers_) names.push_back(name);
   sort_as_python(names);
+  std::vector<About::Named> drafted = std::exchange(about_.classes, {});
+  sorted_place_.resize(names.size());
   for (const std::string_view name : names) {
-    numbers_.find(name)->second = about_.classes.size();
-    about_.classes.push_back({std::string(name)});
+    const std::size_t draft = numbers_.find(name)->second;
+    sorted_place_[draft] = about_.classes.size();
+    about_.classes.push_back(std::move(drafted[draft]));
   }
 }
 
-std::int64_t LabelCoder::code(std::string_view label, const ListRows& rows) {
-  if (about_.labels == Labels::kNone) return -1;
-  if (about_.labels == Labels::kClasses) {
-    if (const auto found = numbers_.find(as_name(label)); found != numbers_.end()) {
-      ++about_.classes[found->second].number;
-      return static_cast<std::int64_t>(found->second);
-    }
-  } else if (about_.labels == Labels::kReals) {
-    if (const std::optional<double> real = parse_real(as_number(label))) return std::bit_cast<std::int64_t>(*real);
-  } else if (const std::optional<std::int64_t> integer = parse_integer(as_number(label))) {
-    if (*integer >= 0) about_.integer_bound = std::max(about_.integer_bound, static_cast<std::uint64_t>(*integer) + 1);
-    return *integer;
+std::int64_t LabelCoder::label_of(std::int64_t draft) {
+  if (!sorted_place_.empty()) return static_cast<std::int64_t>(sorted_place_[draft]);
+  if (integers_before_reals_ > 0) {
+    --integers_before_reals_;
+    return std::bit_cast<std::int64_t>(static_cast<double>(draft));
   }
-  rows.fail("the file changed while it was being read; try again");
+  if (about_.labels == Labels::kIntegers && draft >= 0) {
+    about_.integer_bound = std::max(about_.integer_bound, static_cast<std::uint64_t>(draft) + 1);
+  }
+  return draft;
 }
 
 }  // namespace stoker::dataset

@@ -3,20 +3,23 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "stoker/loader/dataset/index/index_format.h"
-#include "stoker/loader/dataset/lists/list_rows.h"
+#include "stoker/loader/dataset/lists/list_layout.h"
 
 namespace stoker::dataset {
 
-// Sees every label of a list once to learn their kind, and then turns each into its number. Throws Error.
+// Gives each label of a list a draft while it learns their kind, and then turns each draft into its number. Throws
+// Error.
 class LabelCoder {
  public:
-  LabelCoder(const ListFile& list, bool has_labels);
+  explicit LabelCoder(const Layout& layout);
 
-  void survey(std::string_view label, const ListRows& rows);
-  void end_survey();
-  std::int64_t code(std::string_view label, const ListRows& rows);
+  std::int64_t draft(std::string_view label, const ListRows& rows);
+  void end_drafts();
+  // For each draft, in their order.
+  std::int64_t label_of(std::int64_t draft);
 
   About& about() { return about_; }
 
@@ -30,20 +33,31 @@ class LabelCoder {
     std::string label;
   };
 
-  bool are_names() const { return list_.options.labels == "names" || !list_.options.classes.empty(); }
-  void survey_number(std::string_view number, const ListRows& rows);
+  bool are_names() const {
+    return list_.options.labels == "names" || layout_.label_is_folder || !list_.options.classes.empty();
+  }
+  std::int64_t draft_number(std::string_view number, const std::int64_t* integer, const ListRows& rows);
+  void refuse_ids() const;
   void refuse_mixture(std::string_view label, bool is_number, const ListRows& rows) const;
 
   // Each result lasts until the next call.
   std::string_view as_name(std::string_view label);
   std::string_view as_number(std::string_view label);
 
+  const Layout& layout_;
   const ListFile& list_;
   About about_;
   std::unordered_map<std::string, std::size_t, TextHash, std::equal_to<>> numbers_;
+  std::vector<std::size_t> sorted_place_;  // Of each class, by its draft.
+  std::uint64_t integers_before_reals_ = 0;
   std::string rewritten_;
   std::optional<Example> first_;
   std::optional<Example> like_thousands_;  // As "1.200" is.
+  std::uint64_t count_ = 0;
+  std::int64_t first_integer_ = 0;
+  bool counts_up_ = true;
+  std::unordered_set<std::int64_t> integers_;  // Until one comes again, or there are very many.
+  bool repeats_ = false;
   bool has_plain_integer_ = false;
   bool has_sure_decimal_point_ = false;
 };

@@ -11,11 +11,12 @@
 namespace stoker::dataset {
 
 inline constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20;
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // The lines of a text file of any size, as UTF-8, however they end.
 class TextLines {
  public:
-  // With no `encoding`, the file is UTF-16 or UTF-32 if it shows that, and otherwise its bytes are passed on.
+  // With no `encoding`, the file is UTF-8, or what its byte order mark says.
   TextLines(std::string path, const std::string& encoding);
 
   // False at the end. `line` lasts until the next call.
@@ -31,19 +32,19 @@ class TextLines {
   };
 
   bool fill();
-  std::string convert(std::string_view bytes, bool is_last);
   void append(std::string_view text);
 
   std::string path_;
   std::string encoding_;
   UniqueFd fd_;
   std::unique_ptr<void, CloseConverter> converter_;
-  std::string chunk_;
-  std::string unconverted_;
+  std::string bytes_;  // Read, and not yet converted.
+  std::string converted_;
   bool is_undecodable_ = false;  // From the end of `text_` on.
   std::string text_;
   std::size_t start_ = 0;  // Of the next line, in `text_`.
   bool after_return_ = false;
+  bool has_zero_ = false;  // Somewhere in what has been read.
   std::uint64_t number_ = 0;
   std::uint64_t offset_ = 0;
   std::uint64_t file_bytes_ = 0;

@@ -9,9 +9,9 @@
 #include "stoker/base/file.h"
 #include "stoker/base/parallel.h"
 #include "stoker/loader/codec/decoder.h"
+#include "stoker/loader/dataset/descriptors.h"
 #include "stoker/loader/dataset/file_reader.h"
 #include "stoker/loader/dataset/seek/seek_store.h"
-#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -25,7 +25,8 @@ constexpr std::uint64_t kMaxImageBytes = std::uint64_t{32} << 20;
 // Whether a file could be a baseline JPEG, for all that its start shows.
 bool may_have_table(codec::Bytes start, std::uint64_t size) {
   if (size > kMaxImageBytes || start.size() < 2 || start[0] != 0xFF || start[1] != 0xD8) return false;
-  for (std::size_t at = 2; at + 4 <= start.size() && start[at] == 0xFF; at += 2 + (start[at + 2] << 8 | start[at + 3])) {
+  for (std::size_t at = 2; at + 4 <= start.size() && start[at] == 0xFF;
+       at += 2 + (start[at + 2] << 8 | start[at + 3])) {
     const int marker = start[at + 1];
     if (marker >> 4 == 0xC && marker != 0xC4) return marker <= 0xC1;
   }

@@ -11,9 +11,10 @@
 
 #include "stoker/base/file.h"
 #include "stoker/base/parallel.h"
+#include "stoker/loader/dataset/class_names.h"
+#include "stoker/loader/dataset/descriptors.h"
 #include "stoker/loader/dataset/shards/shard_paths.h"
 #include "stoker/loader/dataset/shards/shard_writer.h"
-#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -99,8 +100,10 @@ class Packer {
     for (const std::string& name : tars_in(out_)) {
       if (!fs::exists(part_path(name))) refuse(fmt::format("tar files, such as {}", name));
     }
-    if (fs::exists(out_ / kClassesName) && !holds(out_ / kClassesName, class_lines())) {
-      refuse(fmt::format("a {} of other classes", kClassesName));
+    const ClassesFile ours = classes();
+    for (const std::string_view name : {kClassesName, kEscapedClassesName}) {
+      if (fs::exists(out_ / name) && !holds(out_ / name, ours.contents))
+        refuse(fmt::format("a {} of other classes", name));
     }
   }
 
@@ -119,13 +122,10 @@ class Packer {
     file.commit();
   }
 
-  std::string class_lines() const {
-    std::string lines;
-    for (About::Named each : dataset_.index().about().classes) {
-      std::ranges::replace(each.name, '\n', ' ');
-      lines += each.name + '\n';
-    }
-    return lines;
+  ClassesFile classes() const {
+    std::vector<std::string> names;
+    for (const About::Named& each : dataset_.index().about().classes) names.push_back(each.name);
+    return classes_file(names);
   }
 
   void accept_finished() {
@@ -204,10 +204,12 @@ class Packer {
   void write_index() {
     About about = dataset_.index().about();
     about.sources = shards_;
+    about.left_out.clear();
     if (!about.classes.empty()) {
-      PendingFile classes(work_ / kClassesName, out_ / kClassesName);
-      classes.write(class_lines());
-      classes.commit();
+      const auto [name, contents] = classes();
+      PendingFile names(work_ / name, out_ / name);
+      names.write(contents);
+      names.commit();
     }
     PendingFile file(work_ / kPackedIndexName, out_ / kPackedIndexName);
     IndexWriter writer(file.fd(), out_ / kPackedIndexName, Kind::kShards);
@@ -221,6 +223,10 @@ class Packer {
     }
     writer.finish(about);
     file.commit();
+    std::vector<std::string> paths;
+    paths.reserve(shards_.size());
+    for (const About::Named& shard : shards_) paths.push_back(out_ / shard.name);
+    mark_as_packed(paths, out_ / kPackedIndexName);
   }
 
   const Dataset& dataset_;

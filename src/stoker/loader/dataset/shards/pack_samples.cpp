@@ -8,10 +8,10 @@
 #include "stoker/base/file.h"
 #include "stoker/base/keyed_random.h"
 #include "stoker/base/parallel.h"
+#include "stoker/loader/dataset/descriptors.h"
 #include "stoker/loader/dataset/file_reader.h"
 #include "stoker/loader/dataset/read_failure.h"
 #include "stoker/loader/dataset/shards/tar.h"
-#include "stoker/loader/dataset/descriptors.h"
 
 namespace stoker::dataset {
 namespace {
@@ -67,14 +67,15 @@ void PackSamples::make(std::uint64_t place, const PackOptions::Rewrite& rewrite,
   errno = EINVAL;
   const auto file = is_stream(location.path) ? std::nullopt : read_file(location.path, memory);
   if (!file) {
-    throw Error("cannot pack {}: {}; `stoker check` lists all such files", location.path, why_unreadable(location, errno));
+    throw Error("cannot pack {}: {}; `stoker check` lists all such files", location.path,
+                why_unreadable(location, errno));
   }
   const std::optional<std::string> rewritten = rewrite ? rewrite(*file) : std::nullopt;
   const std::string_view contents =
       rewritten ? *rewritten : std::string_view(reinterpret_cast<const char*>(file->data()), file->size());
 
   const std::string key = fmt::format("{:09}.", place);
-  sample.entry = {.name = key + extension_for(source.name, contents),
+  sample.entry = {.name = key + extension_for(rewritten ? "" : source.name, contents),
                   .label = source.label,
                   .size = contents.size(),
                   .checksum = checksum(contents),

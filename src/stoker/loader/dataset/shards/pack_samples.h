@@ -11,7 +11,7 @@
 namespace stoker::dataset {
 
 struct PackOptions {
-  // Gives a JPEG to store instead of a file, or nothing to store the file as it is.
+  // Gives a JPEG or PNG to store instead of a file, or nothing to store the file as it is.
   using Rewrite = std::function<std::optional<std::string>(std::span<const std::uint8_t>)>;
 
   std::uint64_t shard_bytes = std::uint64_t{1} << 30;

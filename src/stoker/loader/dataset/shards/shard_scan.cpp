@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <set>
-#include <unordered_map>
 
-#include "stoker/base/parallel.h"
-#include "stoker/base/parse_number.h"
+#include "stoker/loader/dataset/class_names.h"
 #include "stoker/loader/dataset/file_reader.h"
 #include "stoker/loader/dataset/index/index.h"
+#include "stoker/loader/dataset/left_out.h"
 #include "stoker/loader/dataset/names.h"
 #include "stoker/loader/dataset/shards/shard_paths.h"
-#include "stoker/loader/dataset/shards/tar.h"
+#include "stoker/loader/dataset/shards/shard_samples.h"
 
 namespace stoker::dataset {
 namespace {
@@ -22,100 +20,67 @@ namespace {
 namespace fs = std::filesystem;
 
 // In order of preference.
-constexpr std::array<std::string_view, 5> kLabelMembers = {"cls", "cls2", "class", "txt", "json"};
-constexpr std::array<std::string_view, 7> kNumberMembers = {"cls", "cls2", "class", "label", "index", "inx", "id"};
-constexpr std::size_t kMaxMembersInSample = 1000;
-constexpr std::size_t kMaxNumberBytes = 32;
-
-struct Member : TarMember {
-  std::string extension;  // All after the key and its dot, in lower case.
-  std::optional<std::int64_t> number;
-};
-using Sample = std::vector<Member>;
-
-// "seg.png" is also a "png".
-bool is_a(const Member& member, std::string_view extension) {
-  const std::string_view whole = member.extension;
-  return whole.ends_with(extension) &&
-         (whole.size() == extension.size() || whole[whole.size() - extension.size() - 1] == '.');
-}
-
-bool may_hold_number(const Member& member) {
-  return std::ranges::any_of(kNumberMembers, [&](auto each) { return is_a(member, each); });
-}
-
-std::optional<std::int64_t> parse_integer(std::string_view text) {
-  while (!text.empty() && static_cast<unsigned char>(text.back()) <= ' ') text.remove_suffix(1);
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  return parse_number<std::int64_t>(text);
-}
-
-struct Shard {
-  std::uint64_t bytes = 0;
-  std::vector<Sample> samples;
-};
-
-// A sample's members need not be neighbours: plain `tar` stores a folder in no order.
-Shard read_shard(const std::string& path, const Stop& stop) {
-  TarReader tar(path);
-  Shard shard{tar.file_bytes()};
-  std::unordered_map<std::string, std::size_t> sample_of_key;
-  std::unordered_map<std::string, std::pair<std::uint64_t, std::uint64_t>> part_of_name;
-  for (std::optional<TarMember> next; !stop && (next = tar.next());) {
-    Member member{std::move(*next)};
-    if (!member.same_as.empty()) {
-      const auto found = part_of_name.find(member.same_as);
-      if (found == part_of_name.end())
-        throw Error("{} in the shard {} links to a member that is missing", member.name, path);
-      std::tie(member.offset, member.size) = found->second;
-    }
-    part_of_name[member.name] = {member.offset, member.size};
-    const std::size_t base = member.name.rfind('/') + 1;
-    const std::size_t dot = member.name.find('.', base);
-    // Hidden files are no samples: macOS adds a "._a.jpg" for each "a.jpg".
-    if (dot == std::string::npos || dot == base) continue;
-    member.extension = lower_case(std::string_view(member.name).substr(dot + 1));
-    if (member.size <= kMaxNumberBytes && may_hold_number(member))
-      member.number = parse_integer(tar.read(member.offset, member.size));
-    const auto [place, is_new] = sample_of_key.try_emplace(member.name.substr(0, dot), shard.samples.size());
-    // A key that comes again, as in tars that were joined, starts another sample.
-    if (is_new || std::ranges::count(shard.samples[place->second], member.extension, &Member::extension) > 0) {
-      place->second = shard.samples.size();
-      shard.samples.emplace_back();
-    }
-    if (shard.samples[place->second].size() == kMaxMembersInSample) {
-      throw Error("over {} members of the shard {} agree with {} up to the first dot, and so would be one sample",
-                  kMaxMembersInSample, path, member.name);
-    }
-    shard.samples[place->second].push_back(std::move(member));
-  }
-  return shard;
-}
-
-const Member* find_member(const Sample& sample, std::string_view extension) {
-  auto found = std::ranges::find(sample, extension, &Member::extension);
-  if (found == sample.end())
-    found = std::ranges::find_if(sample, [&](const Member& each) { return is_a(each, extension); });
-  return found == sample.end() ? nullptr : &*found;
-}
+constexpr std::array<std::string_view, 6> kLabelMembers = {"cls", "cls2", "class", "txt", "json", "label"};
+constexpr std::string_view kNoLabelAdvice = R"(read no labels with label="none" (--label-member))";
 
 std::string plain_extension(std::string_view option) {
   return lower_case(option.substr(option.starts_with('.') ? 1 : 0));
 }
 
+std::string_view folder_of(std::string_view name) {
+  const std::string_view path = name.substr(0, name.rfind('/') + 1);
+  return path == "./" ? "" : path.substr(0, path.size() - 1);
+}
+
+// For label="folder". A tar without folders is one class, as ImageNet's are.
+std::string class_of(const Member& image, const fs::path& shard) {
+  const std::string_view folder = folder_of(image.name);
+  return folder.empty() ? shard.stem().native() : std::string(folder.substr(folder.rfind('/') + 1));
+}
+
+// Reads a few side by side, and visits them in order.
+void for_each_shard(const std::vector<std::string>& paths, const ShardOptions& options, Progress& progress,
+                    const std::function<void(const std::string&, const Shard&)>& visitor) {
+  std::uint64_t samples = 0;
+  for (std::size_t first = 0; first < paths.size(); first += kStorageThreads) {
+    std::vector<Shard> group(std::min<std::size_t>(kStorageThreads, paths.size() - first));
+    const auto update = [&] {
+      progress.update(samples, static_cast<double>(first) / static_cast<double>(paths.size()));
+    };
+    for_each_number(
+        group.size(), kStorageThreads,
+        [&](std::size_t place, const Stop& stop) { read_shard(paths[first + place], options, group[place], stop); },
+        update);
+    for (std::size_t place = 0; place < group.size(); ++place) {
+      visitor(paths[first + place], group[place]);
+      samples += group[place].samples.size();
+    }
+    update();
+  }
+}
+
 // Turns the samples of one shard after another into entries.
 class Scan {
  public:
-  Scan(const ShardOptions& options, IndexWriter& writer)
-      : image_(plain_extension(options.image)), label_(plain_extension(options.label)), writer_(writer) {}
+  Scan(const ShardOptions& options, IndexWriter& writer) : options_(options), label_(options.label), writer_(writer) {}
+
+  void number_folders(const std::set<std::string>& folders) {
+    std::vector<std::string_view> names(folders.begin(), folders.end());
+    sort_as_python(names);
+    for (const std::string_view name : names) {
+      numbers_.emplace(name, about_.classes.size());
+      about_.classes.push_back({std::string(name)});
+    }
+    about_.labels = Labels::kClasses;
+  }
 
   void add(const std::string& path, const Shard& shard) {
     const std::map<std::uint64_t, Entry> packed = packed_entries(path, shard.bytes);
     for (const Sample& sample : shard.samples) {
-      const Member* image = image_of(sample, path);
-      if (image == nullptr) continue;
-      if (writer_.size() == 0) choose_label(sample);
-      Entry entry{.name = image->name, .shard = about_.sources.size(), .offset = image->offset, .size = image->size};
+      const Member& image = *sample.image;
+      if (writer_.size() == 0) choose_label(sample, path);
+      if (label_.empty()) refuse_unread_labels(sample, shard, path);
+      Entry entry{.name = image.name, .shard = shards_, .offset = image.offset, .size = image.size};
       set_label(sample, path, entry);
       if (const auto found = packed.find(entry.offset); found != packed.end() && found->second.name == entry.name) {
         entry.checksum = found->second.checksum;
@@ -123,32 +88,37 @@ class Scan {
       }
       writer_.add(entry);
     }
-    about_.sources.push_back({path});
+    for (const LeftOut& each : shard.left_out) tally(about_.left_out, each);
+    ++shards_;
   }
 
-  About finish() {
-    const std::string& first = about_.sources[0].name;
+  About finish(const std::vector<std::string>& shards) {
     if (writer_.size() == 0) {
-      throw Error("no member of {} ends in {}; name the images' extension with image=", first,
-                  image_.empty() ? "an image's extension" : "." + image_);
+      const std::string left_out = describe_left_out(about_.left_out, "it", true);
+      throw Error(
+          "no member of {} ends in {}; name the images' extension with image= (--image-member), or unpack the tars "
+          "that it holds{}",
+          shards[0], options_.image.empty() ? "an image's extension" : "." + options_.image,
+          left_out.empty() ? "" : "; " + left_out);
     }
     if (about_.labels != Labels::kIntegers) return std::move(about_);
-    find_classes();
+    find_classes(shards);
     if (about_.classes.size() < about_.integer_bound) about_.classes.clear();
     return std::move(about_);
   }
 
  private:
   // Folders that were packed apart may give one number to different classes.
-  void find_classes() {
+  void find_classes(const std::vector<std::string>& shards) {
     std::string first;
-    std::set<std::string> seen;
-    for (const About::Named& shard : about_.sources) {
-      const std::string path = fs::path(shard.name).parent_path() / kClassesName;
-      if (!seen.insert(path).second || !speaks_for(path, shard.name)) continue;
+    std::set<fs::path> seen;
+    for (const std::string& shard : shards) {
+      const fs::path folder = fs::path(shard).parent_path();
+      if (!seen.insert(folder).second) continue;
+      const std::string path = folder / (speaks_for(folder / kClassesName, shard) ? kClassesName : kEscapedClassesName);
+      if (!speaks_for(path, shard)) continue;
       std::vector<About::Named> classes;
-      std::ifstream names(path);
-      for (std::string name; std::getline(names, name);) classes.push_back({name.substr(0, name.find('\r'))});
+      for (std::string& name : read_packed_classes(path)) classes.push_back({std::move(name)});
       if (first.empty()) {
         first = path;
         about_.classes = std::move(classes);
@@ -161,38 +131,57 @@ class Scan {
     }
   }
 
-  const Member* image_of(const Sample& sample, const std::string& path) const {
-    if (!image_.empty()) return find_member(sample, image_);
-    std::vector<const Member*> images;
-    for (const Member& member : sample) {
-      if (has_image_extension(member.name)) images.push_back(&member);
-    }
-    // Beside "a.jpg", "a.seg.png" is something else.
-    const auto is_qualified = [](const Member* member) { return member->extension.find('.') != std::string::npos; };
-    if (!std::ranges::all_of(images, is_qualified)) std::erase_if(images, is_qualified);
-    if (images.size() <= 1) return images.empty() ? nullptr : images[0];
-    throw Error(
-        "{} and {} in the shard {} belong to one sample, as they agree up to the first dot; choose with image=\"{}\"",
-        images[0]->name, images[1]->name, path, images[0]->extension);
-  }
-
-  void choose_label(const Sample& first) {
-    if (label_ == "none") return;
+  void choose_label(const Sample& first, const std::string& path) {
+    first_name_ = first.image->name;
+    first_path_ = path;
+    if (label_ == "none" || label_ == "folder") return;
     for (const std::string_view extension : kLabelMembers) {
-      if (label_.empty() && find_member(first, extension) != nullptr) label_ = extension;
+      if (label_.empty() && first.find(extension) != nullptr) label_ = extension;
     }
     if (label_.empty()) return;
-    const Member* member = find_member(first, label_);
+    const Member* member = first.find(label_);
     about_.labels = member != nullptr && member->number ? Labels::kIntegers : Labels::kMember;
     about_.label_member = label_;
   }
 
+  // Every target would be -1, and that must not hide labels that are there.
+  void refuse_unread_labels(const Sample& sample, const Shard& shard, const std::string& path) const {
+    for (const std::string_view extension : kLabelMembers) {
+      if (sample.find(extension) == nullptr) continue;
+      throw Error("{} in the shard {} has no .{} beside it, though {} has; give it one, or {}", first_name_,
+                  first_path_, extension, sample.image->name, kNoLabelAdvice);
+    }
+    for (const Member* other : sample.others) {
+      if (has_image_extension(other->name)) continue;
+      throw Error(R"({} in the shard {} may be a label; say that it is with label="{}", or {})", other->name, path,
+                  other->extension.substr(other->extension.rfind('.') + 1), kNoLabelAdvice);
+    }
+    if (shard.table != nullptr) {
+      throw Error(
+          "{} in the shard {} may hold the labels, which are read only from a member beside each image; unpack the tar "
+          "and `stoker pack` that list, or {}",
+          shard.table->name, path, kNoLabelAdvice);
+    }
+    if (folder_of(sample.image->name) != folder_of(first_name_)) {
+      throw Error(
+          R"({} and {} in the shard {} have no labels but their folders; take those as classes with label="folder", or {})",
+          first_name_, sample.image->name, path, kNoLabelAdvice);
+    }
+  }
+
   void set_label(const Sample& sample, const std::string& path, Entry& entry) {
     if (about_.labels == Labels::kNone) return;
-    const Member* member = find_member(sample, label_);
+    if (about_.labels == Labels::kClasses) {
+      const auto found = numbers_.find(class_of(*sample.image, path));
+      if (found == numbers_.end()) throw Error("the shard {} changed while it was being read; try again", path);
+      entry.label = static_cast<std::int64_t>(found->second);
+      ++about_.classes[found->second].number;
+      return;
+    }
+    const Member* member = sample.find(label_);
     if (member == nullptr) {
-      throw Error("{} in the shard {} has no .{} beside it; name another member with label=, or label=\"none\"",
-                  entry.name, path, label_);
+      throw Error("{} in the shard {} has no .{} beside it; name another member with label=, or {}", entry.name, path,
+                  label_, kNoLabelAdvice);
     }
     if (about_.labels == Labels::kMember) {
       entry.label = static_cast<std::int64_t>(member->offset);
@@ -231,10 +220,14 @@ class Scan {
     return entries;
   }
 
-  std::string image_;
+  const ShardOptions& options_;
   std::string label_;
   IndexWriter& writer_;
   About about_;
+  std::uint64_t shards_ = 0;
+  std::string first_name_;
+  std::string first_path_;
+  std::map<std::string, std::size_t, std::less<>> numbers_;  // Of folders.
   std::unique_ptr<Index> packed_;
 };
 
@@ -242,20 +235,21 @@ class Scan {
 
 About scan_shards(const std::vector<std::string>& shards, const ShardOptions& options, IndexWriter& writer,
                   Progress& progress) {
-  progress.start("indexing", "samples");
-  Scan scan(options, writer);
-  for (std::size_t first = 0; first < shards.size(); first += kStorageThreads) {
-    std::vector<Shard> group(std::min<std::size_t>(kStorageThreads, shards.size() - first));
-    const auto update = [&] {
-      progress.update(writer.size(), static_cast<double>(first) / static_cast<double>(shards.size()));
-    };
-    for_each_number(
-        group.size(), kStorageThreads,
-        [&](std::size_t place, const Stop& stop) { group[place] = read_shard(shards[first + place], stop); }, update);
-    for (std::size_t place = 0; place < group.size(); ++place) scan.add(shards[first + place], group[place]);
-    update();
+  if (!options.duplicates.empty() && options.duplicates != "keep" && options.duplicates != "replace") {
+    throw Error(R"(duplicates should be "keep" or "replace", but is "{}")", options.duplicates);
   }
-  About about = scan.finish();
+  const ShardOptions plain{plain_extension(options.image), plain_extension(options.label), options.duplicates};
+  progress.start("indexing", "samples");
+  Scan scan(plain, writer);
+  if (plain.label == "folder") {
+    std::set<std::string> folders;
+    for_each_shard(shards, plain, progress, [&](const std::string& path, const Shard& shard) {
+      for (const Sample& sample : shard.samples) folders.insert(class_of(*sample.image, path));
+    });
+    scan.number_folders(folders);
+  }
+  for_each_shard(shards, plain, progress, [&](const std::string& path, const Shard& shard) { scan.add(path, shard); });
+  About about = scan.finish(shards);
   progress.finish(writer.size());
   return about;
 }

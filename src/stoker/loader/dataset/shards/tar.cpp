@@ -9,8 +9,8 @@
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
 #include "stoker/base/parse_number.h"
-#include "stoker/loader/dataset/index/index_format.h"
 #include "stoker/loader/dataset/descriptors.h"
+#include "stoker/loader/dataset/index/index_format.h"
 
 namespace stoker::dataset {
 namespace {
@@ -115,7 +115,7 @@ void TarReader::read_pax_records(std::string_view records, TarMember& member,
 }
 
 std::optional<TarMember> TarReader::next() {
-  TarMember member;
+  TarMember member{.archive = archive_};
   std::optional<std::uint64_t> long_size;
   bool has_ended = false;
   while (offset_ < file_bytes_) {
@@ -125,6 +125,7 @@ std::optional<TarMember> TarReader::next() {
     if (has_ended) {
       if (offset_ == 0 && file_bytes_ > 20 * kTarBlock) fail("has no valid header");
       offset_ += kTarBlock;
+      archive_ = member.archive + 1;
       continue;
     }
     const char type = header[kType.start];
@@ -152,8 +153,10 @@ std::optional<TarMember> TarReader::next() {
     member.offset = start;
     member.size = *size;
     offset_ = start + padded(*size);
-    if (type == '0' || type == '\0' || type == '7' || type == '1') return member;
-    member = {};
+    member.is_symbolic_link = type == '2';
+    member.archive = archive_;
+    if (type == '0' || type == '\0' || type == '7' || type == '1' || type == '2') return member;
+    member = {.archive = archive_};
     long_size.reset();
   }
   if (!has_ended) fail("is cut short");

@@ -16,6 +16,8 @@ struct TarMember {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   std::string same_as;  // For a hard link, the earlier member that holds its bytes.
+  bool is_symbolic_link = false;
+  int archive = 0;  // Counts the tars that were joined end to end before its own.
 };
 
 // Steps from header to header, without reading what lies between.
@@ -23,7 +25,7 @@ class TarReader {
  public:
   explicit TarReader(std::string path);
 
-  // The next file or hard link. Throws Error for a tar that is damaged or cut short.
+  // The next file or link. Throws Error for a tar that is damaged or cut short.
   std::optional<TarMember> next();
 
   // Lasts until the next call. Throws Error if the file is shorter.
@@ -40,6 +42,7 @@ class TarReader {
   UniqueFd fd_;
   std::uint64_t file_bytes_ = 0;
   std::uint64_t offset_ = 0;  // Of the next header.
+  int archive_ = 0;
   std::string window_;
   std::uint64_t window_offset_ = 0;
 };
