@@ -69,11 +69,14 @@ class _Folder(Leaf):
         return [path for path, _ in pairs], [target for _, target in pairs]
 
 
-class _Shards(_Folder):
+class _Unclipped(_Folder):
+    """With the default loader of Stoker's datasets. The engine declines every file that this could refuse."""
+
     def __init__(self, dataset: Any) -> None:
-        if dataset.loader is not files.load:
-            raise UntranslatableError("the dataset has a `loader` of its own")
         Leaf.__init__(self, dataset)
+
+    def pixels(self, item: Any) -> files.Pixels:
+        return files.pixels_of(files.load_unclipped(item))
 
 
 class _TimmFolder(_Folder):
@@ -124,10 +127,8 @@ def _leaf_for(dataset: Any) -> Leaf:
         return _TimmFolder(dataset)
     if reader == "torchvision.datasets.folder.DatasetFolder.__getitem__":
         ancestors = [_qualified(each) for each in kind.__mro__]
-        if "stoker._datasets.shards.Shards" in ancestors:
-            return _Shards(dataset)
         if "stoker._datasets.base.Indexed" in ancestors or kind.__module__.startswith("torchvision."):
-            return _Folder(dataset)
+            return _Unclipped(dataset) if dataset.loader is files.load_unclipped else _Folder(dataset)
     raise UntranslatableError(f"{kind.__name__} is not a dataset that the engine knows exactly")
 
 
