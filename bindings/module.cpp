@@ -14,7 +14,7 @@
 NB_MODULE(_core, module) {
   // Loaders that are still referenced at exit, as from a daemon thread, are no fault of the user's.
   nanobind::set_leak_warnings(false);
-  module.attr("__version__") = stoker::version();
+  module.attr("version") = stoker::version();
   module.def("usable_cores", [] { return stoker::host::usable_cores(); });
   module.def("available_memory", [] {
     const auto memory = stoker::host::usable_memory();

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from stoker._engine._core import __version__
+from stoker._engine._core import version as __version__
 
 if TYPE_CHECKING:
     from stoker import transforms as transforms

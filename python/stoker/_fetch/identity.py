@@ -51,6 +51,7 @@ def _layers(value: Any) -> list[Any]:
     layers = [patches.original_of(value)]
     while len(layers) < 16:
         outer = layers[-1]
+        inner: Any
         if isinstance(outer, (staticmethod, classmethod, types.MethodType)):
             inner = outer.__func__
         elif isinstance(outer, (functools.partial, functools.partialmethod, functools.cached_property)):

@@ -52,7 +52,7 @@ def library_of(transform: Any) -> str | None:
 
 
 def origin_of(transform: Any) -> Any:
-    return core.Origin[library_of(transform)]
+    return core.Origin[library_of(transform) or ""]
 
 
 def as_tv_image(tensor: torch.Tensor) -> Any:
@@ -61,7 +61,7 @@ def as_tv_image(tensor: torch.Tensor) -> Any:
     return tv_tensors.Image(tensor)
 
 
-def strides_of(shape: tuple[int, ...], interleaved: bool) -> tuple[int, int, int]:
+def strides_of(shape: tuple[int, ...], interleaved: bool) -> tuple[int, ...]:
     channels, height, width = shape
     return (1, width * channels, channels) if interleaved else (height * width, width, 1)
 

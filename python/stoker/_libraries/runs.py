@@ -252,7 +252,7 @@ def _kind_of(value: Any) -> Kind | None:
                 shape = tuple(value.shape)
                 if len(shape) == 3 and shape[0] in (1, 3) and min(shape[1:]) > 1:
                     layouts = {strides_of(shape, each): (form, shape[0], each) for each in (True, False)}
-                    return layouts.get(value.stride())  # type: ignore[arg-type]
+                    return layouts.get(value.stride())
     return None
 
 
@@ -311,7 +311,8 @@ def _record(run: Run, node: Node, image: Image.Image, scope: Scope) -> Image.Ima
     ops = draft.ops
     if not ops:
         return image
-    made = image._new(PendingCore.of(Node("", draft.height_width[::-1], "RGB", node, ops, None, is_costly=True)))
+    pixels: Any = PendingCore.of(Node("", draft.height_width[::-1], "RGB", node, ops, None, is_costly=True))
+    made = image._new(pixels)
     if not draft.keeps_info:
         made.info = {}
     return made

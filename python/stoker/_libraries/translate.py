@@ -37,7 +37,7 @@ def is_known(transform: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def may_be_known(kind: type) -> bool:
+def may_be_known(kind: Any) -> bool:
     """A quick look at the class alone."""
     is_named = kind.__name__ in _TORCHVISION_RULES or kind.__name__ in timm.RULES or kind.__name__ in _CONTAINERS
     return is_named and kind.__module__.startswith(("torchvision.transforms.", "timm.data.", "torch.nn.", "stoker."))

@@ -77,7 +77,7 @@ class TorchAdapter(Adapter):
         return self._fix_facts or {}
 
     def epoch_began(self, epoch: Epoch) -> None:
-        link = getattr(epoch.iterator(), "__dict__", {}).get("_collate_fn")
+        link: Any = getattr(epoch.iterator(), "__dict__", {}).get("_collate_fn")
         if type(link).__module__ == "stoker._torch.fetch.hooks":
             total = self._counts.setdefault(epoch.loader.key, type(link.counts)())
             if all(total is not each for each in link.totals):

@@ -33,7 +33,7 @@ class _Held:
         self.request = identity, images, budget
         self._warned = False
         try:
-            self.cache = core.PixelCache(identity, images, budget)
+            self.cache: core.PixelCache | None = core.PixelCache(identity, images, budget)
         except RuntimeError as error:
             self.cache = None
             warnings.warn(f"cache= is off, and every epoch will decode its images: {error}", stacklevel=2)

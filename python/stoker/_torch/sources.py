@@ -53,6 +53,7 @@ class Leaf:
 
     # Whether the dataset's own `__getitem__` has a way to deal with a file that cannot be read.
     recovers_itself = False
+    load = staticmethod(files.load)
 
     def __init__(self, dataset: Any, scope: Scope, images: Any = None) -> None:
         self.dataset, self.images, self.transform = dataset, images, dataset.transform
@@ -77,7 +78,7 @@ class Leaf:
     def image(self, item: Any) -> Image.Image:
         """By Pillow."""
         if self.images is None:
-            return files.load(item)
+            return self.load(item)
         return Image.fromarray(self.images[item] if self.channels == 3 else self.images[item, ..., 0])
 
     def pixels(self, item: Any) -> files.Pixels:
@@ -103,8 +104,10 @@ class _Folder(Leaf):
     def __init__(self, dataset: Any, scope: Scope) -> None:
         folder = sys.modules["torchvision.datasets.folder"]
         by_default = dataset.loader is folder.default_loader and sys.modules["torchvision"].get_image_backend() == "PIL"
-        if not (by_default or dataset.loader is folder.pil_loader or dataset.loader is files.load):
+        if not (by_default or dataset.loader is folder.pil_loader or dataset.loader is files.load_unclipped):
             raise UntranslatableError("the dataset has a `loader` of its own")
+        if dataset.loader is files.load_unclipped:  # The engine declines every file that this could refuse.
+            self.load = files.load_unclipped
         self._samples = _plain_rows(dataset.samples)
         super().__init__(dataset, scope)
 

@@ -27,7 +27,7 @@ def is_plain(dataset: Any, kind: type) -> bool:
     """Whether it is one of torch's, with nothing of its own in the way."""
     if type(dataset) is not kind or "__getitems__" in vars(dataset):
         return False
-    return kind is not Subset or type(dataset.indices) in (list, tuple, range, np.ndarray, torch.Tensor)
+    return kind is not Subset or type(vars(dataset).get("indices")) in (list, tuple, range, np.ndarray, torch.Tensor)
 
 
 def has_default_collate(function: Any) -> bool:

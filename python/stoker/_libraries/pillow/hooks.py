@@ -51,7 +51,7 @@ _POP_TOP = opcode.opmap["POP_TOP"]
 
 def _core_property(original: Any) -> property:
     def get(image: Image.Image) -> Any:
-        pixels = image.__dict__.get(_SLOT)
+        pixels: Any = image.__dict__.get(_SLOT)
         if type(pixels) is PendingCore:
             caller = sys._getframe(1)
             home = caller.f_globals
@@ -211,12 +211,13 @@ def _filter(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def filter(self: Any, filter: Any) -> Any:
         scope = current.scope
-        kind = filter if isinstance(filter, type) else type(filter)
+        kind: Any = filter if isinstance(filter, type) else type(filter)
         if (
             scope is not None
             and kind in (ImageFilter.GaussianBlur, ImageFilter.BoxBlur, ImageFilter.SMOOTH)
             and not (scope.objection_to(_FILTERS) or scope.objection_to(PIXELS))
         ):
+            instance: Any
             pixels, instance = pending_core(self, scope), filter() if filter is kind else filter
             if pixels is not None and "filter" not in vars(instance):
                 return self._new(instance.filter(pixels))

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Callable, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Callable
 
 import numpy as np
 from PIL import Image
@@ -28,7 +29,8 @@ _LEAST_PIXELS_TO_COPY = 4096  # Pillow is done with a smaller image of its own b
 _MOVES = ("Image.crop", "Image.resize", "Image.transpose")
 
 
-class _Call(NamedTuple):
+@dataclass
+class _Call:
     name: str
     arguments: tuple[Any, ...]
 

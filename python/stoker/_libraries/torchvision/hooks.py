@@ -121,6 +121,7 @@ def prepare() -> None:
     patches.during_fetches(v2.Compose, "forward", _native(_compose_v2))
     patches.during_fetches(v2.functional._type_conversion, "pil_to_tensor", _native(calls.pil_to_tensor))
     registry = v2.functional._utils._KERNEL_REGISTRY
+    stand_in: Any
     for function, kind, own, stand_in in [
         (v2.functional.adjust_hue, Image.Image, calls.ADJUST_HUE, calls.adjust_hue),
         (v2.functional.normalize, torch.Tensor, v2.functional.normalize_image, _normalize_v2),

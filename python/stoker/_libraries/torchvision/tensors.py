@@ -81,7 +81,7 @@ def add_erasing(
 def _random_erasing(builder: Builder, transform: Any) -> None:
     value = transform.value
     if isinstance(value, str) or (value is None and library_of(transform) == "V2"):
-        fill = core.EraseFill.NOISE_PER_PIXEL
+        fill: Any = core.EraseFill.NOISE_PER_PIXEL
     else:
         fill = [float(each) for each in ([value] if isinstance(value, (int, float)) else value)]
     scale, ratio = arguments.interval(transform.scale, least=0), arguments.positive_interval(transform.ratio)

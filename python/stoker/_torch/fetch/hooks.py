@@ -139,10 +139,10 @@ def _take_link(fetcher: Any) -> Link:
 def _fetch(original: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def fetch(self: Any, possibly_batched_index: Any) -> Any:
-        link = _take_link(self) if type(self.collate_fn) is Link else self.__dict__.get("_stoker_link")
+        link: Any = _take_link(self) if type(self.collate_fn) is Link else self.__dict__.get("_stoker_link")
         if link is None:
             return original(self, possibly_batched_index)
-        session = link.session
+        session: Session = link.session
         if session.fetches_to_skip:
             session.fetches_to_skip -= 1
             return original(self, possibly_batched_index)
@@ -153,7 +153,7 @@ def _fetch(original: Callable[[Any, Any], Any]) -> Callable[..., Any]:
         try:
             box = [session.fetch(self, possibly_batched_index, original)]
             parcel = None if lender is None else session.pack(box)
-            if parcel is None:
+            if parcel is None or lender is None:
                 return box.pop()
             return Delivery(link.token, parcel, lender.end_batch(), session.take_counts(), trust.take_news())
         finally:
@@ -173,7 +173,7 @@ def patch() -> None:
             layer = getattr(layer, "__wrapped__", None)
         if layer is None:
             is_probe = getattr(outermost, "__globals__", {}).get("__name__", "").endswith(_PROBE_MODULE)
-            patches.lasting(*((outermost, "__wrapped__") if is_probe else (fetcher, "fetch")), _fetch)
+            patches.lasting(outermost if is_probe else fetcher, "__wrapped__" if is_probe else "fetch", _fetch)
 
 
 def serve_all(asker: str, threads: int | None = None) -> None:

@@ -88,7 +88,7 @@ class _Additions:
             order.restore_generators(saved)
 
     def _begin(self, loader: Any, same_workers: bool) -> Epoch:
-        self._epoch = loader._progress.new_epoch(loader, same_workers)
+        self._epoch: Epoch = loader._progress.new_epoch(loader, same_workers)
         self._skip_limit = (
             SkipLimit(self._meter, loader.dataset) if _has_options(loader) and loader.on_error == "skip" else None
         )

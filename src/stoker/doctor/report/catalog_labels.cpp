@@ -129,10 +129,10 @@ constexpr Message kLabels[] = {
     {"note.nothing_native", "--fix found no call to run natively in the loader of {value}.",
      "--fix 在 {value} 的加载器中没有发现可以原生运行的调用。"},
     {"note.stray_folder",
-     "torchvision takes {value} for a class, which shifts the numbers of the classes after it. --fix keeps it so; "
-     "remove the folder if it is none.",
-     "torchvision 把 {value} 当成了一个类别，其后类别的编号因此后移。--fix "
-     "保持这一行为；如果它不是类别，请删除该文件夹。"},
+     "{value} looks like no part of the dataset, but torchvision reads it, and beside the classes takes it for one. "
+     "--fix does the same. Remove it if it does not belong.",
+     "{value} 看起来不属于数据集，但 torchvision 会读取它；若与各类别同级，还会把它当成一个类别。--fix "
+     "保持同样的行为。如果它不该在这里，请删除。"},
     {"fix.refused", "--fix left the loader of {dataset} as it was: {reason}.",
      "--fix 没有改动 {dataset} 的加载器：{reason}。"},
     {"fix.unavailable",

@@ -4,10 +4,15 @@
 
 #include <algorithm>
 
+#include "stoker/loader/dataset/descriptors.h"
+#include "stoker/loader/dataset/neighbours.h"
+
 namespace stoker::dataset {
 
 Dataset::Dataset(Source source, const Reuse& reuse, Progress& progress) : source_(std::move(source)) {
   index_ = indexes_.emplace_back(index_of(source_, reuse, progress)).get();
+  // A worker process needs the samples that its parent has.
+  if (!reuse.fingerprint) compare_classes_with_neighbours(source_, index(), progress);
 }
 
 void Dataset::visit(std::uint64_t first, std::uint64_t end, const std::function<void(const Entry&)>& visitor) const {
@@ -71,6 +76,7 @@ void Dataset::read_ahead(std::uint64_t first, std::uint64_t end) const {
   });
   Scratch memory;
   for (const Stretch& stretch : stretches) {
+    const OpenTurn turn;
     const UniqueFd fd(::open(stretch.path.c_str(), O_RDONLY | O_CLOEXEC));
     for (std::uint64_t at = stretch.start; fd && at < stretch.end; at += kReadBytes) {
       const std::size_t bytes = std::min<std::uint64_t>(kReadBytes, stretch.end - at);

@@ -11,6 +11,8 @@
 
 #include "stoker/base/file.h"
 #include "stoker/base/parallel.h"
+#include "stoker/loader/dataset/class_names.h"
+#include "stoker/loader/dataset/descriptors.h"
 #include "stoker/loader/dataset/shards/shard_paths.h"
 #include "stoker/loader/dataset/shards/shard_writer.h"
 
@@ -32,6 +34,13 @@ bool is_inside(const fs::path& path, const fs::path& folder) {
   return inner.starts_with((fs::weakly_canonical(fs::absolute(folder)) / "").native());
 }
 
+bool holds(const fs::path& file, const std::string& contents) {
+  if (!fs::is_regular_file(file)) return false;
+  const std::optional<std::string> start = try_read_file(file, contents.size() + 1);
+  if (!start) throw_if_shortage(errno);
+  return start == contents;
+}
+
 class Packer {
  public:
   Packer(const Dataset& dataset, const fs::path& out, const PackOptions& options, Progress& progress)
@@ -45,6 +54,7 @@ class Packer {
   PackTotals run() {
     make_folder(out_);
     const UniqueFd lock(::open(out_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!lock) throw_if_shortage(errno);
     if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
       throw Error("another `stoker pack` is writing to {}", out_.native());
     }
@@ -90,16 +100,17 @@ class Packer {
     for (const std::string& name : tars_in(out_)) {
       if (!fs::exists(part_path(name))) refuse(fmt::format("tar files, such as {}", name));
     }
-    if (fs::exists(out_ / kClassesName) && !(fs::is_regular_file(out_ / kClassesName) &&
-                                             try_read_file(out_ / kClassesName, kMaxFileBytes) == class_lines())) {
-      refuse(fmt::format("a {} of other classes", kClassesName));
+    const ClassesFile ours = classes();
+    for (const std::string_view name : {kClassesName, kEscapedClassesName}) {
+      if (fs::exists(out_ / name) && !holds(out_ / name, ours.contents))
+        refuse(fmt::format("a {} of other classes", name));
     }
   }
 
   void claim_folder() const {
     const std::string job = fmt::format("{}\n{} {} {}\n", fs::canonical(dataset_.source().paths[0]).native(),
                                         options_.shard_bytes, options_.shuffle, options_.rewrite_key);
-    if (!tars_in(out_).empty() && try_read_file(work_ / "job") != job) {
+    if (!tars_in(out_).empty() && !holds(work_ / "job", job)) {
       throw Error(
           "{} holds unfinished shards of another dataset, or with other options; repeat the command that began them, "
           "remove the folder, or name another",
@@ -111,13 +122,10 @@ class Packer {
     file.commit();
   }
 
-  std::string class_lines() const {
-    std::string lines;
-    for (About::Named each : dataset_.index().about().classes) {
-      std::ranges::replace(each.name, '\n', ' ');
-      lines += each.name + '\n';
-    }
-    return lines;
+  ClassesFile classes() const {
+    std::vector<std::string> names;
+    for (const About::Named& each : dataset_.index().about().classes) names.push_back(each.name);
+    return classes_file(names);
   }
 
   void accept_finished() {
@@ -196,10 +204,12 @@ class Packer {
   void write_index() {
     About about = dataset_.index().about();
     about.sources = shards_;
+    about.left_out.clear();
     if (!about.classes.empty()) {
-      PendingFile classes(work_ / kClassesName, out_ / kClassesName);
-      classes.write(class_lines());
-      classes.commit();
+      const auto [name, contents] = classes();
+      PendingFile names(work_ / name, out_ / name);
+      names.write(contents);
+      names.commit();
     }
     PendingFile file(work_ / kPackedIndexName, out_ / kPackedIndexName);
     IndexWriter writer(file.fd(), out_ / kPackedIndexName, Kind::kShards);
@@ -213,6 +223,10 @@ class Packer {
     }
     writer.finish(about);
     file.commit();
+    std::vector<std::string> paths;
+    paths.reserve(shards_.size());
+    for (const About::Named& shard : shards_) paths.push_back(out_ / shard.name);
+    mark_as_packed(paths, out_ / kPackedIndexName);
   }
 
   const Dataset& dataset_;

@@ -9,6 +9,7 @@
 #include "stoker/base/error.h"
 #include "stoker/base/file.h"
 #include "stoker/base/parse_number.h"
+#include "stoker/loader/dataset/descriptors.h"
 #include "stoker/loader/dataset/index/index_format.h"
 
 namespace stoker::dataset {
@@ -70,7 +71,7 @@ bool is_compressed(std::string_view start) {
 TarReader::TarReader(std::string path)
     : path_(std::move(path)), fd_(::open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
   struct stat status{};
-  if (!fd_ || ::fstat(fd_.get(), &status) != 0) throw FileError("read", path_, errno);
+  if (!fd_ || ::fstat(fd_.get(), &status) != 0) fail_on_file("read", path_, errno);
   if (!S_ISREG(status.st_mode)) throw Error("the shard {} is not a regular file", path_);
   file_bytes_ = status.st_size;
   if (file_bytes_ == 0) throw Error("the shard {} is empty; copy it again", path_);
@@ -90,7 +91,7 @@ std::string_view TarReader::read(std::uint64_t offset, std::size_t size) {
     window_.resize(std::max(size, kWindowBytes));
     window_offset_ = offset;
     const std::optional<std::size_t> filled = read_at(fd_.get(), offset, window_.data(), window_.size());
-    if (!filled) throw FileError("read", path_, errno);
+    if (!filled) fail_on_file("read", path_, errno);
     window_.resize(*filled);
     if (*filled < size) fail("is cut short");
   }
@@ -114,7 +115,7 @@ void TarReader::read_pax_records(std::string_view records, TarMember& member,
 }
 
 std::optional<TarMember> TarReader::next() {
-  TarMember member;
+  TarMember member{.archive = archive_};
   std::optional<std::uint64_t> long_size;
   bool has_ended = false;
   while (offset_ < file_bytes_) {
@@ -124,6 +125,7 @@ std::optional<TarMember> TarReader::next() {
     if (has_ended) {
       if (offset_ == 0 && file_bytes_ > 20 * kTarBlock) fail("has no valid header");
       offset_ += kTarBlock;
+      archive_ = member.archive + 1;
       continue;
     }
     const char type = header[kType.start];
@@ -151,8 +153,10 @@ std::optional<TarMember> TarReader::next() {
     member.offset = start;
     member.size = *size;
     offset_ = start + padded(*size);
-    if (type == '0' || type == '\0' || type == '7' || type == '1') return member;
-    member = {};
+    member.is_symbolic_link = type == '2';
+    member.archive = archive_;
+    if (type == '0' || type == '\0' || type == '7' || type == '1' || type == '2') return member;
+    member = {.archive = archive_};
     long_size.reset();
   }
   if (!has_ended) fail("is cut short");

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "stoker/base/unique_fd.h"
+#include "stoker/loader/dataset/descriptors.h"
 
 // As much of the tar format as shards need: ustar, with GNU's and pax's long names and sizes.
 namespace stoker::dataset {
@@ -15,6 +16,8 @@ struct TarMember {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   std::string same_as;  // For a hard link, the earlier member that holds its bytes.
+  bool is_symbolic_link = false;
+  int archive = 0;  // Counts the tars that were joined end to end before its own.
 };
 
 // Steps from header to header, without reading what lies between.
@@ -22,7 +25,7 @@ class TarReader {
  public:
   explicit TarReader(std::string path);
 
-  // The next file or hard link. Throws Error for a tar that is damaged or cut short.
+  // The next file or link. Throws Error for a tar that is damaged or cut short.
   std::optional<TarMember> next();
 
   // Lasts until the next call. Throws Error if the file is shorter.
@@ -35,9 +38,11 @@ class TarReader {
   [[noreturn]] void fail(std::string_view problem) const;
 
   std::string path_;
+  OpenTurn turn_;
   UniqueFd fd_;
   std::uint64_t file_bytes_ = 0;
   std::uint64_t offset_ = 0;  // Of the next header.
+  int archive_ = 0;
   std::string window_;
   std::uint64_t window_offset_ = 0;
 };
