@@ -4,18 +4,23 @@ RUN := scripts/in-env
 DEMO_IMAGES := build/demo-images
 DATA ?= $(DEMO_IMAGES)
 
-.PHONY: demo test setup build lint sanitize wheel release check-release test-aarch64 peers bench clean
+.PHONY: demo test quick setup build lint sanitize wheel release check-release test-aarch64 peers bench bench-unedited clean
 .NOTPARALLEL:
 
 demo: setup $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
 	@printf '\n== The script as it is ==\n'
-	.venv/bin/stoker run -- .venv/bin/python examples/train.py "$(DATA)"
+	.venv/bin/stoker run -- .venv/bin/python examples/train.py "$(DATA)" --save build/demo-stock.pt
 	@printf '\n== The same script, with --fix ==\n'
-	.venv/bin/stoker run --fix -- .venv/bin/python examples/train.py "$(DATA)"
+	.venv/bin/stoker run --fix -- .venv/bin/python examples/train.py "$(DATA)" --save build/demo-fix.pt
+	@cmp build/demo-stock.pt build/demo-fix.pt && printf '\nBoth runs ended with the same weights, bit for bit.\n'
 
 test: build
 	$(RUN) ctest --preset dev --parallel 2 --no-tests=error
 	$(RUN) python -m pytest
+
+quick: build
+	$(RUN) ctest --preset dev --parallel 2 --no-tests=error
+	$(RUN) python -m pytest -m 'not slow'
 
 setup:
 	@scripts/setup
@@ -54,6 +59,12 @@ peers: setup
 	.venv/bin/python -c 'import site; print(site.getsitepackages()[0])' \
 		> "$$(.venv-peers/bin/python -c 'import site; print(site.getsitepackages()[0])')/product.pth"
 	.venv-peers/bin/python -m pip install --quiet -r benchmarks/loaders/peers.txt
+
+# Unedited scripts under --fix, beside Pillow-SIMD.
+bench-unedited: setup $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
+	.venv/bin/python -m pip install --quiet -r benchmarks/unedited/requirements.txt
+	CC="cc -mavx2" .venv/bin/python -m pip install --quiet --no-deps --upgrade --target build/pillow-simd pillow-simd
+	.venv/bin/python benchmarks/unedited/run.py "$(DATA)" --pillow-simd build/pillow-simd
 
 bench: build peers $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
 	.venv/bin/python -m pip install --quiet timm

@@ -46,7 +46,7 @@ template <typename Work>
 void with_python_errors(Work&& work) {
   try {
     work();
-  } catch (const dataset::Shortage& error) {
+  } catch (const Shortage& error) {
     PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.error_number(), error.what()).ptr());
     throw nb::python_error();
   } catch (const FileError& error) {

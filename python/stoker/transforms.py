@@ -170,8 +170,12 @@ class ColorJitter(PixelTransform):
 
     def _step(self) -> Any:
         spreads = (self.brightness, self.contrast, self.saturation)
-        factors = [_range((max(0, 1 - spread), 1 + spread), 0) if spread else None for spread in spreads]
-        return core.color_jitter(*factors, _range((-self.hue, self.hue), -0.5) if self.hue else None)
+        brightness, contrast, saturation = [
+            _range((max(0, 1 - spread), 1 + spread), 0) if spread else None for spread in spreads
+        ]
+        return core.color_jitter(
+            brightness, contrast, saturation, _range((-self.hue, self.hue), -0.5) if self.hue else None
+        )
 
 
 @dataclass

@@ -78,10 +78,6 @@ def names_for(code, workspace):
         names["timm"] = pytest.importorskip("timm")
     if "accelerator." in code:
         names["accelerator"] = pytest.importorskip("accelerate").Accelerator()
-    if "datasets.Image" in code:
-        names["datasets"] = hub = pytest.importorskip("datasets")
-        paths, labels = zip(*dataset.samples)
-        names["dataset"] = hub.Dataset.from_dict({"image": paths, "label": labels})
     if "trainer." in code:
         lightning = pytest.importorskip("lightning")
 

@@ -20,7 +20,9 @@ versions = st.sampled_from([v1, v2])
 sides = st.integers(1, 90)
 sizes = st.tuples(sides, sides)
 seeds = st.integers(0, 1 << 20)
-filters = st.sampled_from([Mode.NEAREST, Mode.NEAREST_EXACT, Mode.BILINEAR, Mode.BICUBIC, Mode.LANCZOS])
+filters = st.sampled_from(
+    [Mode.NEAREST, Mode.NEAREST_EXACT, Mode.BILINEAR, Mode.BICUBIC, Mode.LANCZOS, Mode.BOX, Mode.HAMMING]
+)
 warp_filters = st.sampled_from([Mode.NEAREST, Mode.BILINEAR, Mode.BICUBIC])
 fills = st.sampled_from([0, 77, (255, 128, 3)])
 pad_modes = st.sampled_from(["constant", "edge", "reflect", "symmetric"])

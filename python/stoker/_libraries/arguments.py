@@ -12,7 +12,7 @@ import stoker._engine._core as core
 from stoker._libraries.recipe import Builder, Form, UntranslatableError, as_tv_image
 
 _MAX_SIDE = 1 << 16
-_PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
+_PILLOW_FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming"}
 
 
 def whole(value: Any, least: int = 1) -> int:
@@ -52,8 +52,8 @@ def filter_of(interpolation: Any) -> Any:
 
 def warp_filter_of(interpolation: Any) -> Any:
     kind = filter_of(interpolation)
-    if kind is core.Filter.LANCZOS:
-        raise UntranslatableError("Pillow does not warp with Lanczos")
+    if kind.name not in ("NEAREST", "NEAREST_EXACT", "BILINEAR", "BICUBIC"):
+        raise UntranslatableError("Pillow does not warp with this filter")
     return kind
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 from stoker._libraries import timm
@@ -36,8 +35,7 @@ def is_known(transform: Any) -> bool:
     return _rule_for(transform) is not None
 
 
-@functools.lru_cache(maxsize=256)
-def may_be_known(kind: Any) -> bool:
+def may_be_known(kind: type) -> bool:
     """A quick look at the class alone."""
     is_named = kind.__name__ in _TORCHVISION_RULES or kind.__name__ in timm.RULES or kind.__name__ in _CONTAINERS
     return is_named and kind.__module__.startswith(("torchvision.transforms.", "timm.data.", "torch.nn.", "stoker."))

@@ -12,6 +12,10 @@ namespace stoker {
 class Shortage : public std::runtime_error {
  public:
   explicit Shortage(int error_number);
+  int error_number() const { return error_number_; }
+
+ private:
+  int error_number_;
 };
 
 // Throws Shortage if that is what the number means. For a failure that would otherwise be passed over.

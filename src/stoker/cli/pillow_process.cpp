@@ -47,7 +47,7 @@ std::vector<std::string> pythons() {
 
 bool PillowProcess::start(const std::string& python) {
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw dataset::Shortage(errno);
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw Shortage(errno);
   socket_.reset(ends[0]);
   UniqueFd theirs(ends[1]);
   posix_spawn_file_actions_t actions;
@@ -62,7 +62,7 @@ bool PillowProcess::start(const std::string& python) {
   ::posix_spawn_file_actions_destroy(&actions);
   theirs.reset();
   if (failure != 0) pid_ = 0;
-  dataset::throw_if_shortage(failure);
+  throw_if_shortage(failure);
   if (failure == 0 && read_line() == "ready") return true;
   end();
   return false;
@@ -104,7 +104,7 @@ std::optional<Judgement> PillowProcess::ask(const dataset::Location& location) {
   }
   if (answer == "good") return Judgement();
   if (answer->starts_with("bad ")) return Judgement{Judgement::kBad, answer->substr(4)};
-  if (answer == "descriptors") throw dataset::Shortage(EMFILE);
+  if (answer == "descriptors") throw Shortage(EMFILE);
   return Judgement{Judgement::kUnchecked, std::string(engine::kOutOfMemory)};
 }
 

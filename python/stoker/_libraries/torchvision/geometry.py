@@ -36,7 +36,7 @@ def arithmetic_for(builder: Builder, transform: Any, kind: Any) -> Any:
     if builder.table is not None or library_of(transform) != "V2":
         raise UntranslatableError("it resizes a tensor in floating point; put it before the conversion to a tensor")
     if kind not in (core.Filter.NEAREST, core.Filter.NEAREST_EXACT):
-        if transform.antialias is not True or kind is core.Filter.LANCZOS:
+        if transform.antialias is not True or kind not in (core.Filter.BILINEAR, core.Filter.BICUBIC):
             raise UntranslatableError("tensors are resized natively only with antialias, bilinear or bicubic")
         if not _resizes_bytes_as_bytes(kind.name.lower()):
             raise UntranslatableError("on this CPU it resizes tensors in floating point; resize the PIL image instead")

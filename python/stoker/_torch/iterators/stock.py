@@ -48,6 +48,7 @@ class _Additions:
     """Mixed into both of torch's iterators."""
 
     _index_sampler: Any
+    _epoch: Epoch
 
     def __init__(self, loader: Any) -> None:
         began = time.perf_counter()
@@ -88,12 +89,13 @@ class _Additions:
             order.restore_generators(saved)
 
     def _begin(self, loader: Any, same_workers: bool) -> Epoch:
-        self._epoch: Epoch = loader._progress.new_epoch(loader, same_workers)
+        epoch: Epoch = loader._progress.new_epoch(loader, same_workers)
+        self._epoch = epoch
         self._skip_limit = (
             SkipLimit(self._meter, loader.dataset) if _has_options(loader) and loader.on_error == "skip" else None
         )
         self._neighbours = None if self._skip_limit is None else Neighbours(loader)
-        return self._epoch
+        return epoch
 
     def _next_index(self) -> Any:
         take = super()._next_index  # type: ignore[misc]

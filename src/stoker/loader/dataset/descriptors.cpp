@@ -38,20 +38,7 @@ int share_of_limit(rlim_t divisor, rlim_t most) {
   return static_cast<int>(std::clamp<rlim_t>(open_file_limit() / divisor, 1, most));
 }
 
-std::string describe(int error_number) {
-  if (error_number == ENOMEM) return "out of memory, and no file is at fault; allow more, or use fewer threads";
-  if (error_number == ENFILE) return "too many open files on this machine, and no file is at fault";
-  return fmt::format("too many open files in this process, and no file is at fault; raise `ulimit -n`, which is {}",
-                     open_file_limit());
-}
-
 }  // namespace
-
-Shortage::Shortage(int error_number) : std::runtime_error(describe(error_number)), error_number_(error_number) {}
-
-void throw_if_shortage(int error_number) {
-  if (error_number == EMFILE || error_number == ENFILE || error_number == ENOMEM) throw Shortage(error_number);
-}
 
 void fail_on_file(std::string_view action, const std::string& path, int error_number) {
   throw_if_shortage(error_number);

@@ -5,23 +5,11 @@
 #include <string_view>
 #include <system_error>
 
+#include "stoker/base/shortage.h"
 #include "stoker/base/unique_fd.h"
 
 // Datasets share a small part of `ulimit -n`, however many of them and of their threads a process has.
 namespace stoker::dataset {
-
-// The process has run out of descriptors or memory. It is no Error, so whatever passes over a bad file lets it through.
-class Shortage : public std::runtime_error {
- public:
-  explicit Shortage(int error_number);
-  int error_number() const { return error_number_; }
-
- private:
-  int error_number_;
-};
-
-// Throws Shortage if that is what the number means.
-void throw_if_shortage(int error_number);
 
 // Throws Shortage, or else FileError.
 [[noreturn]] void fail_on_file(std::string_view action, const std::string& path, int error_number);

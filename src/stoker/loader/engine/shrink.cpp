@@ -55,7 +55,7 @@ std::optional<std::string> Shrinker::shrink(codec::Bytes file) {
   errno = 0;
   std::optional<std::string> smaller = shrink_or_decline(file);
   // The libraries decline for lack of memory, too.
-  if (!smaller) dataset::throw_if_shortage(errno);
+  if (!smaller) throw_if_shortage(errno);
   return smaller;
 }
 
