@@ -262,3 +262,8 @@ def tensor_datasets_of_other_layouts():
 def shared_through_the_file_system():
     torch.multiprocessing.set_sharing_strategy("file_system")
     yield list(loader(large(), 1))
+
+
+@habit
+def batches_are_aligned():
+    yield [[tensor.data_ptr() % 64 for tensor in batch] for batch in list(loader(large() + large(), 1))]

@@ -73,7 +73,10 @@ def _unpack(part: Loan | bytes | torch.UntypedStorage, borrower: Borrower) -> to
         return borrower.receive(part)
     if not isinstance(part, bytes):
         return part
-    return storage_on(np.frombuffer(part, np.uint8).copy()) if part else torch.UntypedStorage(0, device="cpu")
+    # Aligned by torch, since a BLAS may round differently at another alignment.
+    memory = torch.empty(len(part), dtype=torch.uint8, device="cpu").numpy()
+    memory[:] = np.frombuffer(part, np.uint8)
+    return storage_on(memory)
 
 
 def _pickle(batch: Any) -> tuple[bytes, list[torch.UntypedStorage]]:
