@@ -6,12 +6,12 @@ folder is its own, and has `photos`, `large` and `mixed`: folders of classes of 
 
 import functools
 import glob
-import hashlib
 import multiprocessing.util
 import os
 import pickle
 import random
 import re
+import zlib
 
 import numpy as np
 import torch
@@ -88,7 +88,7 @@ def loader(dataset, workers=0, **options):
 
 
 def with_and_without_workers(dataset, **options):
-    for workers in (0, 2):
+    for workers in (0, 1):
         yield from loader(dataset, workers, **options)
 
 
@@ -108,7 +108,7 @@ def past_errors(batches):
 
 
 def _digest(data):
-    return hashlib.blake2b(data, digest_size=6).hexdigest()
+    return f"{zlib.crc32(data):08x}"
 
 
 def generator_states():

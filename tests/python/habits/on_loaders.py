@@ -146,7 +146,8 @@ def a_sharded_stream():
     transform = recipe()
     for drop_last in (False, True):
         stream = Stream(lambda shard: (transform(rgb(path)) for path in shard))
-        yield from with_and_without_workers(stream, batch_size=3, drop_last=drop_last)
+        for workers in (0, 2):
+            yield from loader(stream, workers, batch_size=3, drop_last=drop_last)
 
 
 @habit

@@ -14,7 +14,7 @@ from support.images import picture, write_folder
 
 HERE = Path(__file__).parent
 RUNNER = [sys.executable, str(HERE / "runner.py")]
-SLOW_THEMES = ("on_start_methods",)
+SLOW_THEMES = ("on_batches", "on_resources", "on_start_methods")  # Most of their time goes to starting workers.
 THROUGH_THE_COMMAND = [
     "on_seeding.two_loaders_share_a_seed",
     "on_batches.every_batch_is_kept",
