@@ -181,10 +181,10 @@ def changed_in_place(path):
     return thumbnail, drafted, clear, clear.resize((9, 9))
 
 
-@sample_habit(native="Image.resize")
+@sample_habit(native="Image.resize", folder="large")
 def drafted(path):
     image = Image.open(path)
-    image.draft("L", (20, 20))
+    image.draft("L", (100, 90))
     return image.resize((12, 12))
 
 
