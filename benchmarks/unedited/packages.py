@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import random
 import tempfile
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch.utils.data import DataLoader
 from torchvision import datasets
 
@@ -26,13 +28,14 @@ def timm(folder: Path, count: int, options: dict[str, Any]) -> Any:
     dataset = create_dataset("", str(folder / "photos"), is_training=True)
     dataset.reader.samples = photographs(folder, count)
     loader = create_loader(
-        dataset, (3, 224, 224), 64, is_training=True, interpolation="random", device="cpu", **options
+        dataset, (3, 224, 224), 64, is_training=True, interpolation="random", device=torch.device("cpu"), **options
     )
     return loader.loader
 
 
 def open_clip(folder: Path, count: int, options: dict[str, Any]) -> Any:
     import open_clip
+    from open_clip.model_traits import CLIP_TRAITS
     from open_clip_train import data
 
     settings = argparse.Namespace(
@@ -44,9 +47,15 @@ def open_clip(folder: Path, count: int, options: dict[str, Any]) -> Any:
         world_size=1,
         seed=0,
     )
-    return data.get_wds_dataset(
-        settings, open_clip.image_transform(224, True), True, tokenizer=open_clip.tokenize
+    transform = open_clip.image_transform(224, True)
+    loader = data.get_wds_dataset(
+        settings, transform, True, tokenizer=open_clip.tokenize, model_traits=CLIP_TRAITS
     ).dataloader
+    # Its shuffle is seeded by the clock, so that not even two stock runs could be compared.
+    for stage in loader.pipeline[0].dataset.pipeline:
+        if "bufsize" in getattr(stage, "kw", ()):
+            stage.kw["rng"] = random.Random(0)
+    return loader
 
 
 def _lightly(folder: Path, count: int, options: dict[str, Any], transform: Any) -> Any:

@@ -67,7 +67,7 @@ def test_fix_says_what_fell_back_and_where_it_did_nothing(folder):
     report = run_script(folder, source, "--fix").stderr
     assert re.search(r"Image.convert, at \w+.py:\d+ +\d+\n +mode HSV is not native", report)
     assert "--fix found no call to run natively in the loader of Rows" in report
-    assert ".ipynb_checkpoints for a class" in report
+    assert ".ipynb_checkpoints looks like no part of the dataset" in report
 
 
 def test_a_fed_loop_is_healthy_and_its_own_line_is_named(tmp_path):

@@ -248,7 +248,8 @@ def test_growth_stops_where_memory_does(script, monkeypatch):
     monkeypatch.setattr(auto_workers, "room_for", lambda workers, each: asked.append(each) or 3)
     loader = stoker.DataLoader(Drawing(40), 4, num_workers="auto")
     assert max(loader.stats().workers for _ in loader) == 3
-    assert asked[0].memory_bytes > 3 * 4 * 80_000 > asked[0].shared_memory_bytes > 0
+    assert asked[0].memory_bytes > 3 * 4 * 80_000
+    assert asked[0].shared_memory_bytes == 0  # Blocks are not in /dev/shm.
 
 
 class Failing(Drawing):

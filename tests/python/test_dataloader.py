@@ -314,9 +314,11 @@ class Backwards(data.TensorDataset):
 
 
 def test_a_dataset_can_choose_its_sampler(request):
+    torch.manual_seed(0)
+    stocks = next(iter(data.DataLoader(Backwards(torch.arange(3)), 3, True)))[0].tolist()
     stoker.install()
     request.addfinalizer(stoker.uninstall)
-    for kind, shuffled in ((stoker.DataLoader, [2, 1, 0]), (data.DataLoader, [2, 0, 1])):
+    for kind, shuffled in ((stoker.DataLoader, [2, 1, 0]), (data.DataLoader, stocks)):
         torch.manual_seed(0)
         orders = [
             next(iter(kind(Backwards(torch.arange(3)), 3, *arguments)))[0].tolist()

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import shutil
 import time
+import types
 from unittest import mock
 
 import pytest
@@ -16,6 +17,7 @@ from torchvision.transforms import v2
 
 import stoker
 from stoker._torch.device import link
+from stoker._torch.iterators import epoch_resources
 from stoker._torch.iterators import stock as stock_iterator
 from support.images import MEAN, STD, assert_same, picture, seed_everything
 from support.late_link import LateLink
@@ -234,7 +236,8 @@ def test_pinned_batches_are_written_in_place(validation_set, monkeypatch, option
         return tensor if any(tensor.data_ptr() == each.data_ptr() for each in pinned) else tensor.clone()
 
     monkeypatch.setattr(getattr(torch, "accelerator", torch.cuda), "is_available", lambda: True)
-    monkeypatch.setattr(torch, "empty", empty_noting_pins)
+    # With torch's own name replaced, the transforms would no longer be known.
+    monkeypatch.setattr(epoch_resources, "torch", types.SimpleNamespace(**{**vars(torch), "empty": empty_noting_pins}))
     monkeypatch.setattr(torch.Tensor, "pin_memory", pin)
     ours = batches(validation_set, pin_memory=True, **options)
     check_images(ours, expected, **options)

@@ -86,7 +86,9 @@ def with_text_bomb(png):
 
 
 def test_formats_are_recognised_by_content(tmp_path):
-    assert all(native_size(file) == (67, 45) for file in native_files().values())
+    # Inside a fetch, a file of which Pillow might warn is left to it.
+    left = {name for name, file in native_files().items() if native_size(file) != (67, 45)}
+    assert left == {"png-P", "png-4-bit", "webp-alpha", "webp-lossless"}
     check_each_file(folder_of(tmp_path, native_files(), WHOLE))
 
 

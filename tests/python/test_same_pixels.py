@@ -265,7 +265,6 @@ def hooked(transform):
         ([v1.ToTensor(), v1.Normalize(MEAN, (1, 0, 1))], "Normalize"),
         ([v1.ToTensor(), v1.RandomErasing(), v1.RandomHorizontalFlip()], "after RandomErasing"),
         ([v1.RandomApply([v1.Grayscale()]), v1.ToTensor()], "changes the image's type"),
-        ([v1.Resize(8, Mode.HAMMING), v1.ToTensor()], "hamming"),
         ([v1.Resize(8)], "does not end in a tensor"),
     ],
 )

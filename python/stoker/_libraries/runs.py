@@ -85,6 +85,7 @@ class Run:
         self.warns = False
         self.is_refused = False  # For now: some library is not as it came.
         self._watch = core.Watch()
+        self._watch.attribute(Image, "MAX_IMAGE_PIXELS")
         self._arrays: list[tuple[Any, Any]] = []
         self._classes: set[type] = set()
         self.libraries: list[Library] = []

@@ -1,1 +1,1 @@
-stoker_test()
+stoker_test(LINKS stoker::recipes)
