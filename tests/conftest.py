@@ -14,6 +14,22 @@ settings.register_profile("thorough", settings.get_profile("seeded"), max_exampl
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
+# Most tests in these files start trainers, jobs or many workers.
+SLOW_FILES = {
+    *("test_attach.py", "test_frameworks.py", "test_run_process.py", "test_run_torch.py", "test_running_jobs.py"),
+    *("test_env.py", "test_pick.py", "test_shared_server.py", "test_snippets.py", "test_page.py", "test_export.py"),
+    *("test_batch_size.py", "test_lifetime.py", "test_resume.py", "test_snapshot.py", "test_trainers.py"),
+    *("test_auto_workers.py", "test_probe.py", "test_terminal.py", "test_tune.py"),
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.name in SLOW_FILES:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _cache_of_its_own(tmp_path_factory):
     os.environ["STOKER_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -161,6 +161,17 @@ def test_each_call_runs_natively(name, data):
     assert not counts.fallbacks
 
 
+CROP_AND_CONVERT = v2.Compose(
+    [v2.RandomResizedCrop(20), v2.ToImage(), v2.ToDtype(torch.float32, True), v2.Normalize([0.4], [0.3])]
+)
+
+
+def with_boxes_and_a_mask(image):
+    boxes = tv_tensors.BoundingBoxes([[0, 0, 1, 1]], format="XYXY", canvas_size=image.size[::-1])
+    mask = tv_tensors.Mask(torch.eye(image.height, image.width, dtype=torch.uint8))
+    return CROP_AND_CONVERT(image, {"boxes": boxes, "labels": torch.tensor([3])}, mask)
+
+
 TENSOR_RUNS = {
     "to_tensor": lambda image: functional.normalize(functional.to_tensor(image), MEAN[: len(image.mode)], STD[:1]),
     "bytes first": lambda image: functional.normalize(
@@ -180,16 +191,7 @@ TENSOR_RUNS = {
     "ends in an image": transforms.Compose(
         [transforms.ColorJitter(0.4, 0.4, 0.4, 0.1), transforms.RandomGrayscale(0.5)]
     ),
-    "with boxes and a mask": lambda image, steps=v2.Compose([v2.RandomResizedCrop(20), v2.ToImage(), v2.ToDtype(torch.float32, True), v2.Normalize([0.4], [0.3])]): (
-        steps(
-            image,
-            {
-                "boxes": tv_tensors.BoundingBoxes([[0, 0, 1, 1]], format="XYXY", canvas_size=image.size[::-1]),
-                "labels": torch.tensor([3]),
-            },
-            tv_tensors.Mask(torch.eye(image.height, image.width, dtype=torch.uint8)),
-        )
-    ),
+    "with boxes and a mask": with_boxes_and_a_mask,
 }
 
 

@@ -31,8 +31,8 @@ void Executor::add_helpers() {
     for (; helpers_started_ < threads_ - 1 + readers_; ++helpers_started_) {
       helpers_.start("stoker-fetch", [this, only_reads = helpers_started_ >= threads_ - 1] { help(only_reads); });
     }
-  } catch (
-      const std::system_error&) {  // NOLINT(bugprone-empty-catch): at a limit on threads, the caller does the work.
+  } catch (const std::system_error&) {
+    return;  // At a limit on threads, the caller does the work.
   }
 }
 
