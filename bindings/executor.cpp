@@ -154,11 +154,9 @@ kernels::Counts count_levels(const Input& input, int channel) {
 void normalize(std::uintptr_t in, std::size_t pixels, bool interleaved, const std::vector<float>& means,
                const std::vector<float>& deviations, std::uintptr_t out) {
   if (means.size() != deviations.size()) throw Error("expected a deviation for each mean");
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): both are a tensor's `data_ptr()`.
-  without_gil([&] {
-    kernels::normalize(reinterpret_cast<float*>(in), pixels, interleaved, means, deviations,
-                       reinterpret_cast<float*>(out));
-  });
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a tensor's `data_ptr()`.
+  const auto floats_at = [](std::uintptr_t address) { return reinterpret_cast<float*>(address); };
+  without_gil([&] { kernels::normalize(floats_at(in), pixels, interleaved, means, deviations, floats_at(out)); });
 }
 
 void concatenate(const std::vector<std::uintptr_t>& addresses, std::size_t bytes_each, std::uintptr_t out) {

@@ -33,7 +33,10 @@ class Watch {
   bool is_unchanged() const {
     const auto same_contents = [](const Contents& seen) {
       std::size_t at = 0;
-      const auto is_next = [&](PyObject* item) { return at < seen.items.size() && seen.items[at++].ptr() == item; };
+      const auto is_next = [&](PyObject* item) {
+        if (at == seen.items.size()) return false;
+        return seen.items[at++].ptr() == item;
+      };
       return each_item(seen.container.ptr(), is_next) && at == seen.items.size();
     };
     const auto same_entry = [](const Named& seen) {

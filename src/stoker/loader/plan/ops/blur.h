@@ -36,7 +36,7 @@ struct Blur {
 
   // Of the box that has a third of the variance. Each rounding to float shows in some pixel.
   float radius(float given) const {
-    if (!(given >= 0 && given <= kernels::kMaxBlurRadius)) throw Error("cannot blur by {}", given);
+    if (std::isnan(given) || given < 0 || given > kernels::kMaxBlurRadius) throw Error("cannot blur by {}", given);
     if (!gaussian) return given;
     const float variance = given * given / 3;
     const auto length = static_cast<float>(std::sqrt(12.0 * variance + 1.0));
