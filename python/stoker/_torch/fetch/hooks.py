@@ -92,11 +92,11 @@ def _release() -> None:
 
 
 def _warm_up() -> None:
-    """What earlier workers have needed is imported and tried here, once, rather than in every new worker."""
-    if trust.has_replayed():
-        with scope.entered():
-            if "torchvision.datasets" in sys.modules:
-                importlib.import_module("stoker._torch.fetch.known_batch")
+    """What workers need is imported, and what earlier ones used is tried, once here rather than in every new worker."""
+    with scope.entered():
+        if "torchvision.datasets" in sys.modules:
+            importlib.import_module("stoker._torch.fetch.known_batch")
+        if trust.has_replayed():
             trust.try_all_used()
             identity.look_at_all()
 
