@@ -127,6 +127,11 @@ def rt_detr(*arguments: Any) -> Any:
     return _v2_detection(*arguments, [v2.RandomPhotometricDistort(), *geometry, *_v2_finish()])
 
 
+def ssd_tensors(*arguments: Any) -> Any:
+    geometry = [v2.RandomZoomOut([123, 117, 104]), v2.RandomIoUCrop(), v2.RandomHorizontalFlip(), v2.Resize((300, 300))]
+    return _v2_detection(*arguments, [v2.ToImage(), v2.RandomPhotometricDistort(), *geometry, *_v2_finish()])
+
+
 def _segmentation_sample(scene: Path) -> Any:
     image, mask = Image.open(scene).convert("RGB"), Image.open(scene.with_suffix(".png"))
     side = random.randint(260, 1040)
@@ -163,10 +168,18 @@ def _sometimes(chance: float, change: Callable[[Image.Image], Image.Image]) -> A
     return lambda image: change(image) if random.random() < chance else image
 
 
-def dino(folder: Path, count: int, options: dict[str, Any]) -> Any:
+def dino(*arguments: Any) -> Any:
     def blur(chance: float) -> Any:
         return _sometimes(chance, lambda image: image.filter(ImageFilter.GaussianBlur(random.uniform(0.1, 2))))
 
+    return _ten_views(*arguments, blur)
+
+
+def dino_v2(*arguments: Any) -> Any:
+    return _ten_views(*arguments, lambda chance: t.RandomApply([t.GaussianBlur(9)], chance))
+
+
+def _ten_views(folder: Path, count: int, options: dict[str, Any], blur: Callable[[float], Any]) -> Any:
     def view(side: int, scale: tuple[float, float], *own: Any) -> Any:
         return t.Compose(
             [t.RandomResizedCrop(side, scale, interpolation=t.InterpolationMode.BICUBIC), colour, *own, finish]

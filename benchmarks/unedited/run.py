@@ -36,8 +36,10 @@ RECIPES = {
     "dense.detr": 384,
     "dense.detr_v2": 384,
     "dense.rt_detr": 288,
+    "dense.ssd_tensors": 288,
     "dense.segmentation": 480,
     "dense.dino": 288,
+    "dense.dino_v2": 288,
     "dense.pix2pix": 768,
     "dense.unet": 768,
 }

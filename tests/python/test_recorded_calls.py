@@ -6,6 +6,7 @@ import weakref
 
 import numpy as np
 import pytest
+import stoker._engine._core as core
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +14,6 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from torchvision import transforms, tv_tensors
 from torchvision.transforms import functional, v2
 
-import stoker._engine._core as core
 from stoker._fetch import patches, trust
 from stoker._fetch.scope import Scope
 from stoker._libraries.pillow import calls
@@ -90,6 +90,13 @@ CHANGES = {
         warps,
         *[st.sampled_from([0, 1]) | st.floats(-2, 2), st.just(0) | st.floats(-2, 2), shifts] * 2,
     ),
+    "perspective": (
+        lambda image, size, way, *matrix: image.transform(size, Image.PERSPECTIVE, matrix, way, fillcolor="teal"),
+        st.tuples(sides, sides),
+        warps,
+        *[st.floats(-2, 2), st.floats(-2, 2), shifts] * 2,
+        *[st.floats(-0.004, 0.02)] * 2,
+    ),
     "gaussian": (lambda image, radius: image.filter(ImageFilter.GaussianBlur(radius)), radii),
     "box blur": (lambda image, radius: image.filter(ImageFilter.BoxBlur(radius)), radii),
     "smooth": (operator.methodcaller("filter", ImageFilter.SMOOTH),),
@@ -107,6 +114,7 @@ CHANGES = {
         for name in ("Brightness", "Contrast", "Color", "Sharpness")
     },
 }
+PER_PIXEL = ["convert", "point", "band", "merge", "hue", "Brightness", "Color"]
 
 
 def chains_of(table):
@@ -147,6 +155,37 @@ def test_random_chains(width, height, mode, kind, chain):
 def test_random_chains_on_masks(width, height, mode, chain):
     mask = picture(width, height).convert("L" if mode == "I;16" else "RGB").convert(mode)
     check_on_every_vector_width(encoded(mask, "PNG"), chain)
+
+
+@pytest.mark.parametrize("mode", ["P", "L", "1", "I"])
+@given(chain=chains_of(MOVES))
+def test_a_masks_numbers_are_moved_natively(mode, chain):
+    numbers = np.random.default_rng(0).integers(-(1 << 31), 1 << 31, 80 * 70)
+    mask = Image.new(mode, (80, 70))
+    mask.putdata((numbers if mode == "I" else numbers % 3).tolist())
+
+    def result():
+        image = mask.resize((91, 60), Image.NEAREST)
+        for name, *arguments in chain:
+            image = MOVES[name][0](image, *arguments)
+        return image.mode, image.histogram() if mode != "I" else None, image.tobytes(), list(image.im)
+
+    expected = result()
+
+    def check(target):
+        with fetch() as counts:
+            assert result() == expected, target
+        assert counts.native["Image.resize"] >= 1
+
+    core.for_each_simd_target(check)
+
+
+@given(
+    st.integers(100, 300), st.integers(170, 300), chains_of({name: CHANGES[name] for name in PER_PIXEL}), st.booleans()
+)
+def test_per_pixel_chains_on_images_of_several_bands(width, height, chain, then_resize):
+    last = [("resize", (50, 60), Image.BILINEAR)] * then_resize
+    check_on_every_vector_width(encoded(picture(width, height)), [*chain, *last])
 
 
 @pytest.mark.parametrize("name", [*MOVES, *CHANGES])

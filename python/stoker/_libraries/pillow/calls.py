@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from PIL import Image
 
 import stoker._engine._core as core
-from stoker._libraries.pillow.chain import CHANNELS, Size
+from stoker._libraries.pillow.chain import CHANNELS, MASK_BYTES, Size
 
 if TYPE_CHECKING:
     from stoker._libraries.pillow.pending import PendingCore
@@ -24,7 +24,7 @@ _MAX_SIDE = 1 << 16
 _MAX_PIXELS = 1 << 26
 _FILTERS = {each.value: core.Filter[each.name] for each in Image.Resampling if each.name in core.Filter.__members__}
 _MAX_BLUR = 16
-_AFFINE = 0
+_COEFFICIENTS = {Image.Transform.AFFINE: 6, Image.Transform.PERSPECTIVE: 8}
 _SMOOTH = ((3, 3), 13, 0, (1, 1, 1, 1, 5, 1, 1, 1, 1))
 
 _MIRROR, _FLIP, _SWAP = core.flip_op(True), core.flip_op(False), core.transpose_op()
@@ -93,6 +93,8 @@ def paste(image: PendingCore, canvas: PendingCore, box: Any) -> Step:
 def resize(image: PendingCore, size: Any, resample: Any, box: Any) -> Step:
     if operator.index(resample) not in _FILTERS:
         raise UnrecordableError("this filter is not native")
+    if image.mode in MASK_BYTES and resample != Image.Resampling.NEAREST:
+        raise UnrecordableError(f"mode {image.mode} is native only with the nearest filter")
     if type(box) is not tuple or not all(type(side) in (int, float) for side in box):
         raise TypeError(box)
     (left, top, right, bottom), size = array.array("f", box), _size(*size)
@@ -174,10 +176,15 @@ def enhance(quality: core.Quality, factor: Any, level: int) -> Step:
 
 
 def transform(canvas: PendingCore, box: Any, method: Any, data: Any, resample: Any, blackens: Any) -> Step:
-    if method != _AFFINE or box != (0, 0, *canvas.size):
-        raise UnrecordableError("only an affine transform is native")
+    if method not in _COEFFICIENTS or box != (0, 0, *canvas.size):
+        raise UnrecordableError("only affine and perspective transforms are native")
     if type(data) is not tuple or resample not in (0, 2, 3) or not all(math.fabs(each) < 1e9 for each in data):
         raise ValueError(data)
+    if len(data) != _COEFFICIENTS[method]:
+        raise ValueError(data)
+    matrix, tilt = [float(each) for each in data[:6]], [float(each) for each in data[6:]]
+    if tilt and 1 + sum(min(slope * side, 0) for slope, side in zip(tilt, canvas.size)) < 1e-3:
+        raise UnrecordableError("the horizon crosses the image")
     fill = _levels(0 if blackens else canvas.colour)
-    op = core.warp_op([float(each) for each in data], _FILTERS[operator.index(resample)], fill, core.Size(*canvas.size))
+    op = core.warp_op(matrix, _FILTERS[operator.index(resample)], fill, core.Size(*canvas.size), tilt or None)
     return Step([op], canvas.size, is_costly=True)

@@ -18,8 +18,10 @@ from stoker._libraries.pillow.trials import byte_pipeline
 
 DECODE = "Image.load"
 CHANNELS = {"L": 1, "RGB": 3}
-# A mask's numbers, which are only ever moved.
 PALETTE = "P"
+# The bytes of each of a mask's numbers, which are only ever moved.
+MASK_BYTES = {PALETTE: 1, "1": 1, "I": 4}
+_PLANES = {**CHANNELS, **MASK_BYTES}
 MODES = {1: "L", 3: "RGB"}
 
 # The C object that holds an Image's pixels.
@@ -46,11 +48,22 @@ def _input_on(packed: bytes, size: Size, channels: int) -> core.Input:
     return core.Input(np.frombuffer(packed, np.uint8).reshape(size[1], size[0], -1)[..., :channels])
 
 
+def _relabelled(pixels: Core, mode: str) -> Core:
+    """Between 1 and L. A bit is kept as a byte of any value, which packing would lose."""
+    copy = Image.core.new(mode, pixels.size)
+    copy.paste(pixels, (0, 0, *pixels.size))
+    return copy
+
+
+def _bytes_of(pixels: Core, layout: str | None = None) -> bytes:
+    with suspended():
+        pixels = _relabelled(pixels, "L") if pixels.mode == "1" else pixels
+        return image_on(pixels).tobytes("raw", layout or pixels.mode)
+
+
 def _copy_of(pixels: Core) -> core.Input:
     # RGBX is Pillow's own layout, so it takes no repacking.
-    with suspended():
-        packed = image_on(pixels).tobytes("raw", "RGBX" if pixels.mode == "RGB" else pixels.mode)
-    return _input_on(packed, pixels.size, pixels.bands)
+    return _input_on(_bytes_of(pixels, "RGBX" if pixels.mode == "RGB" else None), pixels.size, _PLANES[pixels.mode])
 
 
 class Node:
@@ -68,7 +81,7 @@ class Node:
         call: Callable[[Core], Core] | None,
         is_costly: bool = False,
     ) -> None:
-        self.kind, self.size, self.mode, self.channels = kind, size, mode, CHANNELS.get(mode, 1)
+        self.kind, self.size, self.mode, self.channels = kind, size, mode, _PLANES[mode]
         self.palette: Core = None if parent is None else parent.palette  # One pixel, which carries it.
         self.parent, self.ops, self.call, self.is_costly = parent, ops, call, is_costly
         self.input: core.Input | None = None
@@ -118,12 +131,11 @@ class Node:
         return self._core_from(self.to_bytes())
 
     def _core_from(self, packed: bytes | None) -> Core:
+        mode = "L" if self.mode == "1" else self.mode
         with suspended():
-            blank = (
-                Image.core.new(self.mode, self.size) if self.palette is None else self.palette.crop((0, 0, *self.size))
-            )
+            blank = Image.core.new(mode, self.size) if self.palette is None else self.palette.crop((0, 0, *self.size))
             image_on(blank).frombytes(packed or b"")
-        return blank
+            return blank if mode == self.mode else _relabelled(blank, self.mode)
 
     def run(self, work: Callable[[core.Input, core.Draft], Any], whole: bool = False) -> Any:
         """`work` gives None or False if the file is for Pillow after all."""
@@ -207,8 +219,7 @@ def _native_bytes(chain: list[Node]) -> bytes | None:
 
 
 def _agree(chain: list[Node], theirs: Core) -> bool:
-    with suspended():
-        return _native_bytes(chain) in (None, image_on(theirs).tobytes())
+    return _native_bytes(chain) in (None, _bytes_of(theirs))
 
 
 def decode_with_pillow(file: bytes, mode: str, size: Size, arguments: tuple[Any, ...]) -> Callable[[Core], Core]:

@@ -21,6 +21,11 @@ def _affine(resample: int, **options: Any) -> Call:
     return lambda image: image.rotate(33, Image.Resampling(resample), **options)
 
 
+def _perspective(resample: int) -> Call:
+    coefficients = 1.1, 0.2, -3, -0.1, 0.9, 2, 0.004, -0.007
+    return lambda image: image.transform((37, 29), Image.Transform.PERSPECTIVE, coefficients, resample)
+
+
 _CASES: dict[str, list[Call]] = {
     "Image.load": [lambda image: image],
     "Image.convert": [lambda image: image.convert("L").convert("RGB")],
@@ -31,6 +36,8 @@ _CASES: dict[str, list[Call]] = {
         lambda image: (
             image.convert("L").convert("P").resize((51, 7), box=(3, 1, 33, 20)).crop((-1, 2, 9, 9)).convert("RGB")
         ),
+        lambda image: image.convert("1").resize((190, 31)).convert("L"),
+        lambda image: image.convert("I").resize((190, 31), Image.Resampling.NEAREST),
     ],
     "Image.reduce": [operator.methodcaller("reduce", factor) for factor in (2, 3, (7, 5))],
     "Image.getchannel": [lambda image: image.split()[2]],
@@ -43,7 +50,7 @@ _CASES: dict[str, list[Call]] = {
     "Image.point": [ImageOps.autocontrast, lambda image: image.point(lambda level: 3 * level - 90)],
     "Image.filter": [lambda image: image.filter(ImageFilter.SMOOTH)],
     "Image.paste": [lambda image: ImageOps.expand(image, (1, 2, 3, 4), "teal")],
-    "Image.transform": [_affine(0, fillcolor="red"), _affine(2, expand=True), _affine(3)],
+    "Image.transform": [_affine(0, fillcolor="red"), _affine(2, expand=True), _affine(3), *map(_perspective, (0, 2))],
     "Image.blend": [
         lambda image: ImageEnhance.Brightness(image).enhance(1.37),
         lambda image: ImageEnhance.Contrast(image).enhance(0.61),

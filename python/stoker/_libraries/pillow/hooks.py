@@ -198,7 +198,7 @@ def _tobytes(original: Callable[..., Any]) -> Callable[..., Any]:
                 self.load()
             pixels = vars(self).get(_SLOT)
             node = pixels.node if type(pixels) is PendingCore else None
-            if node is not None and (node.mode, node.size) == (self.mode, self.size):
+            if node is not None and (node.mode, node.size) == (self.mode, self.size) and node.mode != "1":
                 return node.to_bytes()
         return original(self, *arguments, **options)
 

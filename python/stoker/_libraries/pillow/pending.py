@@ -19,7 +19,7 @@ from stoker._fetch import patches, trust
 from stoker._fetch.scope import current
 from stoker._libraries.pillow import calls
 from stoker._libraries.pillow.calls import Step, UnrecordableError
-from stoker._libraries.pillow.chain import CHANNELS, PALETTE, Core, Node, Size
+from stoker._libraries.pillow.chain import CHANNELS, MASK_BYTES, Core, Node, Size
 
 _fill = patches.original_of(Image.core.fill)
 _new = patches.original_of(Image.core.new)
@@ -104,7 +104,7 @@ class PendingCore:
 
     def then(self, kind: str, describe: Callable[[], Step], call: Callable[[Core], Core]) -> PendingCore:
         """The result of one more call. Raises UnrecordableError."""
-        if self.mode not in CHANNELS and not (self.mode == PALETTE and kind in _MOVES):
+        if self.mode not in CHANNELS and not (self.mode in MASK_BYTES and kind in _MOVES):
             raise UnrecordableError(f"mode {self.mode} is not native")
         if self.colour is not None or 0 in self.size:
             raise UnrecordableError("")
@@ -147,7 +147,7 @@ class PendingCore:
 
     def histogram(self, *arguments: Any) -> Any:
         node = self.node
-        if node is None or arguments:
+        if node is None or arguments or node.mode == "I":
             return self.make().histogram(*map(made, arguments))
         # Such as a contrast's mean: the image that it was taken from is wanted next.
         if node.kind == "Image.convert" and node.parent is not None:

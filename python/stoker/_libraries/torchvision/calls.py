@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable
+from typing import Any
 
 import torch
-from PIL import Image
-from torchvision.transforms import _functional_pil, _functional_tensor, functional, transforms
+from torchvision.transforms import _functional_tensor, transforms
 
 import stoker._engine._core as core
 from stoker._fetch import trust
 from stoker._fetch.scope import Scope, suspended
 from stoker._libraries import known_code, runs
-from stoker._libraries.pillow import edge_cases
-from stoker._libraries.pillow.calls import Step, UnrecordableError
-from stoker._libraries.pillow.chain import Core, image_on
-from stoker._libraries.pillow.hooks import pending_core
 from stoker._libraries.recipe import strides_of
+from stoker._libraries.torchvision.uint8_calls import Api
+from stoker._libraries.torchvision.uint8_tensors import LIBRARIES
 from stoker._torch import pool
 
-_V1 = known_code.libraries_of([])
-ADJUST_HUE, _TO_GRAYSCALE = _functional_pil.adjust_hue, _functional_pil.to_grayscale
+_V1 = LIBRARIES[Api.V1]
 
 
 @functools.lru_cache(maxsize=32)
@@ -100,36 +96,4 @@ def _normalizes_alike() -> bool:
         return results() == theirs
 
 
-def _recorded(kind: str, original: Callable[..., Any], scope: Scope, image: Any, step: Step, argument: Any) -> Any:
-    """For functions that go through NumPy, and so would make the pixels. Their results have no `info`."""
-    is_rgb = isinstance(image, Image.Image) and image.mode == "RGB"
-    pixels = pending_core(image, scope) if is_rgb and not known_code.objection(_V1, scope) else None
-    if pixels is None or "transparency" in image.info:
-        return NotImplemented
-
-    def call(before: Core) -> Core:
-        return original(image_on(before), argument).im
-
-    try:
-        return image_on(pixels.then(kind, lambda: step, call))
-    except UnrecordableError as error:
-        scope.counts.fell_back(kind, str(error))
-        return NotImplemented
-
-
-def adjust_hue(scope: Scope, img: Any, hue_factor: Any) -> Any:
-    if type(hue_factor) is not float or not -0.5 <= hue_factor <= 0.5:
-        return NotImplemented
-    step = Step([core.shift_hue_op(int(hue_factor * 255) % 256)], is_costly=True)
-    return _recorded("adjust_hue", ADJUST_HUE, scope, img, step, hue_factor)
-
-
-def to_grayscale(scope: Scope, img: Any, num_output_channels: Any) -> Any:
-    if type(num_output_channels) is not int or num_output_channels != 3:
-        return NotImplemented
-    return _recorded("to_grayscale", _TO_GRAYSCALE, scope, img, Step([core.grey_op(3)]), 3)
-
-
 trust.add_trial("normalize", _normalizes_alike)
-trust.add_trial("adjust_hue", lambda: edge_cases.agrees([lambda image: functional.adjust_hue(image, -0.23)]))
-trust.add_trial("to_grayscale", lambda: edge_cases.agrees([lambda image: functional.rgb_to_grayscale(image, 3)]))

@@ -16,7 +16,10 @@ from torchvision.transforms import _functional_pil, _functional_tensor, _presets
 from stoker._fetch import patches
 from stoker._fetch.scope import Scope, current, suspended
 from stoker._libraries import known_code, runs
-from stoker._libraries.torchvision import calls
+from stoker._libraries.torchvision import calls, uint8_tensors
+from stoker._libraries.torchvision.pil_calls import PilFunction
+from stoker._libraries.torchvision.uint8_calls import Api
+from stoker._libraries.torchvision.uint8_tensors import TensorFunction
 
 Function = Callable[..., Any]
 
@@ -29,12 +32,15 @@ def _native(stand_in: Function) -> Callable[[Function], Function]:
     """`stand_in` takes the scope and the call's arguments. A call that does not fit it goes to the original."""
 
     def replace(original: Function) -> Function:
-        takes = stand_in.__code__.co_varnames[1 : stand_in.__code__.co_argcount]
-        needs = len(takes) - len(stand_in.__defaults__ or ())
-        most = sys.maxsize if stand_in is _compose_v2 else len(takes)
+        spec = inspect.getfullargspec(stand_in)
+        takes = spec.args[1 + inspect.ismethod(stand_in) :]
+        needs = len(takes) - len(spec.defaults or ())
+        most, takes_any_name = sys.maxsize if spec.varargs else len(takes), spec.varkw is not None
         is_compiling, this_thread = _is_compiling, current  # `call` does not see this module's names.
 
         def fits(given: int, options: dict[str, Any]) -> bool:
+            if takes_any_name:
+                return given >= needs and not options.keys() & {"self", "scope", *takes}
             return given <= most and {*takes[given:needs]} <= options.keys() <= {*takes[given:]}
 
         def call(*arguments: Any, **options: Any) -> Any:
@@ -107,7 +113,45 @@ def _normalize_v2(scope: Scope, image: Any, mean: Any, std: Any, inplace: Any = 
     return calls.normalize(scope, image, mean, std, inplace)
 
 
-_V2 = known_code.libraries_of(["torchvision.transforms.v2"])
+def _keeping_type(stand_in: Function) -> Function:
+    """For torchvision's own class of images."""
+
+    def call(scope: Scope, image: Any, *arguments: Any, **options: Any) -> Any:
+        tv_tensors = sys.modules["torchvision.tv_tensors"]
+        if type(image) is not tv_tensors.Image:
+            return NotImplemented
+        made = stand_in(scope, image.as_subclass(torch.Tensor), *arguments, **options)
+        return made if made is NotImplemented else tv_tensors.wrap(made, like=image)
+
+    return call
+
+
+def _patch_kernels(functions: Any) -> None:
+    """v2 finds a function's kernel in a table, by the type of its input."""
+
+    def patch(name: str, kind: type, own: Any, stand_in: Function) -> None:
+        kernels = functions._utils._KERNEL_REGISTRY.get(getattr(functions, name), {})
+        if own in (kernels.get(kind), getattr(kernels.get(kind), "__wrapped__", None)):
+            patches.during_fetches(kernels, kind, _native(stand_in))
+
+    patch("normalize", torch.Tensor, functions.normalize_image, _normalize_v2)
+    patch("adjust_hue", Image.Image, _HUE.original, _HUE.call)
+    for name, module in [("permute_channels", functions._color), ("gaussian_blur", functions._misc)]:
+        on_image = PilFunction(name, Api.V2, getattr(module, f"_{name}_image_pil"))
+        patch(name, Image.Image, on_image.original, on_image.call)
+    for name in uint8_tensors.NAMES:
+        on_tensor = TensorFunction(name, Api.V2, getattr(functions, f"{name}_image"))
+        patch(name, torch.Tensor, on_tensor.original, on_tensor.call)
+        patch(name, sys.modules["torchvision.tv_tensors"].Image, on_tensor.original, _keeping_type(on_tensor.call))
+
+
+def _patch_v1(module: Any, name: str, kind: type[PilFunction | TensorFunction]) -> Any:
+    function = kind(name, Api.V1, getattr(module, name))
+    patches.during_fetches(module, name, _native(function.call))
+    return function
+
+
+_V2 = uint8_tensors.LIBRARIES[Api.V2]
 _has_v2 = False
 
 
@@ -120,14 +164,7 @@ def prepare() -> None:
     _has_v2 = True
     patches.during_fetches(v2.Compose, "forward", _native(_compose_v2))
     patches.during_fetches(v2.functional._type_conversion, "pil_to_tensor", _native(calls.pil_to_tensor))
-    registry = v2.functional._utils._KERNEL_REGISTRY
-    stand_in: Any
-    for function, kind, own, stand_in in [
-        (v2.functional.adjust_hue, Image.Image, calls.ADJUST_HUE, calls.adjust_hue),
-        (v2.functional.normalize, torch.Tensor, v2.functional.normalize_image, _normalize_v2),
-    ]:
-        if registry.get(function, {}).get(kind) is own:
-            patches.during_fetches(registry[function], kind, _native(stand_in))
+    _patch_kernels(v2.functional)
 
 
 patches.during_fetches(transforms.Compose, "__call__", _native(_compose))
@@ -136,5 +173,9 @@ patches.during_fetches(functional, "to_tensor", _native(calls.to_tensor))
 patches.during_fetches(functional, "pil_to_tensor", _native(calls.pil_to_tensor))
 patches.during_fetches(_functional_tensor, "convert_image_dtype", _native(calls.convert_image_dtype))
 patches.during_fetches(_functional_tensor, "normalize", _native(calls.normalize))
-patches.during_fetches(_functional_pil, "adjust_hue", _native(calls.adjust_hue))
-patches.during_fetches(_functional_pil, "to_grayscale", _native(calls.to_grayscale))
+_HUE = _patch_v1(_functional_pil, "adjust_hue", PilFunction)
+_patch_v1(_functional_pil, "to_grayscale", PilFunction)
+_patch_v1(functional, "gaussian_blur", PilFunction)
+for _name in uint8_tensors.NAMES:
+    if hasattr(_functional_tensor, _name):
+        _patch_v1(_functional_tensor, _name, TensorFunction)

@@ -55,14 +55,17 @@ void interleave(const ImageView& in, const ImageView& out) {
   const hn::ScalableTag<std::uint8_t> d;
   const auto lanes = static_cast<std::ptrdiff_t>(hn::Lanes(d));
   for (int y = 0; y < in.height; ++y) {
-    const std::array<const std::uint8_t*, 3> rows{in.row(y, 0), in.row(y, 1), in.row(y, 2)};
+    const std::array<const std::uint8_t*, 4> rows{in.row(y, 0), in.row(y, 1), in.row(y, 2), in.row(y, in.channels - 1)};
     std::uint8_t* target = out.row(y);
     std::ptrdiff_t x = 0;
     for (; x + lanes <= in.width; x += lanes) {
-      hn::StoreInterleaved3(hn::LoadU(d, rows[0] + x), hn::LoadU(d, rows[1] + x), hn::LoadU(d, rows[2] + x), d,
-                            target + 3 * x);
+      const auto load = [&](int c) HWY_ATTR { return hn::LoadU(d, rows[c] + x); };
+      in.channels == 3 ? hn::StoreInterleaved3(load(0), load(1), load(2), d, target + 3 * x)
+                       : hn::StoreInterleaved4(load(0), load(1), load(2), load(3), d, target + 4 * x);
     }
-    for (x *= 3; x < 3 * in.width; ++x) target[x] = rows[x % 3][x / 3];
+    for (; x < in.width; ++x) {
+      for (int c = 0; c < in.channels; ++c) target[x * in.channels + c] = rows[c][x];
+    }
   }
 }
 
@@ -82,7 +85,7 @@ void copy_past_cache(const std::uint8_t* in, std::size_t bytes, std::uint8_t* ou
 }
 
 void copy_into(const ImageView& in, const ImageView& out) {
-  if (out.pixel_stride == 3) return HWY_DYNAMIC_DISPATCH(interleave)(in, out);
+  if (out.pixel_stride > 1) return HWY_DYNAMIC_DISPATCH(interleave)(in, out);
   for (int c = 0; c < in.channels; ++c) HWY_DYNAMIC_DISPATCH(copy_plane)(in.channel(c), out.channel(c));
 }
 
@@ -110,7 +113,7 @@ ImageView remap(const ImageView& in, std::span<const int> columns, std::span<con
   const auto before_gap = std::adjacent_find(run, columns.end(), [](int left, int right) { return right != left + 1; });
   const auto run_end = before_gap == columns.end() ? before_gap : before_gap + 1;
   for (int c = 0; c < in.channels; ++c) {
-    const std::uint8_t blank = fill[c];
+    const std::uint8_t blank = c < std::ssize(fill) ? fill[c] : 0;
     for (int y = 0; y < size.height; ++y) {
       std::uint8_t* target = out.row(y, c);
       if (rows[y] == kOutside) {

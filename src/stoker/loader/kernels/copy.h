@@ -17,7 +17,7 @@ inline constexpr int kOutside = -1;
 
 ImageView copy_planar(const ImageView& in, Scratch& memory);
 
-// `out` has the same size and channels. It is planar, or packs three channels of an `in` that is.
+// `out` has the same size and channels. It is planar, or packs three or four channels of an `in` that is.
 void copy_into(const ImageView& in, const ImageView& out);
 
 // Keeps interleaved pixels interleaved, which is quicker.
@@ -26,7 +26,7 @@ ImageView copy_image(const ImageView& in, Scratch& memory);
 // For memory that nobody reads soon: the processor need not fetch it first, nor drop anything to hold it.
 void copy_past_cache(const std::uint8_t* in, std::size_t bytes, std::uint8_t* out);
 
-// Output (x, y) is input (columns[x], rows[y]), or `fill`. The result is planar.
+// Output (x, y) is input (columns[x], rows[y]), or `fill`, which is 0 in a fourth channel. The result is planar.
 ImageView remap(const ImageView& in, std::span<const int> columns, std::span<const int> rows, Colour fill,
                 Scratch& memory);
 

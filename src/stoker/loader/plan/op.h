@@ -63,7 +63,8 @@ class Workspace {
   Scratch temporary_;
 };
 
-// An operation on pixels, with every parameter decided. Each is one file in ops/.
+// An operation on pixels, with every parameter decided. Each is one file in ops/. One that makes each pixel from that
+// pixel alone says so with `is_per_pixel()`, and is then applied in one pass with its like.
 template <typename Kind>
 concept Operation = requires(const Kind op, Shape shape, Region region, ImageView image, Workspace work) {
   { op.output_shape(shape) } -> std::same_as<Shape>;
@@ -79,6 +80,7 @@ class Op {
   template <Operation Kind>
   Op(Kind op) : self_(std::make_shared<const Model<Kind>>(std::move(op))) {}
 
+  bool is_per_pixel() const { return self_->is_per_pixel(); }
   Shape output_shape(Shape input) const { return self_->output_shape(input); }
   Rect input_needed(Region& region) const { return self_->input_needed(region); }
   ImageView apply(const ImageView& image, const Region& region, Workspace& work) const {
@@ -88,6 +90,7 @@ class Op {
  private:
   struct Interface {
     virtual ~Interface() = default;
+    virtual bool is_per_pixel() const = 0;
     virtual Shape output_shape(Shape input) const = 0;
     virtual Rect input_needed(Region& region) const = 0;
     virtual ImageView apply(const ImageView& image, const Region& region, Workspace& work) const = 0;
@@ -96,6 +99,10 @@ class Op {
   template <typename Kind>
   struct Model final : Interface {
     explicit Model(Kind given) : op(std::move(given)) {}
+    bool is_per_pixel() const override {
+      if constexpr (requires { op.is_per_pixel(); }) return op.is_per_pixel();
+      return false;
+    }
     Shape output_shape(Shape input) const override { return op.output_shape(input); }
     Rect input_needed(Region& region) const override { return op.input_needed(region); }
     ImageView apply(const ImageView& image, const Region& region, Workspace& work) const override {

@@ -1,5 +1,6 @@
 #include "stoker/loader/plan/runner.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "stoker/loader/kernels/aten/convert.h"
@@ -7,6 +8,11 @@
 
 namespace stoker::plan {
 namespace {
+
+// Few enough to stay in a core's own cache from one operation to the next.
+constexpr int kBandPixels = 16 << 10;
+
+bool is_per_pixel(const Draft::Stage& stage) { return stage.op.is_per_pixel(); }
 
 void paint(const Patch& patch, const Draft& draft, const kernels::TensorView& out) {
   const std::uint8_t* value = draft.patch_values() + patch.offset;
@@ -64,34 +70,62 @@ void Runner::take(const Pipeline& pipeline, const Draft& draft, const ImageView&
   image_ = kernels::copy_image(pixels.cropped(plan_regions(draft, pipeline.pass_order, regions_)), work_.next());
 }
 
-ImageView Runner::apply(const Draft& draft) {
-  for (std::size_t index = 0; index < draft.stages().size(); ++index) {
-    image_ = draft.stages()[index].op.apply(image_, regions_[index], work_);
+template <typename Use>
+void Runner::in_bands(Stages stages, Use use) {
+  const int rows = std::max(kBandPixels / image_.width, 1);
+  for (int top = 0; top < image_.height; top += rows) {
+    const Rect rect{0, top, image_.width, std::min(rows, image_.height - top)};
+    const Region region{.whole_input = image_.size(), .output = rect, .input = rect};
+    ImageView band = image_.cropped(rect);
+    for (const Draft::Stage& stage : stages) band = stage.op.apply(band, region, band_work_);
+    use(band, rect);
   }
+}
+
+void Runner::apply(Stages stages) {
+  for (std::size_t index = 0; index < stages.size();) {
+    const Stages rest = stages.subspan(index);
+    const Stages chain(rest.begin(), std::ranges::find_if_not(rest, is_per_pixel));
+    if (chain.size() < 2) {
+      image_ = rest.front().op.apply(image_, regions_[index++], work_);
+      continue;
+    }
+    ImageView made;
+    in_bands(chain, [&](const ImageView& band, const Rect& rect) {
+      const bool grey = band.channel_stride == 0;
+      if (rect.top == 0) made = planar_image(work_.next(), image_.size(), grey ? 1 : band.channels);
+      if (rect.top == 0 && grey) made = made.repeated(band.channels);
+      kernels::copy_into(grey ? band.channel(0) : band, made.cropped(rect));
+    });
+    image_ = made;
+    index += chain.size();
+  }
+}
+
+ImageView Runner::apply(const Draft& draft) {
+  apply(draft.stages());
   return image_;
 }
 
 void Runner::finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* out, bool bypass_cache) {
-  apply(draft);
+  const Stages stages = draft.stages();
+  const auto last_chain = std::find_if_not(stages.rbegin(), stages.rend(), is_per_pixel).base();
+  apply({stages.begin(), last_chain});
   const std::ptrdiff_t width = image_.width;
+  const int channels = draft.channels();
   const kernels::TensorView tensor =
       pipeline.channels_last
-          ? kernels::TensorView{out, pipeline.element_bytes, image_.channels, width * image_.channels, 1}
+          ? kernels::TensorView{out, pipeline.element_bytes, channels, width * channels, 1}
           : kernels::TensorView{out, pipeline.element_bytes, 1, width, width * image_.height, bypass_cache};
-  // Vectors read planes, and write them mirrored only into planes.
-  if (image_.pixel_stride != -1 || pipeline.channels_last) image_ = work_.planar(image_);
-  if (!pipeline.keeps_levels) {
-    kernels::convert(image_, pipeline.table.data(), tensor, pipeline.formulas);
-  } else {
-    const ImageView packed{out,
-                           image_.width,
-                           image_.height,
-                           image_.channels,
-                           tensor.pixel_stride,
-                           tensor.row_stride,
-                           tensor.channel_stride};
-    kernels::copy_into(image_, packed);
-  }
+  in_bands({last_chain, stages.end()}, [&](ImageView band, const Rect& rect) {
+    // Vectors read planes, and write them mirrored only into planes.
+    if (band.pixel_stride != -1 || pipeline.channels_last) band = band_work_.planar(band);
+    kernels::TensorView part = tensor;
+    part.data = tensor.at(0, rect.top, 0);
+    if (!pipeline.keeps_levels) return kernels::convert(band, pipeline.table.data(), part, pipeline.formulas);
+    kernels::copy_into(
+        band, {part.data, band.width, band.height, channels, part.pixel_stride, part.row_stride, part.channel_stride});
+  });
   if (!pipeline.paints_patches) return;
   for (const Patch& patch : draft.patches()) paint(patch, draft, tensor);
 }

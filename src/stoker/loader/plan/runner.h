@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "stoker/loader/codec/decoder.h"
@@ -40,12 +41,20 @@ class Runner {
   void finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* out, bool bypass_cache = false);
 
  private:
+  using Stages = std::span<const Draft::Stage>;
+
   bool start_from(const Draft& draft, const ImageView& decoded);
+  // `stages` start at the draft's first.
+  void apply(Stages stages);
+  // Applies per-pixel operations to a few rows at a time, and calls `use` with each result and its place.
+  template <typename Use>
+  void in_bands(Stages stages, Use use);
 
   codec::Decoder decoder_;
   std::vector<Region> regions_;
   ImageView image_;
   Workspace work_;
+  Workspace band_work_;
 };
 
 }  // namespace stoker::plan

@@ -8,23 +8,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "stoker/loader/kernels/highway_floats.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-template <typename D>
-HWY_INLINE auto load_floats(D d, const std::uint8_t* pixels) {
-  return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<D>(), hn::LoadU(hn::Rebind<std::uint8_t, D>(), pixels)));
-}
-
-// Truncates, and saturates to 0..255.
-template <typename D>
-HWY_INLINE void store_floats(hn::Vec<D> values, D /*d*/, std::uint8_t* pixels) {
-  const hn::Rebind<std::uint8_t, D> bytes;
-  hn::StoreU(hn::DemoteTo(bytes, hn::ConvertTo(hn::RebindToSigned<D>(), values)), bytes, pixels);
-}
 
 void luma_row(const std::uint8_t* HWY_RESTRICT red, const std::uint8_t* HWY_RESTRICT green,
               const std::uint8_t* HWY_RESTRICT blue, int width, std::uint8_t* HWY_RESTRICT out) {

@@ -14,6 +14,7 @@ struct Enhance {
   float factor;
   std::uint8_t level = 0;  // What brightness blends with. Contrast is that too, once its mean is known.
 
+  bool is_per_pixel() const { return quality == kBrightness || quality == kSaturation; }
   static Shape output_shape(Shape input) { return input; }
 
   Rect input_needed(const Region& region) const {

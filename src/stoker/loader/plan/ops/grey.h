@@ -9,6 +9,7 @@ namespace stoker::plan::op {
 struct Grey {
   int channels;
 
+  static bool is_per_pixel() { return true; }
   Shape output_shape(Shape input) const { return {input.size, channels}; }
   static Rect input_needed(const Region& region) { return region.output; }
 

@@ -10,6 +10,7 @@ namespace stoker::plan::op {
 struct MapLevels {
   std::array<kernels::Levels, 3> levels;  // For each channel.
 
+  static bool is_per_pixel() { return true; }
   static Shape output_shape(Shape input) { return input; }
   static Rect input_needed(const Region& region) { return region.output; }
 

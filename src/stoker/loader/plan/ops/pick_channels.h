@@ -11,6 +11,7 @@ struct PickChannels {
   int count;
   std::array<int, 3> sources;
 
+  static bool is_per_pixel() { return true; }
   Shape output_shape(Shape input) const { return {input.size, count}; }
   static Rect input_needed(const Region& region) { return region.output; }
 

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
-#include "stoker/loader/kernels/pillow/affine.h"
+#include "stoker/loader/kernels/pillow/warp.h"
 #include "stoker/loader/plan/op.h"
 
 namespace stoker::plan::op {
@@ -13,6 +14,7 @@ struct Warp {
   Filter filter;
   Colour fill;
   Size size;
+  std::optional<kernels::Tilt> tilt;
 
   Shape output_shape(Shape input) const { return {size, input.channels}; }
 
@@ -21,10 +23,14 @@ struct Warp {
     const Rect& wanted = region.output;
     const double margin = 3 + (static_cast<double>(size.width) + size.height) / 65536;
     const auto reach = [&](const double* row, int length) {
-      const auto [left, right] = std::minmax({row[0] * wanted.left, row[0] * wanted.right()});
-      const auto [top, bottom] = std::minmax({row[1] * wanted.top, row[1] * wanted.bottom()});
-      const double low = left + top + row[2] - margin;
-      const double high = right + bottom + row[2] + margin;
+      const auto source = [&](int x, int y) {
+        return (row[0] * x + row[1] * y + row[2]) / (tilt ? (*tilt)[0] * x + (*tilt)[1] * y + 1 : 1);
+      };
+      const auto [least, most] =
+          std::minmax({source(wanted.left, wanted.top), source(wanted.right(), wanted.top),
+                       source(wanted.left, wanted.bottom()), source(wanted.right(), wanted.bottom())});
+      const double low = least - margin;
+      const double high = most + margin;
       if (!std::isfinite(high - low)) return std::pair(0, length);
       const int first = static_cast<int>(std::clamp(low, 0.0, length - 1.0));
       return std::pair(first, static_cast<int>(std::clamp(high, 0.0, length - 1.0)) + 1 - first);
@@ -35,8 +41,8 @@ struct Warp {
   }
 
   ImageView apply(const ImageView& image, const Region& region, Workspace& work) const {
-    return kernels::warp_affine({image, region.input, region.whole_input}, matrix, filter, fill, size, region.output,
-                                work.next());
+    return kernels::warp({image, region.input, region.whole_input}, matrix, tilt, filter, fill, size, region.output,
+                         work.next());
   }
 };
 

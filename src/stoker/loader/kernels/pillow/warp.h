@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "stoker/base/image.h"
 #include "stoker/loader/kernels/copy.h"
@@ -10,6 +11,8 @@ namespace stoker::kernels {
 
 // Takes the centre of an output pixel to the input: (m0 x + m1 y + m2, m3 x + m4 y + m5).
 using Matrix = std::array<double, 6>;
+// In perspective, both are then divided by t0 x + t1 y + 1, which must be positive all over the output.
+using Tilt = std::array<double, 2>;
 
 // The pixels of `rect`, in an image of size `whole`.
 struct ImagePart {
@@ -18,9 +21,9 @@ struct ImagePart {
   Size whole;
 };
 
-// The `wanted` part of Pillow's affine transform to `size`, with its nearest, bilinear or bicubic filter. `in` has any
+// The `wanted` part of Pillow's transform to `size`, with its nearest, bilinear or bicubic filter. `in` has any
 // layout, and holds every pixel that this part reads. The result is planar.
-ImageView warp_affine(const ImagePart& in, const Matrix& matrix, Filter filter, Colour fill, Size size,
-                      const Rect& wanted, Scratch& memory);
+ImageView warp(const ImagePart& in, const Matrix& matrix, const std::optional<Tilt>& tilt, Filter filter, Colour fill,
+               Size size, const Rect& wanted, Scratch& memory);
 
 }  // namespace stoker::kernels

@@ -1,6 +1,6 @@
 // Pillow walks a nearest-neighbour transform in fixed point where it can, else in doubles; the two round differently.
 
-#include "stoker/loader/kernels/pillow/affine.h"
+#include "stoker/loader/kernels/pillow/warp.h"
 
 #include <algorithm>
 #include <cmath>
@@ -67,6 +67,11 @@ bool fits_fixed_point(const Matrix& m, Size size) {
   return true;
 }
 
+template <typename Value>
+double interpolate(const std::array<Value, 1>& v, double /*t*/) {
+  return v[0];
+}
+
 // Interpolates between the two middle values.
 template <typename Value>
 double interpolate(const std::array<Value, 2>& v, double t) {
@@ -80,15 +85,20 @@ double interpolate(const std::array<Value, 4>& v, double t) {
   return v[1] + t * ((v[2] - v[0]) + t * (square + t * cubic));
 }
 
-template <int kTaps>
-void warp_filtered(const Canvas canvas, const Matrix m) {
+template <int kTaps, bool kTilted>
+void warp_filtered(const Canvas canvas, const Matrix m, const Tilt tilt = {}) {
   const ImageView& in = canvas.in;
   for (int y = 0; y < canvas.out.height; ++y) {
     for (int x = 0; x < canvas.out.width; ++x) {
       const double to_x = canvas.wanted.left + x + 0.5;
       const double to_y = canvas.wanted.top + y + 0.5;
-      const double from_x = m[0] * to_x + m[1] * to_y + m[2];
-      const double from_y = m[3] * to_x + m[4] * to_y + m[5];
+      const double depth = kTilted ? tilt[0] * to_x + tilt[1] * to_y + 1 : 1;
+      const double from_x = (m[0] * to_x + m[1] * to_y + m[2]) / depth;
+      const double from_y = (m[3] * to_x + m[4] * to_y + m[5]) / depth;
+      if (kTaps == 1) {
+        canvas.copy(from_x, from_y, x, y);
+        continue;
+      }
       if (!canvas.contains(from_x, from_y)) {
         canvas.blank(x, y);
         continue;
@@ -116,15 +126,17 @@ void warp_filtered(const Canvas canvas, const Matrix m) {
 
 }  // namespace
 
-ImageView warp_affine(const ImagePart& in, const Matrix& matrix, Filter filter, Colour fill, Size size,
-                      const Rect& wanted, Scratch& memory) {
+ImageView warp(const ImagePart& in, const Matrix& matrix, const std::optional<Tilt>& tilt, Filter filter, Colour fill,
+               Size size, const Rect& wanted, Scratch& memory) {
   const Canvas canvas{in.pixels, in.rect, in.whole, planar_image(memory, wanted.size(), in.pixels.channels),
                       wanted,    fill};
   const Matrix& m = matrix;
   if (filter == Filter::kBilinear) {
-    warp_filtered<2>(canvas, m);
+    tilt ? warp_filtered<2, true>(canvas, m, *tilt) : warp_filtered<2, false>(canvas, m);
   } else if (filter == Filter::kBicubic) {
-    warp_filtered<4>(canvas, m);
+    tilt ? warp_filtered<4, true>(canvas, m, *tilt) : warp_filtered<4, false>(canvas, m);
+  } else if (tilt) {
+    warp_filtered<1, true>(canvas, m, *tilt);
   } else if ((m[1] != 0 || m[3] != 0) && fits_fixed_point(m, size)) {
     walk_in_fixed_point(canvas, m);
   } else {

@@ -1,0 +1,124 @@
+"""torchvision's functions of uint8 tensors, each as the engine's operations.
+
+A function here takes the API, the image and the call's other arguments. For odd ones it raises TypeError or ValueError,
+and torchvision then accepts or refuses them in its own words.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torchvision.transforms import _functional_tensor
+
+import stoker._engine._core as core
+from stoker._libraries.pillow.calls import UnrecordableError
+from stoker._libraries.pillow.chain import Size
+from stoker._libraries.pillow.trials import byte_pipeline
+
+Api = core.TensorApi
+_MOST_TAPS = 127
+
+
+class Call(NamedTuple):
+    ops: Sequence[core.Op]
+    like: tuple[Any, ...]  # Arguments with which the original leaves a small image in the same layout.
+
+
+def pixels_of(image: torch.Tensor) -> core.Input:
+    # Through DLPack, since `numpy()` would leave the tensor unable to grow.
+    return core.Input(image.permute(1, 2, 0))
+
+
+def _factor(factor: Any) -> float:
+    if type(factor) is not float or not 0 <= factor < 1e6:
+        raise ValueError(factor)
+    return factor
+
+
+def adjust_brightness(api: Api, image: torch.Tensor, brightness_factor: Any) -> Call:
+    return Call([core.tensor_blend_op(_factor(brightness_factor), 0, api)], (0.5,))
+
+
+def adjust_saturation(api: Api, image: torch.Tensor, saturation_factor: Any) -> Call:
+    return Call([core.tensor_blend_op(_factor(saturation_factor), None, api)], (0.5,))
+
+
+def adjust_contrast(api: Api, image: torch.Tensor, contrast_factor: Any) -> Call:
+    factor, source = _factor(contrast_factor), pixels_of(image)
+    luma = torch.empty((1, *image.shape[1:]), dtype=torch.uint8)
+    draft = core.Draft(source.size, 3, [core.tensor_grey_op(api)])
+    source.write(draft, byte_pipeline(1), luma.data_ptr(), luma.nbytes)
+    # torch takes the mean, since its rounding depends on the order of the sum.
+    mean = torch.mean(luma.to(torch.float32), dim=(-3, -2, -1), keepdim=True)
+    return Call([core.tensor_blend_op(factor, mean.item(), api)], (0.5,))
+
+
+def adjust_hue(api: Api, image: torch.Tensor, hue_factor: Any) -> Call:
+    if type(hue_factor) is not float or not -0.5 <= hue_factor <= 0.5:
+        raise ValueError(hue_factor)
+    return Call([core.tensor_hue_op(hue_factor, api)], (0.25,))
+
+
+def channel_order(permutation: Any) -> list[int]:
+    order = permutation.tolist() if type(permutation) is torch.Tensor else permutation
+    if type(order) is not list or any(type(each) is not int for each in order) or sorted(order) != [0, 1, 2]:
+        raise ValueError(permutation)
+    return order
+
+
+def permute_channels(api: Api, image: torch.Tensor, permutation: Any) -> Call:
+    return Call([core.pick_channels_op(3, channel_order(permutation))], ([2, 0, 1],))
+
+
+def gaussian_blur(api: Api, image: torch.Tensor, kernel_size: Any, sigma: Any = None) -> Call:
+    height, width = image.shape[1:]
+    return Call(blur_ops(api, (width, height), kernel_size, sigma), ([3, 3], [1.0, 1.0]))
+
+
+def _pair(value: Any, kind: type) -> tuple[Any, Any]:
+    across, down = value if type(value) in (list, tuple) else (value, value)
+    if type(across) is not kind or type(down) is not kind:
+        raise TypeError(value)
+    return across, down
+
+
+def blur_ops(api: Api, size: Size, kernel_size: Any, sigma: Any) -> list[core.Op]:
+    taps = _pair(kernel_size, int)
+    sigmas = tuple(count * 0.15 + 0.35 for count in taps) if sigma is None else _pair(sigma, float)
+    for count, deviation, side in zip(taps, sigmas, size):
+        if count % 2 == 0 or not 0 < count <= min(_MOST_TAPS, 2 * side - 1) or not 1e-3 < deviation < 1e6:
+            raise ValueError(kernel_size, sigma)
+    if not _sums_row_by_row(taps, _convolution_settings()):
+        raise UnrecordableError("torch's convolution adds up in another order here")
+    library = _functional_tensor if api is Api.V1 else sys.modules["torchvision.transforms.v2.functional._misc"]
+    kernels = {
+        each: library._get_gaussian_kernel1d(*each, torch.float32, torch.device("cpu")).tolist()
+        for each in set(zip(taps, sigmas))
+    }
+    padding = core.pad_op(core.Margins(*[count // 2 for count in taps * 2]), core.PadMode.REFLECT, (0, 0, 0))
+    return [padding, core.convolve_op(*(kernels[each] for each in zip(taps, sigmas)))]
+
+
+def _convolution_settings() -> tuple[Any, ...]:
+    mkldnn: Any = torch.backends.mkldnn
+    with_precision = getattr(mkldnn, "conv", None)
+    is_cast = torch.mm(*[torch.empty(0, 0)] * 2).dtype is not torch.float32  # Autocast's own query changes by release.
+    return mkldnn.enabled, getattr(with_precision, "fp32_precision", None), is_cast
+
+
+@functools.lru_cache(maxsize=256)
+def _sums_row_by_row(taps: tuple[int, int], settings: tuple[Any, ...]) -> bool:
+    """Tried on floats, since bytes would hide another order in all but a few pixels."""
+    across, down = taps
+    weights = 1 / (2 + torch.arange(down * across, dtype=torch.float32).reshape(down, across) % 13)
+    image = (torch.arange(3 * (down + 4) * (across + 10)) ** 2 % 251).reshape(1, 3, down + 4, -1).to(torch.float32)
+    sums, exact = np.zeros((1, 3, 5, 11), np.float32), image.numpy().astype(np.float64)
+    for (y, x), weight in np.ndenumerate(weights.numpy()):
+        sums = (sums + exact[..., y : y + 5, x : x + 11] * float(weight)).astype(np.float32)
+    layouts = image, image.contiguous(memory_format=torch.channels_last)
+    return all(torch.conv2d(each, weights.expand(3, 1, -1, -1), groups=3).tolist() == sums.tolist() for each in layouts)
