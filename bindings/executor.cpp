@@ -9,7 +9,6 @@
 #include "bindings.h"
 #include "gil.h"
 #include "stoker/loader/engine/input.h"
-#include "stoker/loader/kernels/aten/normalize.h"
 #include "stoker/loader/kernels/pillow/levels.h"
 
 namespace stoker::bindings {
@@ -151,24 +150,6 @@ kernels::Counts count_levels(const Input& input, int channel) {
   return kernels::count_levels(input.pixels.channel(std::clamp(channel, 0, input.pixels.channels - 1)));
 }
 
-void normalize(std::uintptr_t in, std::size_t pixels, bool interleaved, const std::vector<float>& means,
-               const std::vector<float>& deviations, std::uintptr_t out) {
-  if (means.size() != deviations.size()) throw Error("expected a deviation for each mean");
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): a tensor's `data_ptr()`.
-  const auto floats_at = [](std::uintptr_t address) { return reinterpret_cast<float*>(address); };
-  without_gil([&] { kernels::normalize(floats_at(in), pixels, interleaved, means, deviations, floats_at(out)); });
-}
-
-void concatenate(const std::vector<std::uintptr_t>& addresses, std::size_t bytes_each, std::uintptr_t out) {
-  without_gil([&] {
-    for (const std::uintptr_t in : addresses) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): both are a tensor's `data_ptr()`.
-      kernels::copy_past_cache(reinterpret_cast<std::uint8_t*>(in), bytes_each, reinterpret_cast<std::uint8_t*>(out));
-      out += bytes_each;
-    }
-  });
-}
-
 }  // namespace
 
 void bind_executor(nb::module_& module) {
@@ -198,9 +179,6 @@ void bind_executor(nb::module_& module) {
       .def("start_reading", &start_reading, "item"_a, "max_pixels"_a.none())
       .def("start_writing", &start_writing, "input"_a, "draft"_a, "pipeline"_a, "address"_a, "bytes"_a, "owner"_a)
       .def("rest", [](Executor& self) { without_gil([&] { self.rest(); }); });
-  module.def("concatenate", &concatenate, "addresses"_a, "bytes_each"_a, "out_address"_a);
-  module.def("normalize", &normalize, "address"_a, "pixels"_a, "interleaved"_a, "means"_a, "deviations"_a,
-             "out_address"_a);
 }
 
 }  // namespace stoker::bindings

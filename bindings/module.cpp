@@ -28,6 +28,7 @@ NB_MODULE(_core, module) {
   stoker::bindings::bind_ops(module);
   stoker::bindings::bind_pipeline(module);
   stoker::bindings::bind_executor(module);
+  stoker::bindings::bind_tensors(module);
   stoker::bindings::bind_shared_memory(module);
   stoker::bindings::bind_watch(module);
   stoker::bindings::bind_loader(module);

@@ -58,7 +58,7 @@ void bind_ops(nb::module_& module) {
   module.def("pad_op", &make<op::Pad, Margins, PadMode, Colour>);
   module.def("pick_channels_op", &make<op::PickChannels, int, std::array<int, 3>>);
   module.def("reduce_op", &make<op::Reduce, Size>);
-  module.def("resize_op", &make<op::Resize, Size, Filter, Arithmetic, std::array<float, 4>>);
+  module.def("resize_op", &make<op::Resize, Size, Filter, Arithmetic, std::optional<std::array<float, 4>>>);
   module.def("shift_hue_op", &make<op::ShiftHue, std::uint8_t>);
   module.def("smooth_op", &make<op::Smooth>);
   module.def("tensor_blend_op", &make<op::TensorBlend, double, std::optional<float>, TensorApi>);

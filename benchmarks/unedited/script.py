@@ -18,6 +18,9 @@ from typing import Any
 import numpy as np
 import torch
 
+# Memory is read in the first epoch. Its loop stops once, as for a checkpoint, so that every loader fills its queue.
+PAUSE_AFTER, PAUSE_SECONDS = 7, 2.5
+
 
 def checksum(batch: Any, so_far: int) -> int:
     if isinstance(batch, torch.Tensor):
@@ -47,8 +50,10 @@ def main() -> None:
     print(file=answers)
     sys.stdin.readline()
     total = 0
-    for batch in loader:
+    for number, batch in enumerate(loader):
         total = checksum(batch, total)
+        if number == PAUSE_AFTER:
+            time.sleep(PAUSE_SECONDS)
     del batch
     print(total, file=answers)
     for _ in sys.stdin:

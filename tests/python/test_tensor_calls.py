@@ -1,4 +1,4 @@
-"""torchvision's blur and colour functions inside a fetch, against torchvision."""
+"""torchvision's functions of tensors inside a fetch, against torchvision."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from torchvision.transforms import functional, v2
 
 from stoker._fetch.scope import Scope
 from support.fetching import fetch, fresh_trust, opened
-from support.images import assert_same, encoded, next_draws, picture, seed_everything
+from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, seed_everything
 
 APIS = {"v1": functional, "v2": v2.functional}
 sides = st.integers(12, 90)
@@ -70,6 +70,43 @@ def test_random_chains_on_tensors(api, layout, width, height, seed, data):
             assert (sum(counts.native.values()), counts.fallbacks) == (len(chain), {}), target
 
     core.for_each_simd_target(check)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@given(sides, sides, st.sampled_from(["BILINEAR", "BICUBIC"]), st.data())
+def test_resizing_a_tensor(layout, width, height, way, data):
+    image = LAYOUTS[layout](noise(width, height))
+    size = data.draw(
+        st.tuples(st.just(height) | sides, st.just(width) | sides).map(list) | st.lists(sides, min_size=1, max_size=1)
+    )
+    chain = [("resize", size, v2.InterpolationMode[way], None, True)]
+    expected = results_of("v2", image, chain)
+
+    def check(target):
+        with fetch() as counts:
+            ours = results_of("v2", image, chain)
+        assert_same(ours, expected)
+        assert (counts.native, counts.fallbacks) == ({"resize": 1} if ours[0][0].shape != image.shape else {}, {}), (
+            target
+        )
+
+    core.for_each_simd_target(check)
+
+
+@pytest.mark.parametrize("normalize", [transforms.Normalize, v2.Normalize])
+@pytest.mark.parametrize("keeps_type", ["Tensor", "TVTensor"])
+@pytest.mark.parametrize("size", [(9, 7), (601, 599)])
+def test_conversions_that_are_called_one_by_one(normalize, keeps_type, size):
+    def made():
+        with tv_tensors.set_return_type(keeps_type):
+            images = [tv_tensors.Image(image) for image in (noise(*size), noise(*size).contiguous())]
+            scaled = [v2.ToDtype(torch.float32, scale=True)(image) for image in images]
+            return [(each, each.stride()) for each in [*scaled, *map(normalize(MEAN, STD), scaled)]]
+
+    with fetch() as counts:
+        ours = made()
+    assert_same(ours, made())
+    assert keeps_type == "TVTensor" or counts.native == {"ToDtype": 2, "normalize": 2}
 
 
 @pytest.mark.parametrize("api", APIS)

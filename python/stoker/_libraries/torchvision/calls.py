@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from stoker._libraries.recipe import strides_of
 from stoker._libraries.torchvision.uint8_calls import Api
 from stoker._libraries.torchvision.uint8_tensors import LIBRARIES
 from stoker._torch import pool
+from stoker._torch.transport.collating import stacks_to_plain
 
 _V1 = LIBRARIES[Api.V1]
 
@@ -49,6 +51,13 @@ def convert_image_dtype(scope: Scope, image: Any, dtype: Any = torch.float32) ->
     return _as_step(scope, image, transforms.ConvertImageDtype, dtype) if is_plain else NotImplemented
 
 
+def to_dtype(scope: Scope, image: Any, dtype: Any = torch.float32, scale: Any = False) -> Any:
+    """v2's, which a `Compose` that is not torchvision's calls by itself."""
+    if type(image) is not torch.Tensor or not isinstance(dtype, torch.dtype) or scale is not True:
+        return NotImplemented
+    return _as_step(scope, image, sys.modules["torchvision.transforms.v2"].ToDtype, dtype, True)
+
+
 def _floats(values: Any, count: int) -> list[float] | None:
     if type(values) not in (list, tuple) or len(values) not in (1, count):
         return None
@@ -57,6 +66,8 @@ def _floats(values: Any, count: int) -> list[float] | None:
 
 
 def normalize(scope: Scope, tensor: Any, mean: Any, std: Any, inplace: Any = False) -> Any:
+    if type(tensor) is not torch.Tensor and stacks_to_plain(type(tensor)):
+        tensor = tensor.as_subclass(torch.Tensor)  # What is computed from torchvision's own types is a plain tensor.
     if type(tensor) is not torch.Tensor or inplace or tensor.dtype is not torch.float32 or not tensor.is_cpu:
         return NotImplemented
     if tensor.layout is not torch.strided or tensor.is_nested or tensor.requires_grad or tensor.is_neg():

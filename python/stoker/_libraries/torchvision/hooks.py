@@ -32,8 +32,9 @@ def _native(stand_in: Function) -> Callable[[Function], Function]:
     """`stand_in` takes the scope and the call's arguments. A call that does not fit it goes to the original."""
 
     def replace(original: Function) -> Function:
-        spec = inspect.getfullargspec(stand_in)
-        takes = spec.args[1 + inspect.ismethod(stand_in) :]
+        inner = inspect.unwrap(stand_in)
+        spec = inspect.getfullargspec(inner)
+        takes = spec.args[1 + inspect.ismethod(inner) :]
         needs = len(takes) - len(spec.defaults or ())
         most, takes_any_name = sys.maxsize if spec.varargs else len(takes), spec.varkw is not None
         is_compiling, this_thread = _is_compiling, current  # `call` does not see this module's names.
@@ -116,6 +117,7 @@ def _normalize_v2(scope: Scope, image: Any, mean: Any, std: Any, inplace: Any = 
 def _keeping_type(stand_in: Function) -> Function:
     """For torchvision's own class of images."""
 
+    @functools.wraps(stand_in)
     def call(scope: Scope, image: Any, *arguments: Any, **options: Any) -> Any:
         tv_tensors = sys.modules["torchvision.tv_tensors"]
         if type(image) is not tv_tensors.Image:
@@ -134,15 +136,19 @@ def _patch_kernels(functions: Any) -> None:
         if own in (kernels.get(kind), getattr(kernels.get(kind), "__wrapped__", None)):
             patches.during_fetches(kernels, kind, _native(stand_in))
 
-    patch("normalize", torch.Tensor, functions.normalize_image, _normalize_v2)
+    def patch_for_tensors(name: str, stand_in: Function) -> None:
+        own = getattr(functions, f"{name}_image")
+        patch(name, torch.Tensor, own, stand_in)
+        patch(name, sys.modules["torchvision.tv_tensors"].Image, own, _keeping_type(stand_in))
+
+    patch_for_tensors("normalize", _normalize_v2)
+    patch_for_tensors("to_dtype", calls.to_dtype)
     patch("adjust_hue", Image.Image, _HUE.original, _HUE.call)
     for name, module in [("permute_channels", functions._color), ("gaussian_blur", functions._misc)]:
         on_image = PilFunction(name, Api.V2, getattr(module, f"_{name}_image_pil"))
         patch(name, Image.Image, on_image.original, on_image.call)
-    for name in uint8_tensors.NAMES:
-        on_tensor = TensorFunction(name, Api.V2, getattr(functions, f"{name}_image"))
-        patch(name, torch.Tensor, on_tensor.original, on_tensor.call)
-        patch(name, sys.modules["torchvision.tv_tensors"].Image, on_tensor.original, _keeping_type(on_tensor.call))
+    for name in uint8_tensors.NAMES[Api.V2]:
+        patch_for_tensors(name, TensorFunction(name, Api.V2, getattr(functions, f"{name}_image")).call)
 
 
 def _patch_v1(module: Any, name: str, kind: type[PilFunction | TensorFunction]) -> Any:
@@ -176,6 +182,5 @@ patches.during_fetches(_functional_tensor, "normalize", _native(calls.normalize)
 _HUE = _patch_v1(_functional_pil, "adjust_hue", PilFunction)
 _patch_v1(_functional_pil, "to_grayscale", PilFunction)
 _patch_v1(functional, "gaussian_blur", PilFunction)
-for _name in uint8_tensors.NAMES:
-    if hasattr(_functional_tensor, _name):
-        _patch_v1(_functional_tensor, _name, TensorFunction)
+for _name in uint8_tensors.NAMES[Api.V1]:
+    _patch_v1(_functional_tensor, _name, TensorFunction)

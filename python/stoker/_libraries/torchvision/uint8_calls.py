@@ -13,20 +13,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torchvision.transforms import _functional_tensor
+from torchvision.transforms import InterpolationMode, _functional_tensor
 
 import stoker._engine._core as core
-from stoker._libraries.pillow.calls import UnrecordableError
+from stoker._libraries.pillow.calls import UnrecordableError, is_size
 from stoker._libraries.pillow.chain import Size
 from stoker._libraries.pillow.trials import byte_pipeline
 
 Api = core.TensorApi
+_V2 = "torchvision.transforms.v2.functional"
+EXAMPLE_SHAPE = 3, 5, 7
 _MOST_TAPS = 127
+_FILTERS = {"bilinear": core.Filter.BILINEAR, "bicubic": core.Filter.BICUBIC}
 
 
 class Call(NamedTuple):
     ops: Sequence[core.Op]
-    like: tuple[Any, ...]  # Arguments with which the original leaves a small image in the same layout.
+    like: tuple[Any, ...]  # Arguments with which the original leaves an image of `EXAMPLE_SHAPE` in the same layout.
 
 
 def pixels_of(image: torch.Tensor) -> core.Input:
@@ -75,6 +78,28 @@ def permute_channels(api: Api, image: torch.Tensor, permutation: Any) -> Call:
     return Call([core.pick_channels_op(3, channel_order(permutation))], ([2, 0, 1],))
 
 
+def resize(
+    api: Api,
+    image: torch.Tensor,
+    size: Any,
+    interpolation: Any = "bilinear",
+    max_size: Any = None,
+    antialias: Any = True,
+) -> Call:
+    mode = getattr(interpolation, "value", interpolation)
+    if mode not in _FILTERS or antialias is not True:
+        raise UnrecordableError("it is native with antialias, bilinear or bicubic")
+    before = tuple(image.shape[1:])
+    after = sys.modules[f"{_V2}._geometry"]._compute_resized_output_size(before, size=size, max_size=max_size)
+    if tuple(after) == before:
+        raise UnrecordableError("")  # It gives the same tensor back.
+    if not is_size(after) or min(after) < 2:
+        raise ValueError(size)
+    op = core.resize_op(core.Size(*after[::-1]), _FILTERS[mode], core.Arithmetic.ATEN, None)
+    like = [side - (old != new) for side, old, new in zip(EXAMPLE_SHAPE[1:], before, after)]
+    return Call([op], (like, InterpolationMode(mode), None, True))
+
+
 def gaussian_blur(api: Api, image: torch.Tensor, kernel_size: Any, sigma: Any = None) -> Call:
     height, width = image.shape[1:]
     return Call(blur_ops(api, (width, height), kernel_size, sigma), ([3, 3], [1.0, 1.0]))
@@ -95,7 +120,7 @@ def blur_ops(api: Api, size: Size, kernel_size: Any, sigma: Any) -> list[core.Op
             raise ValueError(kernel_size, sigma)
     if not _sums_row_by_row(taps, _convolution_settings()):
         raise UnrecordableError("torch's convolution adds up in another order here")
-    library = _functional_tensor if api is Api.V1 else sys.modules["torchvision.transforms.v2.functional._misc"]
+    library = _functional_tensor if api is Api.V1 else sys.modules[f"{_V2}._misc"]
     kernels = {
         each: library._get_gaussian_kernel1d(*each, torch.float32, torch.device("cpu")).tolist()
         for each in set(zip(taps, sigmas))

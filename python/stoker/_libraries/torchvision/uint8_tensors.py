@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 import torch
+from torchvision.transforms import InterpolationMode
 
 import stoker._engine._core as core
 from stoker._fetch import trust
@@ -16,7 +17,7 @@ from stoker._libraries.pillow.calls import UnrecordableError
 from stoker._libraries.pillow.trials import byte_pipeline, noise
 from stoker._libraries.recipe import strides_of
 from stoker._libraries.torchvision import uint8_calls
-from stoker._libraries.torchvision.uint8_calls import Api, Call
+from stoker._libraries.torchvision.uint8_calls import EXAMPLE_SHAPE, Api, Call
 from stoker._torch import pool
 
 LIBRARIES = {Api.V1: known_code.libraries_of([]), Api.V2: known_code.libraries_of(["torchvision.transforms.v2"])}
@@ -27,9 +28,9 @@ _CASES: dict[str, list[tuple[Any, ...]]] = {
     "adjust_saturation": [(0.0,), (0.7,), (1.3,)],
     "adjust_hue": [(-0.23,), (0.0,), (0.5,)],
     "permute_channels": [([1, 2, 0],)],
+    "resize": [([23, 90], InterpolationMode.BILINEAR, None, True), ([50, 29], InterpolationMode.BICUBIC, None, True)],
     "gaussian_blur": [([5, 3], [0.6, 1.9])],
 }
-_EXAMPLE_SHAPE = 3, 5, 7
 
 # Whether the channels are interleaved, and whether it is a crop of a larger tensor.
 Layout = tuple[bool, bool]
@@ -71,7 +72,7 @@ class TensorFunction:
         self.name, self.api, self.original = name, api, original
         self.kind = f"{name} of a {api.name.lower()} tensor"
         self._describe = getattr(uint8_calls, name)
-        self._interleaves: dict[Layout, bool | None] = {}
+        self._interleaves: dict[tuple[Layout, str], bool | None] = {}
         trust.add_trial(self.kind, self._agrees)
 
     def call(self, scope: Scope, image: Any, *arguments: Any, **options: Any) -> Any:
@@ -84,7 +85,8 @@ class TensorFunction:
                 raise UnrecordableError(objection)
             made = self._make(image, *arguments, **options)
         except UnrecordableError as error:
-            scope.counts.fell_back(self.name, str(error))
+            if str(error):
+                scope.counts.fell_back(self.name, str(error))
             return NotImplemented
         scope.counts.ran(self.name)
         if not trust.needs_replay(self.kind):
@@ -103,18 +105,21 @@ class TensorFunction:
         interleaved = None if layout is None else self._result_is_interleaved(layout, call)
         if interleaved is None:
             raise UnrecordableError("the tensor's strides are unusual")
-        source, shape = uint8_calls.pixels_of(image), tuple(image.shape)
+        source = uint8_calls.pixels_of(image)
+        draft = core.Draft(source.size, 3, call.ops)
+        shape = 3, *draft.height_width
         out = pool.empty(shape, strides_of(shape, interleaved), torch.uint8)
-        source.write(core.Draft(source.size, 3, call.ops), byte_pipeline(3, interleaved), out.data_ptr(), out.nbytes)
+        source.write(draft, byte_pipeline(3, interleaved), out.data_ptr(), out.nbytes)
         return out
 
     def _result_is_interleaved(self, layout: Layout, call: Call) -> bool | None:
-        if layout not in self._interleaves:
+        key = layout, repr(call.like)
+        if key not in self._interleaves:
             with suspended():
-                result = self.original(_laid_out(torch.zeros(_EXAMPLE_SHAPE), layout), *call.like)
-            layouts = {strides_of(_EXAMPLE_SHAPE, each): each for each in (True, False)}
-            self._interleaves[layout] = layouts.get(result.stride())
-        return self._interleaves[layout]
+                result = self.original(_laid_out(torch.zeros(EXAMPLE_SHAPE), layout), *call.like)
+            layouts = {strides_of(tuple(result.shape), each): each for each in (True, False)}
+            self._interleaves[key] = layouts.get(result.stride())
+        return self._interleaves[key]
 
     def _agrees(self) -> bool:
         images = [_laid_out(_hard_colours(), (interleaved, False)) for interleaved in (True, False)]
@@ -126,4 +131,5 @@ class TensorFunction:
             )
 
 
-NAMES = tuple(_CASES)
+# v1 has no `permute_channels`, and resizes in floating point.
+NAMES = {Api.V1: [name for name in _CASES if name not in ("permute_channels", "resize")], Api.V2: list(_CASES)}

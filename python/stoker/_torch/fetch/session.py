@@ -18,7 +18,8 @@ from stoker._torch import pool
 from stoker._torch.tensor_source import Tensors, stacks_tensors
 from stoker._torch.transport import parcel
 from stoker._torch.transport.blocks import Lender
-from stoker._torch.transport.collating import BatchScope, allocating_in_blocks, has_torch_modes
+from stoker._torch.transport.collating import BatchScope, has_torch_modes
+from stoker._torch.transport.own_collates import allocating_in_blocks
 
 # After this many fetches in a row with nothing for Stoker to do, it looks at only one in so many.
 _PATIENCE = 4

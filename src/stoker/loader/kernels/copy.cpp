@@ -1,7 +1,5 @@
 #include "stoker/loader/kernels/copy.h"
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -36,20 +34,6 @@ void copy_plane(const ImageView& in, const ImageView& out) {
   }
 }
 
-void stream_bytes(const std::uint8_t* in, std::size_t bytes, std::uint8_t* out) {
-  namespace hn = hwy::HWY_NAMESPACE;
-  const hn::ScalableTag<std::uint8_t> d;
-  constexpr std::size_t kLine = 64;
-  std::size_t at = std::min(bytes, -reinterpret_cast<std::uintptr_t>(out) % kLine);
-  std::memcpy(out, in, at);
-  for (; at + kLine <= bytes; at += kLine) {
-    for (std::size_t part = at; part < at + kLine; part += hn::Lanes(d))
-      hn::Stream(hn::LoadU(d, in + part), d, out + part);
-  }
-  std::memcpy(out + at, in + at, bytes - at);
-  hwy::FlushStream();
-}
-
 void interleave(const ImageView& in, const ImageView& out) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::ScalableTag<std::uint8_t> d;
@@ -78,11 +62,6 @@ namespace stoker::kernels {
 
 HWY_EXPORT(copy_plane);
 HWY_EXPORT(interleave);
-HWY_EXPORT(stream_bytes);
-
-void copy_past_cache(const std::uint8_t* in, std::size_t bytes, std::uint8_t* out) {
-  HWY_DYNAMIC_DISPATCH(stream_bytes)(in, bytes, out);
-}
 
 void copy_into(const ImageView& in, const ImageView& out) {
   if (out.pixel_stride > 1) return HWY_DYNAMIC_DISPATCH(interleave)(in, out);
@@ -112,6 +91,7 @@ ImageView remap(const ImageView& in, std::span<const int> columns, std::span<con
   const auto run = std::ranges::find_if(columns, [](int column) { return column != kOutside; });
   const auto before_gap = std::adjacent_find(run, columns.end(), [](int left, int right) { return right != left + 1; });
   const auto run_end = before_gap == columns.end() ? before_gap : before_gap + 1;
+  const auto first_outside = std::find(run, columns.end(), kOutside);
   for (int c = 0; c < in.channels; ++c) {
     const std::uint8_t blank = c < std::ssize(fill) ? fill[c] : 0;
     for (int y = 0; y < size.height; ++y) {
@@ -131,6 +111,8 @@ ImageView remap(const ImageView& in, std::span<const int> columns, std::span<con
         target = std::copy_n(source + *run, run_end - run, target);
         column = run_end;
       }
+#pragma GCC unroll 4
+      for (; column < first_outside; ++column) *target++ = source[*column * stride];
       for (; column != columns.end(); ++column) *target++ = *column == kOutside ? blank : source[*column * stride];
     }
   }

@@ -23,9 +23,6 @@ void copy_into(const ImageView& in, const ImageView& out);
 // Keeps interleaved pixels interleaved, which is quicker.
 ImageView copy_image(const ImageView& in, Scratch& memory);
 
-// For memory that nobody reads soon: the processor need not fetch it first, nor drop anything to hold it.
-void copy_past_cache(const std::uint8_t* in, std::size_t bytes, std::uint8_t* out);
-
 // Output (x, y) is input (columns[x], rows[y]), or `fill`, which is 0 in a fourth channel. The result is planar.
 ImageView remap(const ImageView& in, std::span<const int> columns, std::span<const int> rows, Colour fill,
                 Scratch& memory);

@@ -1,5 +1,8 @@
 #include "stoker/loader/kernels/aten/normalize.h"
 
+#include <hwy/cache_control.h>
+
+#include <cstdint>
 #include <vector>
 
 #undef HWY_TARGET_INCLUDE
@@ -10,6 +13,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace stoker::kernels::HWY_NAMESPACE {
 namespace {
+
+// A result of this size has left the processor's caches by the time that it is read.
+constexpr std::size_t kLargeCount = 1 << 18;
 
 // The channels take turns.
 void normalize_run(const float* in, std::size_t count, std::span<const float> means, std::span<const float> deviations,
@@ -25,12 +31,17 @@ void normalize_run(const float* in, std::size_t count, std::span<const float> me
   const float* mean = terms.data();
   const float* deviation = mean + period;
   std::size_t at = 0;
+  const auto is_aligned = [&] { return reinterpret_cast<std::uintptr_t>(out + at) % 64 == 0; };
+  for (; means.size() == 1 && at < count && !is_aligned(); ++at) out[at] = (in[at] - *mean) / *deviation;
+  const bool stream = count >= kLargeCount && is_aligned();
   for (std::size_t phase = 0; at + hn::Lanes(d) <= count; at += hn::Lanes(d)) {
-    hn::StoreU(hn::Div(hn::Sub(hn::LoadU(d, in + at), hn::LoadU(d, mean + phase)), hn::LoadU(d, deviation + phase)), d,
-               out + at);
+    const auto values =
+        hn::Div(hn::Sub(hn::LoadU(d, in + at), hn::LoadU(d, mean + phase)), hn::LoadU(d, deviation + phase));
+    stream ? hn::Stream(values, d, out + at) : hn::StoreU(values, d, out + at);
     phase = phase + hn::Lanes(d) == period ? 0 : phase + hn::Lanes(d);
   }
   for (; at < count; ++at) out[at] = (in[at] - mean[at % period]) / deviation[at % period];
+  if (stream) hwy::FlushStream();
 }
 
 }  // namespace

@@ -1,0 +1,173 @@
+"""Stand-ins for the calls with which a script's own `collate_fn` makes a batch, so that it is made in a shared block."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import sys
+from collections.abc import Iterator
+from typing import Any, Callable
+
+import torch
+
+import stoker._engine._core as core
+from stoker._fetch import patches
+from stoker._fetch.scope import current
+from stoker._torch import buffers
+from stoker._torch.transport.collating import (
+    PAST_CACHE_BYTES,
+    BatchScope,
+    copy_image,
+    has_torch_modes,
+    stack_in_place,
+    stacks_to_plain,
+)
+
+_MOST_BLOCK_BYTES = 8 << 30
+_LEAST_IMAGE_BYTES = 512 << 10
+
+
+def _stack(scope: BatchScope, tensors: Any = None, dim: Any = 0, *more: Any, **others: Any) -> torch.Tensor | None:
+    is_plain = type(dim) is int and dim == 0 and not more and not others
+    return stack_in_place(tensors, scope.least_block_bytes, keeps_layout=True) if is_plain else None
+
+
+def _filled(
+    scope: BatchScope, shape: Any, value: Any, dtype: Any, device: Any = None, **others: Any
+) -> torch.Tensor | None:
+    shape = shape[0] if len(shape) == 1 and isinstance(shape[0], (tuple, list)) else shape
+    if (
+        others
+        or not all(type(side) is int and side > 0 for side in shape)
+        or dtype not in (*buffers.DTYPES, torch.bool)
+    ):
+        return None
+    if not scope.least_block_bytes <= math.prod(shape) * dtype.itemsize <= _MOST_BLOCK_BYTES or has_torch_modes():
+        return None
+    if device is not None and str(device) != "cpu":
+        return None
+    made = scope.empty_batch(tuple(shape), dtype)
+    if value is None or made.nbytes < PAST_CACHE_BYTES:
+        return made if value is None else made.fill_(value)
+    core.fill(made.data_ptr(), made.nbytes, _pattern_of(value, dtype))
+    return made
+
+
+@functools.cache
+def _pattern_of(value: int, dtype: torch.dtype) -> int:
+    return int.from_bytes(buffers.packed(torch.full((8 // dtype.itemsize,), value, dtype=dtype)), sys.byteorder)
+
+
+def _is_in_block(tensor: Any) -> bool:
+    is_plain = type(tensor) is torch.Tensor and tensor.layout is torch.strided
+    return is_plain and hasattr(tensor.untyped_storage(), "_stoker_memory")
+
+
+def _copy(scope: BatchScope, out: Any, image: Any = None, *more: Any, **others: Any) -> torch.Tensor | None:
+    """For `copy_` of an image into its padded place. torch is slow to separate interleaved channels."""
+    if more or others or has_torch_modes() or not _is_in_block(out) or out.is_nested or out.nbytes < _LEAST_IMAGE_BYTES:
+        return None
+    if not stacks_to_plain(type(image)) or not image.is_cpu or image.layout is not torch.strided or image.is_nested:
+        return None
+    if (image.shape, image.dtype) != (out.shape, out.dtype) or image.requires_grad or out.requires_grad:
+        return None
+    source, target = image.untyped_storage(), out.untyped_storage()
+    overlap = -source.nbytes() < source.data_ptr() - target.data_ptr() < target.nbytes()
+    if overlap or out.is_inference() or not copy_image(image, out):
+        return None
+    out[:0].zero_()  # torch counts each write.
+    copied: torch.Tensor = out
+    return copied
+
+
+def _constant(value: int | None) -> Callable[..., torch.Tensor | None]:
+    """For `torch.zeros` and its like."""
+
+    def make(scope: BatchScope, *shape: Any, dtype: Any = None, **others: Any) -> torch.Tensor | None:
+        return _filled(scope, shape, value, dtype or torch.get_default_dtype(), **others)
+
+    return make
+
+
+def _like(value: int | None) -> Callable[..., torch.Tensor | None]:
+    """For `Tensor.new_zeros` and its like. A list given to `new` is its values."""
+
+    def make(scope: BatchScope, like: Any, *shape: Any, **others: Any) -> torch.Tensor | None:
+        if type(like) is not torch.Tensor or not like.is_cpu or like.layout is not torch.strided or others:
+            return None
+        is_shape = value is not None or all(type(side) is int for side in shape)
+        return _filled(scope, shape, value, like.dtype) if is_shape else None
+
+    return make
+
+
+def _new_full(
+    scope: BatchScope, like: Any, size: Any = None, fill_value: Any = None, *more: Any, **others: Any
+) -> torch.Tensor | None:
+    is_plain = isinstance(size, (tuple, list)) and type(fill_value) is int and 0 <= fill_value <= 127 and not more
+    return _like(fill_value)(scope, like, size, **others) if is_plain else None
+
+
+def _make_room(scope: BatchScope, tensor: Any, *shape: Any, **options: Any) -> None:
+    """For `resize_`: a block cannot grow, so the tensor moves out of it first."""
+    if _is_in_block(tensor):
+        storage = tensor.untyped_storage()
+        grown = torch.empty(0, dtype=tensor.dtype, device="meta").resize_(*shape, **options)
+        if grown.nbytes + tensor.storage_offset() * tensor.element_size() > storage.nbytes():
+            tensor.set_(storage.clone(), tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def _may_be_overridden(arguments: list[Any]) -> bool:
+    items = [item for each in arguments if isinstance(each, (list, tuple)) for item in each]
+    return torch.overrides.has_torch_function([*arguments, *items]) or has_torch_modes()
+
+
+def _stand_in(owner: Any, name: str, make: Callable[..., torch.Tensor | None]) -> patches.Patch:
+    own = getattr(torch._C._VariableFunctions if owner is torch else torch.Tensor.__base__, name)
+
+    @functools.wraps(own)
+    def call(*arguments: Any, **options: Any) -> Any:
+        scope = current.scope
+        # A `__torch_function__` is told of the call by this name, and knows only torch's own. Undoing a patch to a
+        # class makes Python forget what it has learnt about it, so it is not done for plain calls.
+        was_applied = _may_be_overridden([*arguments, *options.values()]) and patch.undo()
+        try:
+            made = (
+                make(scope, *arguments, **options)
+                if isinstance(scope, BatchScope) and scope.least_block_bytes
+                else None
+            )
+            return own(*arguments, **options) if made is None else made
+        finally:
+            if was_applied:
+                patch.apply()
+
+    patch = patches.Patch(
+        owner, name, lambda original: call if original is own or original is patches.ABSENT else original
+    )
+    return patch
+
+
+_FOR_OWN_COLLATES = [
+    _stand_in(torch, "stack", _stack),
+    _stand_in(torch, "zeros", _constant(0)),
+    _stand_in(torch, "ones", _constant(1)),
+    _stand_in(torch.Tensor, "new", _like(None)),
+    _stand_in(torch.Tensor, "new_zeros", _like(0)),
+    _stand_in(torch.Tensor, "new_full", _new_full),
+    _stand_in(torch.Tensor, "copy_", _copy),
+    _stand_in(torch.Tensor, "resize_", _make_room),
+]
+
+
+@contextlib.contextmanager
+def allocating_in_blocks() -> Iterator[None]:
+    """For a worker whose own code has been seen to make large batches elsewhere."""
+    for patch in _FOR_OWN_COLLATES:
+        patch.apply()
+    try:
+        yield
+    finally:
+        for patch in _FOR_OWN_COLLATES:
+            patch.undo()
