@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import torch
 from torch.utils import data
+from torchvision.transforms import functional
 
 import stoker
-from support.images import assert_same
+from support.images import assert_same, picture
 
 
 class Arrays(data.Dataset):
@@ -75,3 +76,19 @@ def test_a_forked_child_keeps_the_batch_that_it_inherited():
     assert sum(1 for _ in batches) == 29
     os.write(writing, b"!")
     assert os.WEXITSTATUS(os.waitpid(child, 0)[1]) == 3
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_samples_are_made_in_the_rows_of_their_batch(workers):
+    class Views(data.Dataset):
+        def __len__(self):
+            return 24
+
+        def __getitem__(self, index):
+            views = [functional.to_tensor(picture(side, side).rotate(index)) for side in (160, 176)]
+            return views, [view.data_ptr() for view in views]
+
+    batches = list(stoker.DataLoader(Views(), 4, num_workers=workers))
+    assert_same([views for views, _ in batches], [views for views, _ in data.DataLoader(Views(), 4)])
+    for images, addresses in zip(*batches[-1]):
+        assert addresses.diff().tolist() == [images[0].nbytes] * 3

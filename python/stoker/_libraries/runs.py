@@ -30,8 +30,9 @@ from stoker._libraries.pillow.hooks import pending_core
 from stoker._libraries.pillow.pending import PendingCore
 from stoker._libraries.recipe import Form, Recipe, UntranslatableError, example_tensor, strides_of
 from stoker._libraries.translate import may_be_known, new_builder
-from stoker._torch import buffers, generators, pool
+from stoker._torch import buffers, generators
 from stoker._torch.draws import GlobalDraws, global_draws
+from stoker._torch.transport.collating import empty_sample
 
 _MOST_REMEMBERED = 128
 _SIGHTINGS_BEFORE_TRANSLATING = 3
@@ -163,7 +164,7 @@ class Run:
     def empty_sample(self, draft: core.Draft) -> torch.Tensor:
         assert self.recipe is not None
         shape = (self.recipe.channels, *draft.height_width)
-        return pool.empty(shape, strides_of(shape, bool(self.recipe.interleaved)), self.recipe.dtype)
+        return empty_sample(shape, strides_of(shape, bool(self.recipe.interleaved)), self.recipe.dtype)
 
     def count(self, scope: Scope, times: int = 1) -> None:
         assert self.recipe is not None

@@ -8,7 +8,19 @@ import multiprocessing
 
 import numpy as np
 import torch
-from harness import LARGE, Files, HandWritten, habit, large, loader, paths, recipe, rgb, with_and_without_workers
+from harness import (
+    LARGE,
+    Files,
+    HandWritten,
+    attempt,
+    habit,
+    large,
+    loader,
+    paths,
+    recipe,
+    rgb,
+    with_and_without_workers,
+)
 from torch.utils import data
 from torchvision import transforms as T
 from torchvision import tv_tensors
@@ -122,6 +134,53 @@ def samples_are_written_into():
         return tensor
 
     yield from with_and_without_workers(large(T.Compose([recipe(LARGE), cut_out])))
+
+
+@habit
+def a_late_sample_is_cached_and_the_loop_writes_into_its_batch():
+    cache, transform = {}, recipe(LARGE)
+
+    def keep_one(path):
+        if path == paths("large")[-2]:
+            return cache.get(path) if path in cache else cache.setdefault(path, transform(rgb(path)))
+        return transform(rgb(path))
+
+    for workers in (1, 0):
+        batches = loader(Files(keep_one, "large"), workers, persistent_workers=bool(workers))
+        for images in [*map(torch.Tensor.neg_, batches), *batches]:
+            yield images
+
+
+@habit
+def samples_change_their_ways_from_batch_to_batch():
+    transform, count = recipe(LARGE), iter(range(1000))
+
+    def views(path):
+        first, second, step = transform(rgb(path)), transform(rgb(path)), next(count) // 8
+        first = first.resize_(4, LARGE, LARGE)[:3] if step == 1 else first
+        if step == 2:
+            data.default_collate([first, second]).zero_()
+        return (second, first) if step == 3 else (first, first) if step == 4 else (first, second)
+
+    yield list(with_and_without_workers(data.ConcatDataset([Files(views, "large")] * 5)))
+
+
+@habit
+def samples_are_made_in_inference_mode():
+    yield from with_and_without_workers(HandWritten(torch.inference_mode()(recipe(LARGE).__call__), "large"))
+
+
+@habit
+def large_images_are_padded():
+    def pad(batch):
+        padded, ignored = batch[0].new_full((len(batch), 3, 451, 333), 7), torch.ones(4, 1001, 1003, dtype=torch.int16)
+        for image, place in zip(batch, padded):
+            place[:, 1 : image.shape[1] + 1, : image.shape[2]].copy_(image)
+        padded[0, :, 5:].copy_(padded[0, :, :-5].clone())
+        return padded, ignored, attempt(padded[1, :, 5:].copy_, padded[1, :, :-5]), padded._version > len(batch)
+
+    for convert in (T.ToTensor(), v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True)])):
+        yield from loader(Files(T.Compose([rgb, T.Resize((450, 331)), convert]), "large"), 1, collate_fn=pad)
 
 
 @habit

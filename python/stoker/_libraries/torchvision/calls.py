@@ -16,8 +16,7 @@ from stoker._libraries import known_code, runs
 from stoker._libraries.recipe import strides_of
 from stoker._libraries.torchvision.uint8_calls import Api
 from stoker._libraries.torchvision.uint8_tensors import LIBRARIES
-from stoker._torch import pool
-from stoker._torch.transport.collating import stacks_to_plain
+from stoker._torch.transport.collating import empty_sample, stacks_to_plain
 
 _V1 = LIBRARIES[Api.V1]
 
@@ -83,7 +82,7 @@ def normalize(scope: Scope, tensor: Any, mean: Any, std: Any, inplace: Any = Fal
     if objection := known_code.objection(_V1, scope) or trust.objection("normalize"):
         scope.counts.fell_back("normalize", objection)
         return NotImplemented
-    out = pool.empty(shape, strides, torch.float32)
+    out = empty_sample(shape, strides, torch.float32)
     core.normalize(tensor.data_ptr(), shape[1] * shape[2], interleaved, means, deviations, out.data_ptr())
     scope.counts.ran("normalize")
     return out

@@ -8,6 +8,7 @@ import multiprocessing.util
 import signal
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any, Callable
 
 import torch
@@ -20,6 +21,7 @@ from stoker._torch.transport import parcel
 from stoker._torch.transport.blocks import Lender
 from stoker._torch.transport.collating import BatchScope, has_torch_modes
 from stoker._torch.transport.own_collates import allocating_in_blocks
+from stoker._torch.transport.rows import Rows
 
 # After this many fetches in a row with nothing for Stoker to do, it looks at only one in so many.
 _PATIENCE = 4
@@ -35,15 +37,37 @@ class Session:
         self.scope.lender = Lender() if sends_batches else None
         self.fetches_to_skip = 0
         self.busy = threading.Lock()
+        self._rows = Rows(self.scope.empty_batch)
         self._idle_fetches = 0
         self._sent_tensors = False
         self._last_batch: float | None = None
 
     def fetch(self, fetcher: Any, indices: Any, original: Callable[[Any, Any], Any]) -> Any:
         scope = self.scope
-        with scope, allocating_in_blocks() if scope.least_block_bytes else contextlib.nullcontext():
+        with scope, allocating_in_blocks(scope, self._rows):
             batch = _known_batch(fetcher, indices, scope)
-            return original(fetcher, indices) if batch is NotImplemented else batch
+            if batch is not NotImplemented:
+                return batch
+            with self._making_rows(fetcher):
+                return original(fetcher, indices)
+
+    @contextlib.contextmanager
+    def _making_rows(self, fetcher: Any) -> Iterator[None]:
+        rows, collate = self._rows, fetcher.collate_fn
+        if rows.is_off or not fetcher.auto_collation or not stacks_tensors(collate):
+            yield
+            return
+
+        def collate_rows(samples: Any) -> Any:
+            rows.is_collating = True
+            return collate(samples)
+
+        self.scope.rows, fetcher.collate_fn = rows, collate_rows
+        try:
+            yield
+        finally:
+            self.scope.rows, fetcher.collate_fn, rows.is_collating = None, collate, False
+            rows.end_fetch()
 
     def take_counts(self) -> Counts | None:
         counts = self.scope.counts

@@ -15,6 +15,7 @@ from stoker._fetch import patches
 from stoker._fetch.scope import Scope, current
 from stoker._torch import pool
 from stoker._torch.transport.blocks import LEAST_BYTES, Lender
+from stoker._torch.transport.rows import Rows
 
 # What torchvision's own tensors stack to is a plain tensor, unless a script has asked otherwise.
 _TV_MODULE = "torchvision.tv_tensors._torch_function_helpers"
@@ -26,6 +27,7 @@ class BatchScope(Scope):
     """The scope of a loader's fetch. It has a `lender` where the batch goes on to another process."""
 
     lender: Lender | None = None
+    rows: Rows | None = None  # During a fetch whose samples may be made in their batch.
     least_block_bytes = 0  # Of what the script's own `torch.stack` and `torch.zeros` make in a block.
 
     def empty_batch(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
@@ -34,6 +36,16 @@ class BatchScope(Scope):
         if storage is None:
             return pool.empty(shape, strides, dtype)
         return torch.empty(0, dtype=dtype, device="cpu").set_(storage, 0, shape, strides)
+
+
+def empty_sample(shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
+    """`strides` leave no gaps."""
+    rows = getattr(current.scope, "rows", None)
+    elsewhere = functools.partial(pool.empty, shape, strides, dtype)
+    if rows is None or strides != pool.planar_strides(shape):
+        return elsewhere()
+    sample: torch.Tensor = rows.empty_sample(shape, dtype, elsewhere)
+    return sample
 
 
 def has_torch_modes() -> bool:
@@ -80,10 +92,13 @@ def stack_in_place(samples: Any, least_bytes: int, keeps_layout: bool) -> torch.
     # Without `out`, torch would give its samples' layout to a batch that has one.
     if keeps_layout and len(shape) in (3, 4) and _STACK([first]).stride() != pool.planar_strides((1, *shape)):
         return None
-    out = scope.empty_batch((len(samples), *shape), dtype)
     plain = samples if kind is torch.Tensor else [each.as_subclass(torch.Tensor) for each in samples]
+    are_contiguous = all(each.is_contiguous() and not (each.is_neg() or each.is_conj()) for each in plain)
+    if are_contiguous and scope.rows is not None and (stacked := scope.rows.stacked(plain)) is not None:
+        return stacked
+    out = scope.empty_batch((len(samples), *shape), dtype)
     is_large = out.nbytes >= PAST_CACHE_BYTES
-    if is_large and all(each.is_contiguous() and not (each.is_neg() or each.is_conj()) for each in plain):
+    if is_large and are_contiguous:
         core.concatenate([each.data_ptr() for each in plain], plain[0].nbytes, out.data_ptr())
     elif not (is_large and all(map(copy_image, plain, out))):
         _STACK(plain, out=out)

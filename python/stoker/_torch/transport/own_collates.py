@@ -23,6 +23,7 @@ from stoker._torch.transport.collating import (
     stack_in_place,
     stacks_to_plain,
 )
+from stoker._torch.transport.rows import Rows
 
 _MOST_BLOCK_BYTES = 8 << 30
 _LEAST_IMAGE_BYTES = 512 << 10
@@ -133,11 +134,8 @@ def _stand_in(owner: Any, name: str, make: Callable[..., torch.Tensor | None]) -
         # class makes Python forget what it has learnt about it, so it is not done for plain calls.
         was_applied = _may_be_overridden([*arguments, *options.values()]) and patch.undo()
         try:
-            made = (
-                make(scope, *arguments, **options)
-                if isinstance(scope, BatchScope) and scope.least_block_bytes
-                else None
-            )
+            is_wanted = isinstance(scope, BatchScope) and (scope.least_block_bytes or make is _make_room)
+            made = make(scope, *arguments, **options) if is_wanted else None
             return own(*arguments, **options) if made is None else made
         finally:
             if was_applied:
@@ -149,6 +147,7 @@ def _stand_in(owner: Any, name: str, make: Callable[..., torch.Tensor | None]) -
     return patch
 
 
+_RESIZE = _stand_in(torch.Tensor, "resize_", _make_room)
 _FOR_OWN_COLLATES = [
     _stand_in(torch, "stack", _stack),
     _stand_in(torch, "zeros", _constant(0)),
@@ -157,17 +156,18 @@ _FOR_OWN_COLLATES = [
     _stand_in(torch.Tensor, "new_zeros", _like(0)),
     _stand_in(torch.Tensor, "new_full", _new_full),
     _stand_in(torch.Tensor, "copy_", _copy),
-    _stand_in(torch.Tensor, "resize_", _make_room),
+    _RESIZE,
 ]
 
 
 @contextlib.contextmanager
-def allocating_in_blocks() -> Iterator[None]:
-    """For a worker whose own code has been seen to make large batches elsewhere."""
-    for patch in _FOR_OWN_COLLATES:
+def allocating_in_blocks(scope: BatchScope, rows: Rows) -> Iterator[None]:
+    """For a worker whose own code has been seen to make large batches elsewhere. Samples in rows need `resize_` alone."""
+    needed = _FOR_OWN_COLLATES if scope.least_block_bytes else [_RESIZE] * rows.expects_samples()
+    for patch in needed:
         patch.apply()
     try:
         yield
     finally:
-        for patch in _FOR_OWN_COLLATES:
+        for patch in needed:
             patch.undo()
