@@ -23,13 +23,19 @@ def cpu_seconds(pid: int) -> float:
     return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
 
 
-def memory_mib(pid: int) -> float:
-    """Anonymous and shared memory, each page once. Mapped files are left out: contenders share their libraries."""
+def shared_mib() -> float:
+    """The machine's: a batch that waits in stock's queue is mapped by no process, and so shows in none."""
+    lines = Path("/proc/meminfo").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("Shmem:")) / 1024
+
+
+def private_mib(pid: int) -> float:
+    """Anonymous memory, each page once. Mapped files are left out: contenders share their libraries."""
     kib = 0
     for each in process_tree(pid):
         with contextlib.suppress(OSError):
             lines = Path(f"/proc/{each}/smaps_rollup").read_text().splitlines()
-            kib += sum(int(line.split()[1]) for line in lines if line.startswith(("Pss_Anon", "Pss_Shmem")))
+            kib += sum(int(line.split()[1]) for line in lines if line.startswith("Pss_Anon"))
     return kib / 1024
 
 
@@ -58,10 +64,11 @@ class Contender:
     def warm_up(self) -> str:
         """An epoch that is not timed, because reading memory use slows the contender."""
         self._answer()
-        self.idle_mib = self.peak_mib = memory_mib(self._process.pid)
+        self.idle_mib = self.peak_mib = private_mib(self._process.pid)
+        shared_before = shared_mib()
         print(file=self._process.stdin, flush=True)
         while not select.select([self._process.stdout], [], [], 0.03)[0]:
-            self.peak_mib = max(self.peak_mib, memory_mib(self._process.pid))
+            self.peak_mib = max(self.peak_mib, private_mib(self._process.pid) + shared_mib() - shared_before)
         return self._answer()
 
     def time_epoch(self) -> None:

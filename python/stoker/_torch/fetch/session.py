@@ -67,7 +67,10 @@ class Session:
             yield
         finally:
             self.scope.rows, fetcher.collate_fn, rows.is_collating = None, collate, False
+            is_first = not rows.expects_samples()
             rows.end_fetch()
+            if is_first and rows.expects_samples():
+                pool.clear()  # It holds a batch's worth of samples, which no later fetch will ask for.
 
     def take_counts(self) -> Counts | None:
         counts = self.scope.counts
