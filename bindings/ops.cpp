@@ -16,6 +16,7 @@
 #include "stoker/loader/plan/ops/pick_channels.h"
 #include "stoker/loader/plan/ops/reduce.h"
 #include "stoker/loader/plan/ops/resize.h"
+#include "stoker/loader/plan/ops/ring_blur.h"
 #include "stoker/loader/plan/ops/shift_hue.h"
 #include "stoker/loader/plan/ops/smooth.h"
 #include "stoker/loader/plan/ops/tensor_blend.h"
@@ -59,6 +60,7 @@ void bind_ops(nb::module_& module) {
   module.def("pick_channels_op", &make<op::PickChannels, int, std::array<int, 3>>);
   module.def("reduce_op", &make<op::Reduce, Size>);
   module.def("resize_op", &make<op::Resize, Size, Filter, Arithmetic, std::optional<std::array<float, 4>>>);
+  module.def("ring_blur_op", &make<op::RingBlur>);
   module.def("shift_hue_op", &make<op::ShiftHue, std::uint8_t>);
   module.def("smooth_op", &make<op::Smooth>);
   module.def("tensor_blend_op", &make<op::TensorBlend, double, std::optional<float>, TensorApi>);

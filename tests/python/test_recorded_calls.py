@@ -99,6 +99,7 @@ CHANGES = {
     ),
     "gaussian": (lambda image, radius: image.filter(ImageFilter.GaussianBlur(radius)), radii),
     "box blur": (lambda image, radius: image.filter(ImageFilter.BoxBlur(radius)), radii),
+    "blur": (operator.methodcaller("filter", ImageFilter.BLUR),),
     "smooth": (operator.methodcaller("filter", ImageFilter.SMOOTH),),
     "point": (lambda image, gain: image.point(lambda level: gain * level - 40), factors),
     "solarize": (ImageOps.solarize, st.integers(0, 256)),
@@ -249,6 +250,16 @@ def test_torchvisions_calls_give_the_same_tensors_strides_and_draws(name, width,
         ours = made()
     assert_same(ours, made())
     assert not counts.fallbacks
+
+
+def test_a_blend_with_a_blur_is_not_taken_for_sharpness():
+    def blended():
+        image = opened(JPEG).convert("RGB")
+        return Image.blend(image.filter(ImageFilter.BLUR), image, 0.3).tobytes()
+
+    with fetch():
+        ours = blended()
+    assert ours == blended()
 
 
 def test_views_share_a_decode():

@@ -25,7 +25,12 @@ _MAX_PIXELS = 1 << 26
 _FILTERS = {each.value: core.Filter[each.name] for each in Image.Resampling if each.name in core.Filter.__members__}
 _MAX_BLUR = 16
 _COEFFICIENTS = {Image.Transform.AFFINE: 6, Image.Transform.PERSPECTIVE: 8}
-_SMOOTH = ((3, 3), 13, 0, (1, 1, 1, 1, 5, 1, 1, 1, 1))
+SMOOTH = core.smooth_op()
+# By their size, divisor, offset and weights.
+_KERNELS = [
+    (((3, 3), 13, 0, (1, 1, 1, 1, 5, 1, 1, 1, 1)), SMOOTH),
+    (((5, 5), 16, 0, (*[1] * 5, *[1, 0, 0, 0, 1] * 3, *[1] * 5)), core.ring_blur_op()),
+]
 
 _MIRROR, _FLIP, _SWAP = core.flip_op(True), core.flip_op(False), core.transpose_op()
 # By the values of `Image.Transpose`.
@@ -164,9 +169,10 @@ def point(image: PendingCore, table: Any, mode: Any) -> Step:
 
 
 def filter(image: PendingCore, *kernel: Any) -> Step:
-    if kernel != _SMOOTH:
+    ops = [op for known, op in _KERNELS if kernel == known]
+    if not ops:
         raise UnrecordableError("this filter is not native")
-    return Step([core.smooth_op()], is_costly=True)
+    return Step(ops, is_costly=True)
 
 
 def enhance(quality: core.Quality, factor: Any, level: int) -> Step:

@@ -48,7 +48,7 @@ _CASES: dict[str, list[Call]] = {
     "ImageFilter.BoxBlur": [operator.methodcaller("filter", ImageFilter.BoxBlur(1.3))],
     "Image.transpose": [lambda image: functools.reduce(Image.Image.transpose, Image.Transpose, image)],
     "Image.point": [ImageOps.autocontrast, lambda image: image.point(lambda level: 3 * level - 90)],
-    "Image.filter": [lambda image: image.filter(ImageFilter.SMOOTH)],
+    "Image.filter": [operator.methodcaller("filter", each) for each in (ImageFilter.SMOOTH, ImageFilter.BLUR)],
     "Image.paste": [lambda image: ImageOps.expand(image, (1, 2, 3, 4), "teal")],
     "Image.transform": [_affine(0, fillcolor="red"), _affine(2, expand=True), _affine(3), *map(_perspective, (0, 2))],
     "Image.blend": [

@@ -214,7 +214,7 @@ def _filter(original: Callable[..., Any]) -> Callable[..., Any]:
         kind: Any = filter if isinstance(filter, type) else type(filter)
         if (
             scope is not None
-            and kind in (ImageFilter.GaussianBlur, ImageFilter.BoxBlur, ImageFilter.SMOOTH)
+            and kind in (ImageFilter.GaussianBlur, ImageFilter.BoxBlur, ImageFilter.BLUR, ImageFilter.SMOOTH)
             and not (scope.objection_to(_FILTERS) or scope.objection_to(PIXELS))
         ):
             instance: Any

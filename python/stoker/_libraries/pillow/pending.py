@@ -247,7 +247,7 @@ def _relation(base: PendingCore, image: PendingCore) -> tuple[core.Quality, int,
         if node is image.node and mode == "L":
             return core.Quality.SATURATION, 0, lambda pixels: pixels
         if node is not None and node.call is not None and node.parent is not None:
-            if node.kind == "Image.filter" and node.parent is image.node:
+            if node.parent is image.node and list(node.ops) == [calls.SMOOTH]:
                 return core.Quality.SHARPNESS, 0, node.call
             if node.kind == node.parent.kind == "Image.convert" and node.parent.parent is image.node and mode == "RGB":
                 return core.Quality.SATURATION, 0, lambda pixels: pixels.convert("L").convert("RGB")
