@@ -147,8 +147,7 @@ def a_late_sample_is_cached_and_the_loop_writes_into_its_batch():
 
     for workers in (1, 0):
         batches = loader(Files(keep_one, "large"), workers, persistent_workers=bool(workers))
-        for images in [*map(torch.Tensor.neg_, batches), *batches]:
-            yield images
+        yield from [*map(torch.Tensor.neg_, batches), *batches]
 
 
 @habit

@@ -62,7 +62,7 @@ def stacks_to_plain(kind: type) -> bool:
 
 
 def copy_image(image: torch.Tensor, out: torch.Tensor) -> bool:
-    """Between plain tensors of one shape and type that do not overlap. False if it is for torch, and nothing was done."""
+    """Between plain tensors of one shape and type that do not overlap. False if it is left to torch."""
     if image.ndim != 3 or image.dtype is not torch.float32 or image.is_neg() or out.is_neg():
         return False
     shape, strides, (channel, row, pixel) = tuple(image.shape), image.stride(), out.stride()

@@ -1,4 +1,4 @@
-"""Stand-ins for the calls with which a script's own `collate_fn` makes a batch, so that it is made in a shared block."""
+"""Stand-ins for the calls with which a script's own `collate_fn` makes a batch, so that it is made in a block."""
 
 from __future__ import annotations
 
@@ -162,7 +162,7 @@ _FOR_OWN_COLLATES = [
 
 @contextlib.contextmanager
 def allocating_in_blocks(scope: BatchScope, rows: Rows) -> Iterator[None]:
-    """For a worker whose own code has been seen to make large batches elsewhere. Samples in rows need `resize_` alone."""
+    """For a worker whose own code has been seen to make large batches elsewhere. Rows need `resize_` alone."""
     needed = _FOR_OWN_COLLATES if scope.least_block_bytes else [_RESIZE] * rows.expects_samples()
     for patch in needed:
         patch.apply()
