@@ -165,6 +165,17 @@ def samples_change_their_ways_from_batch_to_batch():
 
 
 @habit
+def a_second_view_is_sometimes_the_first():
+    transform, count = recipe(LARGE), iter(range(1000))
+
+    def views(path):
+        clean = transform(rgb(path))
+        return clean, transform(rgb(path)) if next(count) % 4 else clean
+
+    yield from with_and_without_workers(data.ConcatDataset([Files(views, "large")] * 3))
+
+
+@habit
 def samples_are_made_in_inference_mode():
     yield from with_and_without_workers(HandWritten(torch.inference_mode()(recipe(LARGE).__call__), "large"))
 
@@ -213,7 +224,33 @@ def collate_fn_grows_what_it_made():
         images = torch.stack([image for image, _ in batch])
         return images.resize_(len(batch) + 1, *images.shape[1:])[:-1].clone()
 
-    yield from loader(hand_written(), 1, collate_fn=grow)
+    def grow_to_fit(batch):
+        images = torch.stack([image for image, _ in batch])
+        return torch.zeros(images.shape).resize_as_(doubled := torch.cat([images, images])).copy_(doubled)
+
+    for collate in (grow, grow_to_fit):
+        yield from loader(hand_written(), 1, collate_fn=collate)
+
+
+def _framed(image: torch.Tensor):
+    frame = torch.zeros(3, 300, 300)
+    frame[:, : image.shape[1], : image.shape[2]].copy_(image)
+    return torch.stack([frame, image.new_zeros([3, 300, 300])])
+
+
+@habit
+def collate_fn_compiles_a_function():
+    def collate_with(compiler):
+        count = iter(range(1000))
+
+        def collate(batch):
+            frame = compiler(_framed) if next(count) else _framed
+            return torch.stack([frame(image) for image, _ in batch])
+
+        return collate
+
+    for compiler in (torch.compile(backend="eager", fullgraph=True), torch.jit._script.script):
+        yield from loader(hand_written(), 1, collate_fn=collate_with(compiler))
 
 
 @habit

@@ -20,12 +20,12 @@ from stoker._libraries.torchvision import calls, uint8_tensors
 from stoker._libraries.torchvision.pil_calls import PilFunction
 from stoker._libraries.torchvision.uint8_calls import Api
 from stoker._libraries.torchvision.uint8_tensors import TensorFunction
+from stoker._torch.transport import collating
 
 Function = Callable[..., Any]
 
 # They draw nothing, and what they do to boxes and masks does not depend on the image beside them.
 _CONVERSIONS = {"ToImage", "PILToTensor", "ToDtype", "ConvertImageDtype", "Normalize", "ToPureTensor"}
-_is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", None) or torch._utils.is_compiling
 
 
 def _native(stand_in: Function) -> Callable[[Function], Function]:
@@ -37,7 +37,7 @@ def _native(stand_in: Function) -> Callable[[Function], Function]:
         takes = spec.args[1 + inspect.ismethod(inner) :]
         needs = len(takes) - len(spec.defaults or ())
         most, takes_any_name = sys.maxsize if spec.varargs else len(takes), spec.varkw is not None
-        is_compiling, this_thread = _is_compiling, current  # `call` does not see this module's names.
+        is_compiling, this_thread = collating.is_compiling, current  # `call` does not see this module's names.
 
         def fits(given: int, options: dict[str, Any]) -> bool:
             if takes_any_name:

@@ -21,6 +21,7 @@ from stoker._torch.transport.rows import Rows
 _TV_MODULE = "torchvision.tv_tensors._torch_function_helpers"
 PAST_CACHE_BYTES = 4 << 20
 _STACK: Any = torch._C._VariableFunctions.stack
+is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", None) or torch._utils.is_compiling
 
 
 class BatchScope(Scope):

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any, Callable
 
 import torch
+from torch.jit import _builtins
 
 import stoker._engine._core as core
 from stoker._fetch import patches
@@ -20,6 +21,7 @@ from stoker._torch.transport.collating import (
     BatchScope,
     copy_image,
     has_torch_modes,
+    is_compiling,
     stack_in_place,
     stacks_to_plain,
 )
@@ -119,35 +121,47 @@ def _make_room(scope: BatchScope, tensor: Any, *shape: Any, **options: Any) -> N
             tensor.set_(storage.clone(), tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
+def _make_room_as(scope: BatchScope, tensor: Any, other: Any = None, **options: Any) -> None:
+    if isinstance(other, torch.Tensor):
+        _make_room(scope, tensor, other.shape)
+
+
 def _may_be_overridden(arguments: list[Any]) -> bool:
     items = [item for each in arguments if isinstance(each, (list, tuple)) for item in each]
     return torch.overrides.has_torch_function([*arguments, *items]) or has_torch_modes()
 
 
-def _stand_in(owner: Any, name: str, make: Callable[..., torch.Tensor | None]) -> patches.Patch:
+def _stand_in(owner: Any, name: str, make: Callable[..., torch.Tensor | None], always: bool = False) -> patches.Patch:
     own = getattr(torch._C._VariableFunctions if owner is torch else torch.Tensor.__base__, name)
 
     @functools.wraps(own)
     def call(*arguments: Any, **options: Any) -> Any:
+        if is_compiling():
+            return own(*arguments, **options)
         scope = current.scope
         # A `__torch_function__` is told of the call by this name, and knows only torch's own. Undoing a patch to a
         # class makes Python forget what it has learnt about it, so it is not done for plain calls.
         was_applied = _may_be_overridden([*arguments, *options.values()]) and patch.undo()
         try:
-            is_wanted = isinstance(scope, BatchScope) and (scope.least_block_bytes or make is _make_room)
+            is_wanted = isinstance(scope, BatchScope) and (scope.least_block_bytes or always)
             made = make(scope, *arguments, **options) if is_wanted else None
             return own(*arguments, **options) if made is None else made
         finally:
             if was_applied:
                 patch.apply()
 
+    if owner is torch:
+        _builtins._register_builtin(call, f"aten::{name}")  # TorchScript knows torch's functions by their ids.
     patch = patches.Patch(
         owner, name, lambda original: call if original is own or original is patches.ABSENT else original
     )
     return patch
 
 
-_RESIZE = _stand_in(torch.Tensor, "resize_", _make_room)
+_RESIZES = [
+    _stand_in(torch.Tensor, "resize_", _make_room, always=True),
+    _stand_in(torch.Tensor, "resize_as_", _make_room_as, always=True),
+]
 _FOR_OWN_COLLATES = [
     _stand_in(torch, "stack", _stack),
     _stand_in(torch, "zeros", _constant(0)),
@@ -156,14 +170,14 @@ _FOR_OWN_COLLATES = [
     _stand_in(torch.Tensor, "new_zeros", _like(0)),
     _stand_in(torch.Tensor, "new_full", _new_full),
     _stand_in(torch.Tensor, "copy_", _copy),
-    _RESIZE,
+    *_RESIZES,
 ]
 
 
 @contextlib.contextmanager
 def allocating_in_blocks(scope: BatchScope, rows: Rows) -> Iterator[None]:
-    """For a worker whose own code has been seen to make large batches elsewhere. Rows need `resize_` alone."""
-    needed = _FOR_OWN_COLLATES if scope.least_block_bytes else [_RESIZE] * rows.expects_samples()
+    """For a worker whose own code has been seen to make large batches elsewhere. Samples in rows need only to grow."""
+    needed = _FOR_OWN_COLLATES if scope.least_block_bytes else _RESIZES * rows.expects_samples()
     for patch in needed:
         patch.apply()
     try:

@@ -18,7 +18,7 @@ _MISSES_ALLOWED = 4
 
 
 class _Stack(NamedTuple):
-    number: int
+    number: int  # Its own in the fetch, since two stacks may share some of their samples but never a row.
     shape: tuple[int, ...]
     dtype: torch.dtype
 
@@ -35,7 +35,6 @@ class _Batch:
 
     def row(self, number: int) -> torch.Tensor:
         storage: Any = self._storage[number * self._row_bytes : (number + 1) * self._row_bytes]
-        storage._stoker_memory = None  # Like a block, it cannot grow.
         return torch.empty(0, dtype=self.tensor.dtype, device="cpu").set_(storage, 0, self.tensor.shape[1:])
 
     def holds(self, samples: Sequence[torch.Tensor]) -> bool:
@@ -55,14 +54,14 @@ class Rows:
     """For one fetcher whose `collate_fn` is torch's own, which writes into nothing."""
 
     def __init__(self, empty_batch: Callable[[tuple[int, ...], torch.dtype], torch.Tensor]) -> None:
-        self.is_off = not hasattr(torch._C, "_storage_Use_Count")
+        self.is_off = not hasattr(torch._C, "_storage_Use_Count") or not hasattr(torch.UntypedStorage, "resizable")
         self.is_collating = False
         self._empty_batch = empty_batch
         # By the number of the request in its fetch.
         self._places: dict[int, tuple[_Stack, int]] = {}
         self._next_places: dict[int, tuple[_Stack, int]] = {}
         self._requests: dict[int, int] = {}  # By the address that each was given.
-        self._request = 0
+        self._request = self._stacks = 0
         self._batches: dict[_Stack, _Batch] = {}
         self._credit = _MISSES_ALLOWED
 
@@ -84,6 +83,10 @@ class Rows:
             if stack not in self._batches:
                 self._batches[stack] = _Batch(self._empty_batch(stack.shape, dtype))
             sample = self._batches[stack].row(row)
+        storage: Any = sample.untyped_storage()
+        # A row cannot grow, and nor can the part of an earlier batch that the pool may give.
+        if not storage.resizable():
+            storage._stoker_memory = None
         self._requests[sample.data_ptr()] = self._request
         return sample
 
@@ -92,7 +95,8 @@ class Rows:
         requests = [self._requests.get(each.data_ptr(), 0) for each in samples]
         if not self.is_collating or not all(requests) or len(set(requests)) < len(requests):
             return None
-        stack = _Stack(requests[0], (len(samples), *samples[0].shape), samples[0].dtype)
+        self._stacks += 1
+        stack = _Stack(self._stacks, (len(samples), *samples[0].shape), samples[0].dtype)
         self._next_places.update({request: (stack, row) for row, request in enumerate(requests)})
         for batch in self._batches.values():
             if batch.holds(samples):
@@ -113,4 +117,4 @@ class Rows:
             self._credit = min(self._credit + (1 if all(each.is_stacked for each in batches) else -1), _MISSES_ALLOWED)
         self.is_off |= self._credit <= 0
         self._places, self._next_places = self._next_places, {}
-        self._requests, self._batches, self._request = {}, {}, 0
+        self._requests, self._batches, self._request, self._stacks = {}, {}, 0, 0
