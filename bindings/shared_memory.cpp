@@ -1,5 +1,6 @@
 // Python's own mmap holds a descriptor for as long as it lives, and a job has few to spare.
 
+#include <malloc.h>
 #include <nanobind/stl/string.h>
 #include <sys/mman.h>
 
@@ -36,6 +37,7 @@ constexpr int kPopulateForWriting = 23;
 
 void bind_shared_memory(nb::module_& module) {
   module.def("make_memory_file", &make_memory_file, "name"_a);
+  module.def("trim_heap", [] { ::malloc_trim(0); });
   module.def("map_shared", &map_shared, "fd"_a, "bytes"_a);
   module.def(
       "populate_pages", [](const Destination& pages) { ::madvise(pages.data(), pages.nbytes(), kPopulateForWriting); },

@@ -186,8 +186,18 @@ def large_images_are_padded():
         padded, ignored = batch[0].new_full((len(batch), 3, 451, 333), 7), torch.ones(4, 1001, 1003, dtype=torch.int16)
         for image, place in zip(batch, padded):
             place[:, 1 : image.shape[1] + 1, : image.shape[2]].copy_(image)
+        labels = ignored.long().new(3, 451, 433).fill_(255)
+        labels[1, 2:, :401].copy_(torch.arange(449 * 401).reshape(449, 401) << 20)
+        filled = [attempt(ignored.to(dtype).new(5, 1001, 1003).fill_, -3) for dtype in (torch.uint8, torch.bfloat16)]
         padded[0, :, 5:].copy_(padded[0, :, :-5].clone())
-        return padded, ignored, attempt(padded[1, :, 5:].copy_, padded[1, :, :-5]), padded._version > len(batch)
+        return (
+            padded,
+            ignored,
+            labels,
+            filled,
+            attempt(padded[1, :, 5:].copy_, padded[1, :, :-5]),
+            padded._version > len(batch),
+        )
 
     for convert in (T.ToTensor(), v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True)])):
         yield from loader(Files(T.Compose([rgb, T.Resize((450, 331)), convert]), "large"), 1, collate_fn=pad)

@@ -34,7 +34,8 @@ class Call(NamedTuple):
 
 def pixels_of(image: torch.Tensor) -> core.Input:
     # Through DLPack, since `numpy()` would leave the tensor unable to grow.
-    return core.Input(image.permute(1, 2, 0))
+    pixels: Any = image.permute(1, 2, 0)
+    return core.Input(pixels)
 
 
 def _factor(factor: Any) -> float:

@@ -13,6 +13,7 @@ from typing import Any, Callable
 
 import torch
 
+import stoker._engine._core as core
 from stoker import _policy
 from stoker._fetch.counts import Counts
 from stoker._torch import pool
@@ -27,6 +28,7 @@ from stoker._torch.transport.rows import Rows
 _PATIENCE = 4
 _ONE_IN = 64
 _LARGE_BATCH_BYTES = 1 << 20
+_WAIT_SECONDS = 0.01
 _IDLE_SECONDS = 2.0
 _sleep, _now = time.sleep, time.monotonic  # Bound now, since tests replace them.
 
@@ -44,6 +46,8 @@ class Session:
 
     def fetch(self, fetcher: Any, indices: Any, original: Callable[[Any, Any], Any]) -> Any:
         scope = self.scope
+        if scope.lender is not None and self._last_batch is not None:
+            scope.lender.has_time = _now() - self._last_batch > _WAIT_SECONDS
         with scope, allocating_in_blocks(scope, self._rows):
             batch = _known_batch(fetcher, indices, scope)
             if batch is not NotImplemented:
@@ -71,6 +75,7 @@ class Session:
             rows.end_fetch()
             if is_first and rows.expects_samples():
                 pool.clear()  # It holds a batch's worth of samples, which no later fetch will ask for.
+                core.trim_heap()
 
     def take_counts(self) -> Counts | None:
         counts = self.scope.counts

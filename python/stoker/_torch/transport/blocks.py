@@ -126,6 +126,7 @@ class Lender:
     def __init__(self) -> None:
         self._blocks: list[Block] = []
         self._batch = 0
+        self.has_time = False  # Whether the worker is ahead of the loop, and so can afford to fault pages in again.
 
     def allocate(self, nbytes: int, to_lend_now: bool = False) -> torch.UntypedStorage | None:
         """None if the system refuses another block, or the script keeps too many that were never lent."""
@@ -143,6 +144,9 @@ class Lender:
         memory = block.mapping.pages[:nbytes]
         if nbytes > block.populated:
             core.populate_pages(memory[block.populated // mmap.PAGESIZE * mmap.PAGESIZE :])
+            block.populated = nbytes
+        elif self.has_time and nbytes < block.populated:
+            core.discard_pages(block.mapping.pages[-(-nbytes // mmap.PAGESIZE) * mmap.PAGESIZE :])
             block.populated = nbytes
         block.in_use, block.last_batch = weakref.ref(memory), self._batch
         return storage_on(memory)

@@ -64,8 +64,14 @@ def stacks_to_plain(kind: type) -> bool:
 
 def copy_image(image: torch.Tensor, out: torch.Tensor) -> bool:
     """Between plain tensors of one shape and type that do not overlap. False if it is left to torch."""
-    if image.ndim != 3 or image.dtype is not torch.float32 or image.is_neg() or out.is_neg():
+    if image.ndim not in (2, 3) or image.dtype not in (torch.float32, torch.int64) or image.is_neg() or out.is_neg():
         return False
+    if image.ndim == 2:
+        image, out = image[None], out[None]
+    if image.dtype is torch.int64:
+        if image.stride(2) != 1 or out.stride(2) != 1:
+            return False
+        image, out = image.view(torch.int32), out.view(torch.int32)
     shape, strides, (channel, row, pixel) = tuple(image.shape), image.stride(), out.stride()
     is_packed = (shape[0], strides[0], strides[2]) == (3, 1, 3)
     if not (is_packed or strides[2] == 1) or pixel != 1 or row < shape[2] or channel < row * shape[1]:

@@ -51,10 +51,29 @@ def _filled(
     if device is not None and str(device) != "cpu":
         return None
     made = scope.empty_batch(tuple(shape), dtype)
-    if value is None or made.nbytes < PAST_CACHE_BYTES:
-        return made if value is None else made.fill_(value)
-    core.fill(made.data_ptr(), made.nbytes, _pattern_of(value, dtype))
-    return made
+    return made if value is None else made.fill_(value)
+
+
+def _fill(scope: BatchScope, out: Any, value: Any = None, *more: Any, **others: Any) -> torch.Tensor | None:
+    """For `fill_` of a whole batch."""
+    if more or others or type(value) is not int or has_torch_modes() or not _is_in_block(out) or out.is_nested:
+        return None
+    if out.nbytes < PAST_CACHE_BYTES or not out.is_contiguous() or out.data_ptr() % 64 or not _is_plainly_writable(out):
+        return None
+    least, most = {torch.uint8: (0, 255), torch.int8: (-128, 127)}.get(out.dtype, (-256, 256))
+    if out.dtype not in buffers.DTYPES or not least <= value <= most:
+        return None
+    core.fill(out.data_ptr(), out.nbytes, _pattern_of(value, out.dtype))
+    return _written(out)
+
+
+def _is_plainly_writable(tensor: torch.Tensor) -> bool:
+    return not (tensor.requires_grad or tensor.is_inference() or tensor.is_neg())
+
+
+def _written(tensor: torch.Tensor) -> torch.Tensor:
+    tensor[:0].zero_()  # torch counts each write.
+    return tensor
 
 
 @functools.cache
@@ -73,15 +92,11 @@ def _copy(scope: BatchScope, out: Any, image: Any = None, *more: Any, **others: 
         return None
     if not stacks_to_plain(type(image)) or not image.is_cpu or image.layout is not torch.strided or image.is_nested:
         return None
-    if (image.shape, image.dtype) != (out.shape, out.dtype) or image.requires_grad or out.requires_grad:
+    if (image.shape, image.dtype) != (out.shape, out.dtype) or image.requires_grad or not _is_plainly_writable(out):
         return None
     source, target = image.untyped_storage(), out.untyped_storage()
     overlap = -source.nbytes() < source.data_ptr() - target.data_ptr() < target.nbytes()
-    if overlap or out.is_inference() or not copy_image(image, out):
-        return None
-    out[:0].zero_()  # torch counts each write.
-    copied: torch.Tensor = out
-    return copied
+    return _written(out) if not overlap and copy_image(image, out) else None
 
 
 def _constant(value: int | None) -> Callable[..., torch.Tensor | None]:
@@ -169,6 +184,7 @@ _FOR_OWN_COLLATES = [
     _stand_in(torch.Tensor, "new", _like(None)),
     _stand_in(torch.Tensor, "new_zeros", _like(0)),
     _stand_in(torch.Tensor, "new_full", _new_full),
+    _stand_in(torch.Tensor, "fill_", _fill),
     _stand_in(torch.Tensor, "copy_", _copy),
     *_RESIZES,
 ]

@@ -34,8 +34,8 @@ class _Batch:
         return torch._C._storage_Use_Count(self._storage._cdata)
 
     def row(self, number: int) -> torch.Tensor:
-        storage: Any = self._storage[number * self._row_bytes : (number + 1) * self._row_bytes]
-        return torch.empty(0, dtype=self.tensor.dtype, device="cpu").set_(storage, 0, self.tensor.shape[1:])
+        storage, tensor = self._storage[number * self._row_bytes : (number + 1) * self._row_bytes], self.tensor
+        return torch.empty(0, dtype=tensor.dtype, device="cpu").set_(storage, 0, tensor.shape[1:], tensor.stride()[1:])
 
     def holds(self, samples: Sequence[torch.Tensor]) -> bool:
         tensor, first = self.tensor, samples[0]

@@ -117,14 +117,22 @@ void Runner::finish(const Pipeline& pipeline, const Draft& draft, std::uint8_t* 
       pipeline.channels_last
           ? kernels::TensorView{out, pipeline.element_bytes, channels, width * channels, 1}
           : kernels::TensorView{out, pipeline.element_bytes, 1, width, width * image_.height, bypass_cache};
+  const auto& table = pipeline.table;
+  const bool treats_channels_alike =
+      std::equal(table.begin() + 256 * pipeline.element_bytes, table.end(), table.begin());
   in_bands({last_chain, stages.end()}, [&](ImageView band, const Rect& rect) {
-    // Vectors read planes, and write them mirrored only into planes.
-    if (band.pixel_stride != -1 || pipeline.channels_last) band = band_work_.planar(band);
     kernels::TensorView part = tensor;
     part.data = tensor.at(0, rect.top, 0);
+    if (treats_channels_alike && pipeline.channels_last && band.pixel_stride == channels && band.channel_stride == 1) {
+      // Packed pixels stay packed, so a row is one plane of bytes.
+      band = {band.data, band.width * channels, band.height, 1, 1, band.row_stride, 0};
+      part.pixel_stride = 1;
+    }
+    // Vectors read planes, and write them mirrored only into planes.
+    if (band.pixel_stride != -1 || pipeline.channels_last) band = band_work_.planar(band);
     if (!pipeline.keeps_levels) return kernels::convert(band, pipeline.table.data(), part, pipeline.formulas);
-    kernels::copy_into(
-        band, {part.data, band.width, band.height, channels, part.pixel_stride, part.row_stride, part.channel_stride});
+    kernels::copy_into(band, {part.data, band.width, band.height, band.channels, part.pixel_stride, part.row_stride,
+                              part.channel_stride});
   });
   if (!pipeline.paints_patches) return;
   for (const Patch& patch : draft.patches()) paint(patch, draft, tensor);
