@@ -13,7 +13,6 @@ from typing import Any, Callable
 
 import torch
 
-import stoker._engine._core as core
 from stoker import _policy
 from stoker._fetch.counts import Counts
 from stoker._torch import pool
@@ -28,7 +27,6 @@ from stoker._torch.transport.rows import Rows
 _PATIENCE = 4
 _ONE_IN = 64
 _LARGE_BATCH_BYTES = 1 << 20
-_WAIT_SECONDS = 0.01
 _IDLE_SECONDS = 2.0
 _sleep, _now = time.sleep, time.monotonic  # Bound now, since tests replace them.
 
@@ -42,12 +40,14 @@ class Session:
         self._rows = Rows(self.scope.empty_batch)
         self._idle_fetches = 0
         self._sent_tensors = False
+        self._last_fetch = 0.0
         self._last_batch: float | None = None
 
     def fetch(self, fetcher: Any, indices: Any, original: Callable[[Any, Any], Any]) -> Any:
-        scope = self.scope
+        scope, now = self.scope, _now()
         if scope.lender is not None and self._last_batch is not None:
-            scope.lender.has_time = _now() - self._last_batch > _WAIT_SECONDS
+            scope.lender.has_time = now - self._last_batch > self._last_batch - self._last_fetch
+        self._last_fetch = now
         with scope, allocating_in_blocks(scope, self._rows):
             batch = _known_batch(fetcher, indices, scope)
             if batch is not NotImplemented:
@@ -71,11 +71,7 @@ class Session:
             yield
         finally:
             self.scope.rows, fetcher.collate_fn, rows.is_collating = None, collate, False
-            is_first = not rows.expects_samples()
             rows.end_fetch()
-            if is_first and rows.expects_samples():
-                pool.clear()  # It holds a batch's worth of samples, which no later fetch will ask for.
-                core.trim_heap()
 
     def take_counts(self) -> Counts | None:
         counts = self.scope.counts

@@ -126,7 +126,7 @@ class Lender:
     def __init__(self) -> None:
         self._blocks: list[Block] = []
         self._batch = 0
-        self.has_time = False  # Whether the worker is ahead of the loop, and so can afford to fault pages in again.
+        self.has_time = False  # Whether the worker waits longer than it works, and so can afford page faults.
 
     def allocate(self, nbytes: int, to_lend_now: bool = False) -> torch.UntypedStorage | None:
         """None if the system refuses another block, or the script keeps too many that were never lent."""

@@ -12,6 +12,9 @@ from typing import Any, Callable, NamedTuple
 
 import torch
 
+import stoker._engine._core as core
+from stoker._torch import pool
+
 _ALIGNMENT = 64  # torch's own, on which a BLAS's rounding may depend.
 _LEAST_BYTES = 16 << 10
 _MISSES_ALLOWED = 4
@@ -61,7 +64,7 @@ class Rows:
         self._places: dict[int, tuple[_Stack, int]] = {}
         self._next_places: dict[int, tuple[_Stack, int]] = {}
         self._requests: dict[int, int] = {}  # By the address that each was given.
-        self._request = self._stacks = 0
+        self._request = self._stacks = self._most_places = 0
         self._batches: dict[_Stack, _Batch] = {}
         self._credit = _MISSES_ALLOWED
 
@@ -117,4 +120,8 @@ class Rows:
             self._credit = min(self._credit + (1 if all(each.is_stacked for each in batches) else -1), _MISSES_ALLOWED)
         self.is_off |= self._credit <= 0
         self._places, self._next_places = self._next_places, {}
+        if len(self._places) > self._most_places and not self.is_off:
+            self._most_places = len(self._places)
+            pool.clear()  # It holds samples that no later fetch will ask it for.
+            core.trim_heap()
         self._requests, self._batches, self._request, self._stacks = {}, {}, 0, 0

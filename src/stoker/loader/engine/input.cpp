@@ -42,7 +42,8 @@ void Input::keep(const ImageView& image) {
 bool Input::start(plan::Runner& runner, const plan::Pipeline& pipeline, const plan::Draft& draft) const {
   if (draft.input() != shape.size) throw Error("the draft is for an image of another size");
   if (file) return runner.reopen(*file, seek_table) && runner.decode(pipeline, draft);
-  if (has_slack) return runner.borrow(pipeline, draft, pixels);
+  // Only operations read past the end of a row.
+  if (has_slack || draft.stages().empty()) return runner.borrow(pipeline, draft, pixels);
   runner.take(pipeline, draft, pixels);
   return true;
 }
