@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from stoker._torch.dataloader import DataLoader as DataLoader
     from stoker._torch.install import install as install
     from stoker._torch.install import uninstall as uninstall
-    from stoker._tune import tune as tune
+    from stoker._tune.tune import tune as tune
     from stoker._watch import watch as watch
 
 # Imported on first use, so that `import stoker` is instant and needs no framework.
@@ -32,7 +32,7 @@ _HOMES = {
     "find_batch_size": "stoker._batch_size",
     "install": "stoker._torch.install",
     "transforms": "stoker.transforms",
-    "tune": "stoker._tune",
+    "tune": "stoker._tune.tune",
     "uninstall": "stoker._torch.install",
     "watch": "stoker._watch",
 }

@@ -24,7 +24,7 @@ def in_shell(shell, script):
     return subprocess.check_output([shell, "-c", script], text=True)
 
 
-@pytest.mark.parametrize("command", ["top", "pick", "export", "env", "index", "check", "pack", "completion"])
+@pytest.mark.parametrize("command", ["try", "top", "pick", "export", "env", "index", "check", "pack", "completion"])
 def test_help_has_examples(command):
     assert command in stoker("--help").stdout
     assert f"  stoker {command}" in stoker(command, "--help").stdout.split("Examples:")[1]
@@ -38,6 +38,8 @@ def test_version():
     "arguments",
     [
         ["tpo"],
+        ["try"],
+        ["try", "--seconds", "0", "--", "true"],
         ["top", "--interval", "0"],
         ["top", "--interval", "nan"],
         ["top", "--record", "a", "--replay", "b"],

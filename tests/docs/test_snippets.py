@@ -166,6 +166,8 @@ def test_command(command, workspace, tmp_path):
             arguments[-1] = f"{command.replace('4242', str(patient.pid)).partition(' --seconds')[0]} --seconds 1"
         result = subprocess.run(arguments, text=True, timeout=200, **options)
     # `env` exits with 1 for a verdict that is not `native`, which depends on the PyTorch that is installed.
-    assert result.returncode in ((0, 1) if " env" in command else (0,)), result.stdout
+    # `try` does so for a script with no loader.
+    expected = (0, 1) if " env" in command else (1,) if "stoker try" in command else (0,)
+    assert result.returncode in expected, result.stdout
     assert "Run with --help" not in result.stdout
     assert "stoker: cannot" not in result.stdout

@@ -10,7 +10,7 @@ import torch
 from torch.utils import data
 
 import stoker
-from stoker._tune import rehearsal
+from stoker._tune import rehearsal, timing
 from support.images import assert_same, next_draws, seed_everything
 
 
@@ -149,7 +149,7 @@ def test_a_setting_that_fails_is_listed_but_the_loaders_own_error_is_raised():
 def test_a_failure_under_auto_is_listed_too(training_set, monkeypatch):
     def run(_, setting, *arguments):
         if setting.prefetch_factor == 4:
-            raise rehearsal.LoaderFailedError from OSError("too deep")
+            raise timing.LoaderFailedError from OSError("too deep")
         return rehearsal.Trial(setting, 2, 100, 0, 0)
 
     monkeypatch.setattr(rehearsal.Rehearsal, "run", run)

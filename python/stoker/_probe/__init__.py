@@ -38,6 +38,9 @@ class Installation:
         self._hooks: dict[str, Callable[[ModuleType], None]] = dict.fromkeys(ADAPTERS, self._patch)
         if fix:
             self._hooks[_FOLDER_DATASETS] = _speed_up_listing
+        self._hook_imports()
+
+    def _hook_imports(self) -> None:
         sys.meta_path.insert(0, self)
         for name, hook in self._hooks.items():
             if name in sys.modules:
@@ -117,5 +120,9 @@ def _after_execution(spec: "ModuleSpec", then: "Callable[[ModuleType], None]") -
 def install_from_environment() -> None:
     address = os.environ.get("STOKER_PROBE")
     if address and not any(isinstance(finder, Installation) for finder in sys.meta_path):
+        if os.environ.get("STOKER_TRY"):
+            from .try_stops import install
+
+            return install(address, float(os.environ["STOKER_TRY"]))
         threads = os.environ.get("STOKER_FIX_THREADS")
         Installation(address, bool(os.environ.get("STOKER_FIX")), int(threads) if threads else None)

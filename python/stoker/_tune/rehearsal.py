@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import copy
-import itertools
-import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,17 +13,16 @@ import torch
 import torch.utils.data.dataloader
 
 from stoker._torch import generators
+from stoker._torch.batch_parts import parts_of
 from stoker._torch.dataloader import DataLoader
 from stoker._torch.iterators.elastic_worker import bytes_in
 from stoker._torch.resuming.order import OrderState
 from stoker._tune.dataset_globals import globals_kept
 from stoker._tune.dataset_twin import twin_of
 from stoker._tune.reachable import reachable
+from stoker._tune.timing import Epochs, Onward, time_batches
 
 _Stock = torch.utils.data.dataloader.DataLoader
-FED_WAIT_SHARE = 0.02
-# Rates within this of each other are a tie, which the cheaper setting wins.
-TIE = 0.95
 
 
 @dataclass(frozen=True)
@@ -46,31 +42,6 @@ class Trial:
     input_wait_share: float
     first_batch_seconds: float
     error: str | None = None
-
-
-class _Onward:
-    """Epochs that go on where the last trial stopped, so that none reads the files that another has just cached."""
-
-    def __init__(self, sampler: Any, batched: bool) -> None:
-        self._sampler, self._batched = sampler, batched
-        self._indices: Iterator[Any] = iter(())
-        self.sizes: collections.deque[int] = collections.deque()
-        self.length: int | None = None
-        with contextlib.suppress(TypeError):
-            self.length = len(sampler)
-
-    def __iter__(self) -> Iterator[Any]:
-        self.sizes.clear()
-        for _ in itertools.islice(itertools.count(), self.length):
-            taken = list(itertools.islice(self._indices, 1))
-            if not taken:
-                self._indices = iter(self._sampler)
-                taken = list(itertools.islice(self._indices, 1))
-            if not taken:
-                return
-            indices = list(taken[0]) if self._batched else taken[0]
-            self.sizes.append(len(indices) if self._batched else 1)
-            yield indices
 
 
 def _copy_of_sampler(loader: Any) -> Any:
@@ -112,8 +83,24 @@ def _finish_gpu_work() -> None:
             torch.cuda.synchronize(card)
 
 
-class LoaderFailedError(Exception):
-    """Tells the loader's errors from the step's."""
+def copy_to_gpu(batch: Any) -> None:
+    """The least that any step does, and all that pinning changes."""
+    for part in parts_of(batch):
+        if isinstance(part, torch.Tensor) and part.device.type == "cpu":
+            part.to("cuda", non_blocking=True)
+            torch.cuda.current_stream().synchronize()
+
+
+def is_threaded(loader: Any) -> bool:
+    return isinstance(loader, DataLoader) and loader.plan.is_threaded
+
+
+def round_size(loader: Any) -> int:
+    return 1 if is_threaded(loader) else max(int(loader.num_workers), 1)
+
+
+def end_workers(epoch: Any) -> None:
+    getattr(epoch, "_shutdown_workers", lambda: None)()
 
 
 class Rehearsal:
@@ -124,7 +111,7 @@ class Rehearsal:
             raise ValueError("the dataset is its own iterator, which tuning would use up: tune a loader of another one")
         sampler = None if self.is_iterable else _copy_of_sampler(loader)
         self.shares_sampler = sampler is loader._index_sampler
-        self.order = None if sampler is None else _Onward(sampler, loader._auto_collation)
+        self.order = None if sampler is None else Onward(sampler, loader._auto_collation)
         self.batch_bytes = 0
 
     def _stand_in(self, setting: Setting) -> Any:
@@ -143,7 +130,7 @@ class Rehearsal:
             options["batch_sampler"] = self.order
         else:
             options.update(batch_size=None, sampler=self.order)
-        in_workers = setting.num_workers or (isinstance(loader, DataLoader) and loader.plan.is_threaded)
+        in_workers = setting.num_workers or is_threaded(loader)
         dataset = loader.dataset if in_workers else twin_of(loader.dataset)
         if isinstance(loader, DataLoader):
             return DataLoader(dataset, **options)
@@ -151,62 +138,27 @@ class Rehearsal:
         stand_in.__class__ = _Stock  # Whether or not `stoker.install()` is in force.
         return stand_in
 
-    def _batches(self, stand_in: Any) -> Iterator[tuple[Any, int]]:
-        """Epoch after epoch: a short one's start is part of what a setting costs."""
-        epoch = None
-        try:
-            while True:
-                epoch, empty = iter(stand_in), True
-                for batch in epoch:
-                    empty = False
-                    yield batch, (self._loader.batch_size or 1) if self.order is None else self.order.sizes.popleft()
-                if empty:
-                    raise ValueError("the loader gives no batch, so there is nothing to measure")
-        except Exception as error:
-            raise LoaderFailedError from error
-        finally:
-            # At once, or these workers would take cores from the next trial's.
-            getattr(epoch, "_shutdown_workers", lambda: None)()
+    def _size_of(self, _batch: Any) -> int:
+        return (self._loader.batch_size or 1) if self.order is None else self.order.sizes.popleft()
 
     def run(self, setting: Setting, seconds: float, deadline: float, tick: Callable[[], None]) -> Trial:
-        """Measures for about `seconds`, and at least one batch after the first."""
+        is_first = True
+
+        def step(batch: Any) -> None:
+            nonlocal is_first
+            if is_first:
+                self.batch_bytes, is_first = max(self.batch_bytes, bytes_in(batch)[0]), False
+            self._step(batch)
+            tick()
+
         with warnings.catch_warnings(), globals_kept(self._loader.dataset):
             warnings.filterwarnings("ignore", "This DataLoader will create|.*pin_memory")
             stand_in = self._stand_in(setting)
-            batches: Any = self._batches(stand_in)
-            with contextlib.closing(batches):
-                return self._measure(stand_in, setting, batches, seconds, deadline, tick)
-
-    def _measure(
-        self, stand_in: Any, setting: Setting, batches: Any, seconds: float, deadline: float, tick: Callable[[], None]
-    ) -> Trial:
-        clock = time.perf_counter
-        # Processes deliver in rounds, a batch each, so only whole rounds give the true rate.
-        native = isinstance(stand_in, DataLoader) and stand_in.plan.is_threaded
-        round_size = 1 if native else max(stand_in.num_workers, 1)
-        began = clock()
-        batch, _ = next(batches)
-        first_batch_seconds = clock() - began
-        self.batch_bytes = max(self.batch_bytes, bytes_in(batch)[0])
-        self._step(batch)
-        warm_until = min(clock() + seconds / 2, deadline)
-        for count in itertools.count(1):
-            if clock() > warm_until or (count >= round_size and setting.num_workers not in (None, "auto")):
-                break
-            self._step(next(batches)[0])
-        _finish_gpu_work()
-        began, waited, samples = clock(), 0.0, 0
-        for count in itertools.count(1):
-            asked = clock()
-            batch, size = next(batches)
-            waited, samples = waited + clock() - asked, samples + size
-            self._step(batch)
-            tick()
-            elapsed = clock() - began
-            is_whole = count % round_size == 0 or waited < FED_WAIT_SHARE * elapsed
-            if clock() > deadline or (elapsed >= seconds and is_whole):
-                break
-        _finish_gpu_work()
-        elapsed = clock() - began
-        workers = stand_in.num_workers if isinstance(setting.num_workers, int) else stand_in.stats().workers
-        return Trial(setting, workers, samples / elapsed, waited / elapsed, first_batch_seconds)
+            is_fixed = isinstance(setting.num_workers, int)
+            with contextlib.closing(Epochs(stand_in.__iter__, self._size_of, end_workers)) as epochs:
+                timing = time_batches(
+                    epochs, step, seconds, deadline, round_size(stand_in), adapts=not is_fixed, settle=_finish_gpu_work
+                )
+                workers = stand_in.num_workers if is_fixed else stand_in.stats().workers
+        rate, wait_share = timing.samples / timing.seconds, timing.waited_seconds / timing.seconds
+        return Trial(setting, workers, rate, wait_share, timing.first_batch_seconds)

@@ -6,7 +6,8 @@ import time
 from typing import Any
 
 from stoker import _stderr
-from stoker._tune.rehearsal import TIE, Setting, Trial
+from stoker._tune.counts import TIE
+from stoker._tune.rehearsal import Setting, Trial
 
 _BAR_WIDTH = 24
 

@@ -8,17 +8,17 @@ from typing import Any
 
 import torch
 
-from stoker._cores import share_of_cores
-from stoker._torch.auto_workers import DESCRIPTORS_PER_WORKER, MOST_WORKERS, Footprint, room_for
+from stoker._cores import ranks_on_host, share_of_cores
 from stoker._torch.dataloader import DataLoader
 from stoker._torch.ranks import spawned_ranks
-from stoker._tune.rehearsal import FED_WAIT_SHARE, TIE, LoaderFailedError, Rehearsal, Setting, Trial
+from stoker._tune.counts import MOST_COUNT, TIE, fits, walk_counts
+from stoker._tune.rehearsal import Rehearsal, Setting, Trial, is_threaded
 from stoker._tune.report import ProgressBar, arguments_of, spelled
+from stoker._tune.timing import FED_WAIT_SHARE, LoaderFailedError
 
 _USUAL_TRIALS = 12
 _LONGEST_TRIAL_SECONDS = 5.0
 _DEEPER_PREFETCH = (4, 8)
-_WORKER_BYTES = 64 << 20
 
 
 class Search:
@@ -29,8 +29,8 @@ class Search:
         self._deadline = time.perf_counter() + seconds
         self._trial_seconds = min(seconds / _USUAL_TRIALS / 1.25, _LONGEST_TRIAL_SECONDS)  # Starting takes time too.
         self._rehearsal = rehearsal
-        self._native = isinstance(loader, DataLoader) and loader.plan.is_threaded
-        self._cores = share_of_cores(spawned_ranks(), MOST_WORKERS)
+        self._native = is_threaded(loader)
+        self._cores = share_of_cores(spawned_ranks(), MOST_COUNT)
         self.bar = ProgressBar(seconds)
         self.trials: list[Trial] = []
         self.notes: list[str] = []
@@ -58,33 +58,19 @@ class Search:
         return best
 
     def _try_counts(self, own: Setting) -> None:
-        def at(count: int) -> Trial | None:
-            return self._measure(Setting(count, own.prefetch_factor or 2, own.pin_memory))
+        depth = own.prefetch_factor or 2
+
+        def rate_at(count: int) -> float | None:
+            trial = self._measure(Setting(count, depth, own.pin_memory)) if self._fits(count, depth) else None
+            is_last = trial is None or trial.error or trial.input_wait_share < FED_WAIT_SHARE
+            return None if trial is None or is_last else trial.samples_per_second
 
         batches = None if self._native or self._rehearsal.order is None else self._rehearsal.order.length
-        # Never 0: a dataset that has only run in workers may count on that, as one that opens its files lazily does.
-        counts = sorted({self._cores, *(2**power for power in range(MOST_WORKERS.bit_length()))})
-        best_rate, misses = 0.0, 0
-        for count in counts:
-            if count > max(batches or MOST_WORKERS, 1) or not self._fits(count, own.prefetch_factor or 2):
-                break
-            trial = at(count)
-            if trial is None or trial.error or trial.input_wait_share < FED_WAIT_SHARE:
-                break
-            misses = 0 if TIE * trial.samples_per_second > best_rate else misses + 1
-            best_rate = max(best_rate, trial.samples_per_second)
-            if count > 1 and misses >= (1 if count > self._cores else 2):
-                break
-        chosen = self._cheapest().workers
-        below = max((count for count in counts if count < chosen), default=chosen)
-        if chosen - below > 1:
-            at((below + chosen) // 2)
+        walk_counts(rate_at, lambda: self._cheapest().workers, self._cores, batches)
 
     def _fits(self, count: int, depth: int) -> bool:
-        batches = (depth + 1) * self._rehearsal.batch_bytes
         through_shm = not isinstance(self._loader, DataLoader)
-        each = Footprint(_WORKER_BYTES + batches, batches * through_shm, DESCRIPTORS_PER_WORKER)
-        if self._native or count <= room_for(0, each):
+        if self._native or fits(count, self._rehearsal.batch_bytes, depth, ranks_on_host(spawned_ranks()), through_shm):
             return True
         self.notes.append(
             f"{count} workers with prefetch_factor={depth} were not tried: "

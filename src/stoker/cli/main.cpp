@@ -24,6 +24,7 @@
 #include "stoker/cli/pick.h"
 #include "stoker/cli/run.h"
 #include "stoker/cli/top.h"
+#include "stoker/cli/try.h"
 #include "stoker/cli/watch.h"
 
 namespace stoker::cli {
@@ -71,6 +72,27 @@ void add_run(CLI::App& app, Action& action) {
 The report goes to standard error. The exit status is the command's; 125 if
 Stoker refused to start it, 126 if it cannot be run, 127 if it was not found.)");
   command.callback([&action, options] { action = [options] { return run(*options); }; });
+}
+
+void add_try(CLI::App& app, Action& action) {
+  auto options = std::make_shared<TryOptions>();
+  CLI::App& command = *app.add_subcommand("try", "Find a script's fastest loader settings, without letting it train");
+  command.add_option("--seconds", options->seconds, "How long to measure, after the start-up (default: 30)")
+      ->type_name("N")
+      ->check(seconds_between(0.5, 86400));
+  command.add_option("--json", options->reports.json_path, "Write the table as JSON")->type_name("FILE");
+  command.add_option("--lang", options->reports.language, "The report's language (default: the locale's)")
+      ->check(CLI::IsMember({"en", "zh"}));
+  command.add_option("COMMAND", options->command, "The command and its arguments, after --")->type_name("")->required();
+  command.positionals_at_end();
+  command.footer(R"(Examples:
+  stoker try -- python train.py
+  stoker try --seconds 120 -- torchrun --nproc-per-node 4 train.py
+
+The script's start-up does run. At its first training loader, that loader is
+measured as it is, under --fix and with other settings, and the job is ended.
+The table goes to standard error. The exit status is 1 if nothing was measured.)");
+  command.callback([&action, options] { action = [options] { return try_settings(*options); }; });
 }
 
 void add_doctor(CLI::App& app, Action& action) {
@@ -354,6 +376,7 @@ int parse_and_run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   keep_footers_as_written(*app.get_formatter());
   Action action;
+  add_try(app, action);
   add_run(app, action);
   add_doctor(app, action);
   add_top(app, action);
@@ -366,6 +389,7 @@ int parse_and_run(int argc, char** argv) {
   add_completion(app, action);
   add_watch(app, action);
   app.footer(R"(Examples:
+  stoker try -- python train.py        the fastest settings, without training
   stoker run -- python train.py        how long the loop waits, why, what to do
   stoker run --fix -- python train.py  the same script on the native loader
   stoker doctor                        the same for a job that is running

@@ -57,16 +57,19 @@ telemetry::Audience audience_of(std::FILE* stream) {
   return ::isatty(::fileno(stream)) != 0 ? telemetry::Audience::kTerminal : telemetry::Audience::kLog;
 }
 
-std::string report_text(std::FILE* stream, const ReportOptions& options, telemetry::Window window,
-                        const std::vector<diagnose::Diagnosis>& diagnoses) {
+report::TextStyle text_style(std::FILE* stream, const ReportOptions& options) {
   constexpr int kWidestColumns = 110;
   winsize size{};
   const bool is_terminal = ::ioctl(::fileno(stream), TIOCGWINSZ, &size) == 0;
+  return {.language = options.chosen_language(),
+          .columns = std::min<int>(size.ws_col, kWidestColumns),
+          .bold = is_terminal && variable("NO_COLOR").empty() && variable("TERM") != "dumb"};
+}
+
+std::string report_text(std::FILE* stream, const ReportOptions& options, telemetry::Window window,
+                        const std::vector<diagnose::Diagnosis>& diagnoses) {
   telemetry::reveal(window, audience_of(stream));
-  return report::jobs_text(window, diagnoses,
-                           {.language = options.chosen_language(),
-                            .columns = std::min<int>(size.ws_col, kWidestColumns),
-                            .bold = is_terminal && variable("NO_COLOR").empty() && variable("TERM") != "dumb"});
+  return report::jobs_text(window, diagnoses, text_style(stream, options));
 }
 
 }  // namespace stoker::cli

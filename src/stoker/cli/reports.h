@@ -8,7 +8,7 @@
 
 namespace stoker::cli {
 
-// The options that `run`, `doctor` and `watch` share. An empty one is not wanted.
+// The options that `run`, `try`, `doctor` and `watch` share. An empty one is not wanted.
 struct ReportOptions {
   std::string json_path;
   std::string html_path;
@@ -27,6 +27,8 @@ void write_report_files(const ReportOptions& options, const telemetry::Window& w
                         const std::vector<diagnose::Diagnosis>& diagnoses);
 
 telemetry::Audience audience_of(std::FILE* stream);
+
+report::TextStyle text_style(std::FILE* stream, const ReportOptions& options);
 
 // The report as text, for that stream's width and readers.
 std::string report_text(std::FILE* stream, const ReportOptions& options, telemetry::Window window,

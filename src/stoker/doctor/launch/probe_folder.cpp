@@ -109,21 +109,29 @@ std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings, c
   return variables;
 }
 
-std::vector<telemetry::ProbeEvent> ProbeFolder::receive() {
-  std::vector<telemetry::ProbeEvent> events;
+std::vector<Datagram> ProbeFolder::receive_datagrams() {
+  std::vector<Datagram> datagrams;
   for (int count = 0; count < kMaxEventsAtOnce; ++count) {
     iovec data{buffer_.data(), buffer_.size()};
     alignas(cmsghdr) char control[CMSG_SPACE(sizeof(ucred))];
     msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
     const ssize_t size = ::recvmsg(socket_.get(), &message, 0);
     if (size < 0) break;
-    auto event = telemetry::probe_event_from_json({buffer_.data(), static_cast<std::size_t>(size)});
     const cmsghdr* header = CMSG_FIRSTHDR(&message);
-    if (!event || event->version != telemetry::kProbeEventVersion || header == nullptr) continue;
-    // The kernel's word for the sender holds even if the job has made a pid namespace of its own.
+    if (header == nullptr) continue;
     ucred sender{};
     std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
-    event->pid = sender.pid;
+    datagrams.push_back({sender.pid, {buffer_.data(), static_cast<std::size_t>(size)}});
+  }
+  return datagrams;
+}
+
+std::vector<telemetry::ProbeEvent> ProbeFolder::receive() {
+  std::vector<telemetry::ProbeEvent> events;
+  for (const Datagram& datagram : receive_datagrams()) {
+    auto event = telemetry::probe_event_from_json(datagram.text);
+    if (!event || event->version != telemetry::kProbeEventVersion) continue;
+    event->pid = datagram.pid;
     events.push_back(std::move(*event));
   }
   return events;

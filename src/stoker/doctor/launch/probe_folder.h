@@ -14,6 +14,11 @@ struct ProbeSettings {
   std::optional<int> threads;
 };
 
+struct Datagram {
+  int pid = 0;  // The kernel's word for the sender holds even if the job has made a pid namespace of its own.
+  std::string text;
+};
+
 // A folder that only this user can enter, with the probe's source, the library that carries it into any Python, and the
 // socket to which it sends its events.
 class ProbeFolder {
@@ -32,6 +37,7 @@ class ProbeFolder {
   int fd() const { return socket_.get(); }
   // The events that are waiting. Malformed ones, and those of other versions, are dropped.
   std::vector<telemetry::ProbeEvent> receive();
+  std::vector<Datagram> receive_datagrams();
 
  private:
   std::string library() const { return path_ + "/preload.so"; }

@@ -69,6 +69,7 @@ int spawn(const std::vector<std::string>& command, const SpawnOptions& options) 
       ::dup2(nowhere, STDOUT_FILENO);
       ::dup2(nowhere, STDERR_FILENO);
     }
+    if (options.new_session) ::setsid();
     ::sigprocmask(SIG_SETMASK, &options.signal_mask, nullptr);
     ::execvpe(argv[0], argv.data(), envp.data());
     const int error_number = errno;

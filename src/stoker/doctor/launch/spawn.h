@@ -18,9 +18,11 @@ struct SpawnOptions {
   std::vector<std::string> variables;  // "NAME=value", in place of any inherited.
   sigset_t signal_mask{};
   int stdin_fd = -1;  // If given, the output of the process is discarded too.
+  bool new_session = false;
 };
 
-// Starts `command` as a shell would, in this process group and with this terminal. Returns its pid. Throws SpawnError.
+// Starts `command` as a shell would, by default in this process group and with this terminal. Returns its pid.
+// Throws SpawnError.
 int spawn(const std::vector<std::string>& command, const SpawnOptions& options);
 
 }  // namespace stoker::launch

@@ -28,6 +28,7 @@ std::span<const Message> summaries();  // "<cause>" or "<cause>.<form>"
 std::span<const Message> remedies();   // "<remedy>" or "<remedy>.<dialect>"
 std::span<const RemedyCode> remedy_codes();
 std::span<const Message> labels();  // Evidence keys, headings and short phrases.
+std::span<const Message> try_messages();
 
 std::optional<std::string_view> find_message(std::span<const Message> messages, std::string_view id, Language language);
 

@@ -97,6 +97,18 @@ void for_each_member(Visit visit) {
   } else if constexpr (std::is_same_v<T, Profile>) {
     MEMBER(loading); MEMBER(transforms); MEMBER(step); MEMBER(loading_lines); MEMBER(step_lines);
     MEMBER(startup_lines);
+  } else if constexpr (std::is_same_v<T, TryEvent>) {
+    MEMBER(version); MEMBER(kind); MEMBER(table); MEMBER(trying); MEMBER(stop);
+  } else if constexpr (std::is_same_v<T, TryTable>) {
+    MEMBER(loader); MEMBER(rows); MEMBER(best); MEMBER(reasons); MEMBER(notes);
+  } else if constexpr (std::is_same_v<T, TryLoader>) {
+    MEMBER(framework); MEMBER(dataset); MEMBER(place); MEMBER(workers); MEMBER(batch_size); MEMBER(makes_batches);
+    MEMBER(ranks);
+  } else if constexpr (std::is_same_v<T, TryRow>) {
+    MEMBER(options); MEMBER(workers); MEMBER(rates); MEMBER(rate); MEMBER(spread_share); MEMBER(memory_bytes);
+    MEMBER(batches); MEMBER(error);
+  } else if constexpr (std::is_same_v<T, TryNote>) {
+    MEMBER(id); MEMBER(value); MEMBER(detail);
   } else {
     static_assert(std::is_same_v<T, Crash>);
     MEMBER(type); MEMBER(message); MEMBER(place); MEMBER(lost_batch);
@@ -233,5 +245,7 @@ std::optional<Sample> sample_from_json(std::string_view text) {
 }
 
 std::optional<ProbeEvent> probe_event_from_json(std::string_view text) { return parse<ProbeEvent>(text); }
+
+std::optional<TryEvent> try_event_from_json(std::string_view text) { return parse<TryEvent>(text); }
 
 }  // namespace stoker::telemetry

@@ -1,0 +1,35 @@
+"""`stoker try`, inside the job: measures the loader at which the probe has stopped the script."""
+
+from __future__ import annotations
+
+import importlib
+import time
+import warnings
+from typing import Any, Callable
+
+from stoker._tune.trying.meter import Meter
+from stoker._tune.trying.ranks import Ranks
+from stoker._tune.trying.search import Search
+
+
+def measure(
+    loader: Any,
+    framework: str,
+    begin: Callable[[Any], Any],
+    place: str,
+    notes: list[dict[str, str]],
+    seconds: float,
+    channel: Any,
+) -> None:
+    """`begin` is the framework's own `__iter__`. The process is ended afterwards, so nothing is put back."""
+    warnings.simplefilter("ignore")
+    subject = importlib.import_module(f"{__name__}.for_{framework}").Subject(loader, begin)
+    ranks = Ranks(Meter(subject), channel.folder, subject.ranks_expected())
+    try:
+        if not ranks.leads:
+            return ranks.follow()
+        if ranks.count < ranks.expected:
+            notes.append({"id": "ranks_missing", "value": str(ranks.count), "detail": str(ranks.expected)})
+        Search(subject, ranks, place, notes, time.perf_counter() + seconds, channel.send).run()
+    except (EOFError, ConnectionError):
+        pass  # Another rank has died, which `stoker` sees and reports.

@@ -1,0 +1,86 @@
+"""torch's loaders and their subclasses, Stoker's included."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any, Callable
+
+import torch
+
+from stoker._cores import number_in_environment
+from stoker._fetch.counts import Counts
+from stoker._torch.fetch import hooks
+from stoker._torch.ranks import spawned_ranks
+from stoker._tune import rehearsal
+from stoker._tune.dataset_globals import globals_kept
+from stoker._tune.timing import Onward
+from stoker._tune.trying.subject import BaseSubject, Options
+
+
+class Subject(BaseSubject):
+    framework = "torch"
+
+    def __init__(self, loader: Any, begin: Callable[[Any], Any]) -> None:
+        super().__init__(loader, begin)
+        self.workers, self.depth = int(loader.num_workers), loader.prefetch_factor or 2
+        size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", None)
+        self.batch_size = size if isinstance(size, int) else None
+        self.makes_batches, self.is_persistent = loader._auto_collation, bool(loader.persistent_workers)
+        is_iterable = isinstance(loader.dataset, torch.utils.data.IterableDataset)
+        self.order = None if is_iterable else Onward(loader._index_sampler, self.makes_batches)
+        self.is_native = "_stoker_counts" in vars(loader) or bool(hooks._serving_all)
+        self.gains_from_fix = not self.is_native
+        self._uses_gpu = torch.cuda.is_initialized()
+        if self._uses_gpu:  # A script need not have made its own card the current one.
+            torch.cuda.set_device(max(range(torch.cuda.device_count()), key=torch.cuda.memory_reserved))
+        self.could_pin = self._uses_gpu and not loader.pin_memory and getattr(loader, "device", None) is None
+
+    def stand_in(self, workers: int, order: Iterable[Any] | None) -> Any:
+        copy = super().stand_in(workers, order)
+        if "next_iter_state" in vars(copy):  # torchdata's, which a resumed job would start from.
+            vars(copy).update(next_iter_state=None, _initial_iter_for_state_dict=False)
+        return copy
+
+    def step(self, batch: Any) -> None:
+        if self._uses_gpu:
+            rehearsal.copy_to_gpu(batch)
+
+    def round_size(self, stand_in: Any) -> int:
+        return rehearsal.round_size(stand_in)
+
+    def native_calls(self, stand_in: Any) -> int:
+        return sum(vars(stand_in).get("_stoker_counts", Counts()).native.values())
+
+    def traces_removed(self) -> contextlib.AbstractContextManager[object]:
+        return globals_kept(self.loader.dataset)
+
+    def ranks_expected(self) -> int:
+        return number_in_environment("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE") or spawned_ranks()
+
+    def refusal(self, options: Options) -> dict[str, str] | None:
+        return None
+
+    @contextlib.contextmanager
+    def as_under_run(self, stand_in: Any, options: Options) -> Iterator[None]:
+        if not options.fix:
+            yield
+            return
+        self.edit(stand_in, options)
+        vars(stand_in).setdefault("_stoker_counts", Counts())
+        hooks.serve_all("try")
+        try:
+            yield
+        finally:
+            hooks.stop_serving_all("try")
+
+    def edit(self, stand_in: Any, options: Options) -> None:
+        if options.workers is not None:
+            stand_in.num_workers, stand_in.prefetch_factor = options.workers, self.depth
+        vars(stand_in).update({name: True for name in ("persistent_workers", "pin_memory") if getattr(options, name)})
+
+    def same_seeds(self) -> contextlib.AbstractContextManager[object]:
+        return rehearsal.seeds_kept(self.loader, shares_sampler=False)
+
+    def end(self, epoch: Iterator[Any]) -> None:
+        rehearsal.end_workers(epoch)

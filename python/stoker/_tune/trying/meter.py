@@ -1,0 +1,134 @@
+"""One rank's measurements of its loader under one set of options."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import multiprocessing
+import os
+import sys
+import time
+import traceback
+from typing import Any, NamedTuple
+
+from stoker._tune.timing import Epochs, LoaderFailedError, Timing, time_batches
+from stoker._tune.trying.batches import bytes_in, checksum_of, samples_in
+from stoker._tune.trying.subject import BaseSubject, Options
+
+
+class Reading(NamedTuple):
+    rate: float = 0
+    start_share: float = 0  # Of an epoch's time, at most: what starting its workers takes.
+    batch_seconds: float = 0
+    busy_cores: float = 0
+    memory_bytes: int | None = None
+    batch_bytes: int = 0
+    native_calls: int = 0
+    error: str = ""
+
+
+def _read_each_process(file: str) -> list[str]:
+    texts = []
+    for pid in (os.getpid(), *(child.pid for child in multiprocessing.active_children())):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/{file}", errors="replace") as opened:
+            texts.append(opened.read())
+    return texts
+
+
+def _cpu_seconds() -> float:
+    """Of this process and its workers, with those that have ended."""
+    ticks = sum(int(field) for text in _read_each_process("stat") for field in text.rpartition(")")[2].split()[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def _memory_bytes() -> int | None:
+    """A page that this process and its workers share counts once."""
+    lines = [line for text in _read_each_process("smaps_rollup") for line in text.splitlines()]
+    return sum(int(line.split()[1]) << 10 for line in lines if line.startswith("Pss:")) or None
+
+
+class Meter:
+    def __init__(self, subject: BaseSubject) -> None:
+        self._subject = subject
+
+    def _workers(self, options: Options) -> int:
+        return self._subject.workers if options.workers is None else options.workers
+
+    def _size_of(self, batch: Any) -> int:
+        subject = self._subject
+        if subject.order is not None:
+            return subject.order.sizes.popleft()
+        return samples_in(batch, subject.batch_size) if subject.batch_size else 1
+
+    def time(self, options: Options, seconds: float, most_seconds: float, with_memory: bool) -> Reading:
+        try:
+            with self._subject.traces_removed():
+                return self._time(options, seconds, most_seconds, with_memory)
+        except LoaderFailedError as failure:
+            error = failure.__cause__ or failure
+            if options == Options():  # The script's own error, which goes where its tracebacks go.
+                traceback.print_exception(type(error), error, error.__traceback__)
+                sys.stderr.flush()
+            return Reading(error=type(error).__name__)
+
+    def _time(self, options: Options, seconds: float, most_seconds: float, with_memory: bool) -> Reading:
+        subject, sizes = self._subject, []
+
+        def step(batch: Any) -> None:
+            if not sizes:
+                sizes.append(bytes_in(batch))
+            subject.step(batch)
+
+        stand_in = subject.stand_in(self._workers(options), subject.order)
+        epochs = Epochs(lambda: subject.begin(stand_in), self._size_of, subject.end)
+        with subject.as_under_run(stand_in, options), contextlib.closing(epochs):
+            start, cpu_before = time.perf_counter(), _cpu_seconds()
+            timing = time_batches(epochs, step, seconds, start + most_seconds, subject.round_size(stand_in))
+            busy_cores = (_cpu_seconds() - cpu_before) / (time.perf_counter() - start)
+            memory_bytes = _memory_bytes() if with_memory else None
+        rate, start_share = self._over_epochs(options, timing, epochs.first_length)
+        batch_seconds = timing.seconds / timing.batches
+        native_calls = subject.native_calls(stand_in)
+        return Reading(rate, start_share, batch_seconds, busy_cores, memory_bytes, sizes[0], native_calls)
+
+    def _over_epochs(self, options: Options, timing: Timing, ended_after: int | None) -> tuple[float, float]:
+        """The rate with the workers' start counted once in each epoch, and the share of the time that this takes."""
+        subject = self._subject
+        rate, batch_seconds = timing.samples / timing.seconds, timing.seconds / timing.batches
+        if not self._workers(options) or subject.is_persistent or options.persistent_workers:
+            return rate, 0
+        if ended_after is not None:  # Whole epochs were timed, with their starts.
+            return rate, min(timing.first_batch_seconds / (ended_after * batch_seconds), 1)
+        if subject.order is None or not subject.order.length:
+            return rate, 0
+        start_seconds = max(timing.warm_up_seconds - timing.warm_up_batches * batch_seconds, 0)
+        share = start_seconds / (start_seconds + subject.order.length * batch_seconds)
+        return rate * (1 - share), share
+
+    def compare(self, options: Options, count: int) -> str:
+        """How the first batches under these options compare with stock's at that setting, from the same seeds."""
+        try:
+            order = self._subject.order
+            indices = None if order is None else list(itertools.islice(order, count))
+            stock = self._checksums(options, indices, count, is_stock=True)
+            if not stock or None in stock:
+                return "unchecked"
+            if self._checksums(options, indices, count, is_stock=False) == stock:
+                return "stock"
+            is_repeatable = all(self._checksums(options, indices, count, is_stock=True) == stock for _ in range(2))
+        except Exception:  # Timing the same setting shows the error.
+            return "unchecked"
+        return "different" if is_repeatable else "unrepeatable"
+
+    def _checksums(self, options: Options, indices: list[Any] | None, count: int, is_stock: bool) -> list[bytes | None]:
+        subject = self._subject
+        stand_in = subject.stand_in(self._workers(options), indices)
+        if is_stock:
+            subject.edit(stand_in, options)
+        with subject.traces_removed(), subject.same_seeds():
+            with subject.as_under_run(stand_in, Options() if is_stock else options):
+                epoch = subject.begin(stand_in)
+                try:
+                    return [checksum_of(batch) for batch in itertools.islice(epoch, count)]
+                finally:
+                    subject.end(epoch)

@@ -1,0 +1,212 @@
+"""How `stoker try` spends its time: a search for settings, a comparison of batches, and then rounds of them all."""
+
+from __future__ import annotations
+
+import random
+import time
+from typing import Any, Callable
+
+from stoker._cores import share_of_cores
+from stoker._tune.counts import MOST_COUNT, TIE, fits, walk_counts
+from stoker._tune.trying.meter import Reading
+from stoker._tune.trying.ranks import Ranks
+from stoker._tune.trying.subject import BaseSubject, Options
+from stoker._tune.trying.table import Row, best_of, cheapest, keeps_busy, why_nothing_gains
+
+# Shares of the whole time.
+_SHORTEST_TRIAL = 1 / 60
+_LONGEST_TRIAL = 1 / 20
+_SLOW_TRIAL = 1 / 10
+_SEARCH_UNTIL = 0.7
+_COMPARING = 0.15
+
+_FULL_ROUNDS = 3
+_ROUNDS = 6
+_CONTENDER_SHARE = 0.75  # Of the best rate. A row below it has no more than the full rounds.
+_MOST_COMPARED_BATCHES = 8
+_VERDICTS = ("different", "unrepeatable", "unchecked", "stock")  # Of several ranks', the first stands.
+
+
+def _together(readings: list[Reading]) -> Reading:
+    memory = [reading.memory_bytes for reading in readings if reading.memory_bytes]
+    return readings[0]._replace(
+        rate=sum(reading.rate for reading in readings),
+        busy_cores=sum(reading.busy_cores for reading in readings),
+        memory_bytes=sum(memory) if len(memory) == len(readings) else None,
+        error=next((reading.error for reading in readings if reading.error), ""),
+    )
+
+
+class Search:
+    def __init__(
+        self,
+        subject: BaseSubject,
+        ranks: Ranks,
+        place: str,
+        notes: list[dict[str, str]],
+        deadline: float,
+        send: Callable[..., None],
+    ) -> None:
+        self._subject, self._ranks, self._notes, self._send = subject, ranks, notes, send
+        self._deadline, self._seconds = deadline, deadline - time.perf_counter()
+        self._cores = share_of_cores(ranks.count, MOST_COUNT)
+        self._rows = [Row(Options(), subject.workers, batches="stock")]
+        self._compared = {Options()}
+        self._loader = {
+            "framework": subject.framework,
+            "dataset": type(subject.loader.dataset).__name__,
+            "place": place,
+            "workers": subject.workers,
+            "batch_size": subject.batch_size,
+            "makes_batches": subject.makes_batches,
+            "ranks": ranks.count,
+        }
+        if not subject.makes_batches:
+            self._note({"id": "items"})
+
+    def run(self) -> None:
+        own = self._rows[0]
+        self._time(own, _SHORTEST_TRIAL * self._seconds)
+        if not own.error:
+            self._find_settings()
+            self._compare_batches()
+            self._run_rounds()
+        if own.error:
+            return self._send("stopped", stop={"id": "loader_failed", "value": self._loader["dataset"], "detail": own.error})
+        while (best := best_of(self._rows)).options not in self._compared:
+            self._compare(best)
+        self._send("measured", table=self._table(self._rows, is_final=True))
+
+    def _left(self) -> float:
+        return self._deadline - time.perf_counter()
+
+    def _note(self, note: dict[str, str]) -> None:
+        if note not in self._notes:
+            self._notes.append(note)
+
+    # ---- The search ----
+
+    def _find_settings(self) -> None:
+        subject, own = self._subject, self._rows[0]
+        # Where time is short, it is not spent on counts that leave most cores idle.
+        is_slow = own.overhead_seconds > _SLOW_TRIAL * self._seconds
+        least = max(self._cores // 2, 2) if is_slow else max(self._cores // 8, 1)
+        options = Options(fix=True)
+        self._at_count(options, subject.workers)
+        first = self._at_count(options, subject.workers or least)
+        if first is not None:
+            options = self._with_persistence(first).options
+
+            def rate_at(count: int) -> float | None:
+                row = self._at_count(options, count)
+                is_last = row is None or (count > self._cores and keeps_busy(row, self._cores * self._ranks.count))
+                return None if row is None or is_last else row.rate or None
+
+            batches = None if subject.order is None else subject.order.length
+            walk_counts(rate_at, lambda: cheapest(self._rows).workers, self._cores, batches, least)
+            self._with_persistence(cheapest([row for row in self._rows if row.workers]))
+        if subject.could_pin:
+            self._row(cheapest(self._rows).options._replace(fix=True, pin_memory=True))
+
+    def _at_count(self, options: Options, count: int) -> Row | None:
+        subject, own = self._subject, self._rows[0]
+        batch_bytes = own.readings[0].batch_bytes
+        if count > subject.workers and not fits(count, batch_bytes, subject.depth, self._ranks.count, through_shm=True):
+            self._note({"id": "no_room", "value": str(count)})
+            return None
+        options = options._replace(fix=True, workers=None if count == subject.workers else count)
+        return own if options == Options(fix=True) and not subject.gains_from_fix else self._row(options)
+
+    def _with_persistence(self, row: Row) -> Row:
+        """The same with persistent workers, if starting them in each epoch is worth saving."""
+        if row.median("start_share") < 1 - TIE:
+            return row
+        persistent = self._row(row.options._replace(fix=True, persistent_workers=True))
+        return persistent if persistent is not None and TIE * persistent.rate > row.rate else row
+
+    def _row(self, options: Options) -> Row | None:
+        """Measured once. None if it is refused, or there is no time for it."""
+        for row in self._rows:
+            if row.options == options:
+                return row
+        if (refusal := self._subject.refusal(options)) is not None:
+            self._note(refusal)
+            return None
+        has_other_count = any(row.options.workers is not None for row in self._rows)
+        if has_other_count and self._left() < (1 - _SEARCH_UNTIL) * self._seconds:
+            self._note({"id": "search_cut"})
+            return None
+        row = Row(options, self._subject.workers if options.workers is None else options.workers)
+        self._time(row, _SHORTEST_TRIAL * self._seconds)
+        self._rows.append(row)
+        return row
+
+    # ---- Measuring ----
+
+    def _announce(self, row: Row) -> None:
+        """If this trial ends the process, the table is what `stoker` shows, and it must not advise that setting."""
+        others = [each for each in self._rows if each is not row or each is self._rows[0]]
+        self._send("measuring", table=self._table(others, is_final=False), trying=row.options.words())
+
+    def _time(self, row: Row, seconds: float) -> None:
+        self._announce(row)
+        start = time.perf_counter()
+        # Memory takes long to read, and the second round's is free of what the first only imported.
+        arguments = row.options, seconds, max(self._left(), self._seconds / 2), len(row.readings) < 2
+        reading = _together(self._ranks.each("time", *arguments))
+        row.overhead_seconds = max(time.perf_counter() - start - seconds, 0)
+        row.error = reading.error
+        if not reading.error:
+            row.readings.append(reading)
+
+    def _compare(self, row: Row) -> None:
+        self._announce(row)
+        # Stock at one worker is the slowest that this could be.
+        own = self._rows[0]
+        batch_seconds = own.median("batch_seconds") * max(own.workers, 1)
+        count = min(max(int(_SHORTEST_TRIAL * self._seconds / 2 / batch_seconds), 2), _MOST_COMPARED_BATCHES)
+        row.batches = min(self._ranks.each("compare", row.options, count), key=_VERDICTS.index)
+        self._compared.add(row.options)
+
+    def _compare_batches(self) -> None:
+        until = self._left() - _COMPARING * self._seconds
+        for row in sorted(self._rows[1:], key=lambda row: -row.rate):
+            if row.rate and self._left() > max(until, 0):
+                self._compare(row)
+
+    def _run_rounds(self) -> None:
+        shortest, longest = _SHORTEST_TRIAL * self._seconds, _LONGEST_TRIAL * self._seconds
+        shuffler, own, done = random.Random(0), self._rows[0], 1
+        while not own.error:
+            everyone = [row for row in self._rows if row.rate]
+            least_rate = _CONTENDER_SHARE * max(row.rate for row in everyone)
+            contenders = [row for row in everyone if row is own or row.rate >= least_rate]
+
+            def seconds_for(rounds: list[list[Row]]) -> float:
+                trials = [row for rows in rounds for row in rows]
+                return (self._left() - sum(row.overhead_seconds for row in trials)) / len(trials)
+
+            full = [everyone] * max(_FULL_ROUNDS - done, 0)
+            plans = [full + [contenders] * max(_ROUNDS - done - len(full), 1), full, [contenders] * len(full)]
+            plan = next((plan for plan in [*plans, [contenders]] if plan and seconds_for(plan) >= shortest), None)
+            if plan is None:
+                break
+            seconds = min(seconds_for(plan), longest)
+            for row in shuffler.sample(plan[0], len(plan[0])):
+                self._time(row, seconds)
+            done += 1
+        if done < _FULL_ROUNDS:
+            self._note({"id": "few_rounds"})
+
+    # ---- The result ----
+
+    def _table(self, rows: list[Row], is_final: bool) -> dict[str, Any]:
+        own, best, notes = rows[0], best_of(rows), list(self._notes)
+        notes += [{"id": verdict} for verdict in _VERDICTS[:2] if any(row.batches == verdict for row in rows)]
+        if best is not own and not best.workers and any(row.workers and row.rate > own.rate for row in rows):
+            notes.append({"id": "no_overlap"})
+        cores = self._cores * self._ranks.count
+        reasons = why_nothing_gains(rows, self._subject, cores) if is_final and best is own else []
+        rows = [own, *sorted(rows[1:], key=lambda row: (*row.options[2:], row.options.workers or 0))]
+        events = [row.as_event() for row in rows]
+        return {"loader": self._loader, "rows": events, "best": rows.index(best), "reasons": reasons, "notes": notes}
