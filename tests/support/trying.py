@@ -5,11 +5,12 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 from support.jobs import STOKER, environment, write_script
 
-# Start scripts with this. Each way in which a script could go on leaves a mark.
+# Every script starts with this. Each way in which it could unwind leaves a mark.
 MARKS = """
 import atexit, signal
 
@@ -17,7 +18,7 @@ def mark(name):
     open(f"mark-{name}", "w").close()
 
 atexit.register(mark, "exit-handler")
-for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCONT):
+for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
     signal.signal(number, lambda number, _: mark(f"signal-{number}"))
 """
 
@@ -35,21 +36,27 @@ def processes_in(folder):
     return found
 
 
-def try_command(folder, source, *options, before=(sys.executable,), after=(), seconds=1):
-    write_script(folder, MARKS + "\nif True:\n    pass\n" + source)
-    return [STOKER, "try", "--seconds", str(seconds), "--json", "try.json", *options, "--", *before, "train.py", *after]
+def try_command(folder, source, *options, command=(sys.executable, "train.py"), seconds=0.5):
+    write_script(folder, MARKS + textwrap.dedent(source))
+    return [STOKER, "try", "--seconds", str(seconds), "--json", "try.json", *options, "--", *command]
 
 
 def try_script(folder, source, *options, status=0, env=None, **more):
-    """Returns the report, with the text as "text". The job must have been ended cleanly."""
-    command = try_command(folder, source, *options, **more)
-    shared_memory = set(os.listdir("/dev/shm"))
-    result = subprocess.run(command, cwd=folder, env=environment(**env or {}), capture_output=True, encoding="utf-8")
+    """Returns the JSON report, with what was printed as "text" and "output". The job must have left no trace."""
+    temporary = folder / "tmp"
+    temporary.mkdir()
+    result = subprocess.run(
+        try_command(folder, source, *options, **more),
+        cwd=folder,
+        env=environment(TMPDIR=str(temporary), **env or {}),
+        capture_output=True,
+        encoding="utf-8",
+    )
     assert result.returncode == status, result.stderr
     assert marks(folder) == []
     assert processes_in(folder) == []
-    return {**json.loads((folder / "try.json").read_text()), "text": result.stderr, "output": result.stdout,
-            "shared_memory": set(os.listdir("/dev/shm")) - shared_memory}
+    assert not [*temporary.glob("stoker-*"), *temporary.glob("pymp-*")]
+    return {**json.loads((folder / "try.json").read_text()), "text": result.stderr, "output": result.stdout}
 
 
 def ids(notes):

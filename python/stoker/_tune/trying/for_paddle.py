@@ -13,7 +13,7 @@ import paddle
 
 from stoker._cores import number_in_environment
 from stoker._tune.timing import Onward
-from stoker._tune.trying.subject import BaseSubject, Options
+from stoker._tune.trying.subject import BaseSubject
 
 
 class Subject(BaseSubject):
@@ -31,20 +31,6 @@ class Subject(BaseSubject):
 
     def ranks_expected(self) -> int:
         return number_in_environment("PADDLE_LOCAL_SIZE") or 1
-
-    def refusal(self, options: Options) -> dict[str, str] | None:
-        return None
-
-    @contextlib.contextmanager
-    def as_under_run(self, stand_in: Any, options: Options) -> Iterator[None]:
-        self.edit(stand_in, options)
-        yield
-
-    def edit(self, stand_in: Any, options: Options) -> None:
-        if options.workers is not None:
-            stand_in.use_shared_memory |= not stand_in.num_workers  # Paddle turns it off where there are no workers.
-            stand_in.num_workers = options.workers
-        stand_in._persistent_workers |= options.persistent_workers
 
     @contextlib.contextmanager
     def same_seeds(self) -> Iterator[None]:

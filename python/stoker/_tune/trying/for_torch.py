@@ -36,8 +36,8 @@ class Subject(BaseSubject):
             torch.cuda.set_device(max(range(torch.cuda.device_count()), key=torch.cuda.memory_reserved))
         self.could_pin = self._uses_gpu and not loader.pin_memory and getattr(loader, "device", None) is None
 
-    def stand_in(self, workers: int, order: Iterable[Any] | None) -> Any:
-        copy = super().stand_in(workers, order)
+    def stand_in(self, options: Options, order: Iterable[Any] | None) -> Any:
+        copy = super().stand_in(options, order)
         if "next_iter_state" in vars(copy):  # torchdata's, which a resumed job would start from.
             vars(copy).update(next_iter_state=None, _initial_iter_for_state_dict=False)
         return copy
@@ -49,6 +49,15 @@ class Subject(BaseSubject):
     def round_size(self, stand_in: Any) -> int:
         return rehearsal.round_size(stand_in)
 
+    @contextlib.contextmanager
+    def under_fix(self, stand_in: Any) -> Iterator[None]:
+        vars(stand_in).setdefault("_stoker_counts", Counts())
+        hooks.serve_all("try")
+        try:
+            yield
+        finally:
+            hooks.stop_serving_all("try")
+
     def native_calls(self, stand_in: Any) -> int:
         return sum(vars(stand_in).get("_stoker_counts", Counts()).native.values())
 
@@ -57,27 +66,6 @@ class Subject(BaseSubject):
 
     def ranks_expected(self) -> int:
         return number_in_environment("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE") or spawned_ranks()
-
-    def refusal(self, options: Options) -> dict[str, str] | None:
-        return None
-
-    @contextlib.contextmanager
-    def as_under_run(self, stand_in: Any, options: Options) -> Iterator[None]:
-        if not options.fix:
-            yield
-            return
-        self.edit(stand_in, options)
-        vars(stand_in).setdefault("_stoker_counts", Counts())
-        hooks.serve_all("try")
-        try:
-            yield
-        finally:
-            hooks.stop_serving_all("try")
-
-    def edit(self, stand_in: Any, options: Options) -> None:
-        if options.workers is not None:
-            stand_in.num_workers, stand_in.prefetch_factor = options.workers, self.depth
-        vars(stand_in).update({name: True for name in ("persistent_workers", "pin_memory") if getattr(options, name)})
 
     def same_seeds(self) -> contextlib.AbstractContextManager[object]:
         return rehearsal.seeds_kept(self.loader, shares_sampler=False)

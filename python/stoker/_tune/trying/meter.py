@@ -51,8 +51,8 @@ class Meter:
     def __init__(self, subject: BaseSubject) -> None:
         self._subject = subject
 
-    def _workers(self, options: Options) -> int:
-        return self._subject.workers if options.workers is None else options.workers
+    def _fixed_if(self, fix: bool, stand_in: Any) -> contextlib.AbstractContextManager[object]:
+        return self._subject.under_fix(stand_in) if fix else contextlib.nullcontext()
 
     def _size_of(self, batch: Any) -> int:
         subject = self._subject
@@ -79,9 +79,9 @@ class Meter:
                 sizes.append(bytes_in(batch))
             subject.step(batch)
 
-        stand_in = subject.stand_in(self._workers(options), subject.order)
+        stand_in = subject.stand_in(options, subject.order)
         epochs = Epochs(lambda: subject.begin(stand_in), self._size_of, subject.end)
-        with subject.as_under_run(stand_in, options), contextlib.closing(epochs):
+        with self._fixed_if(options.fix, stand_in), contextlib.closing(epochs):
             start, cpu_before = time.perf_counter(), _cpu_seconds()
             timing = time_batches(epochs, step, seconds, start + most_seconds, subject.round_size(stand_in))
             busy_cores = (_cpu_seconds() - cpu_before) / (time.perf_counter() - start)
@@ -95,7 +95,7 @@ class Meter:
         """The rate with the workers' start counted once in each epoch, and the share of the time that this takes."""
         subject = self._subject
         rate, batch_seconds = timing.samples / timing.seconds, timing.seconds / timing.batches
-        if not self._workers(options) or subject.is_persistent or options.persistent_workers:
+        if not subject.workers_under(options) or subject.is_persistent or options.persistent_workers:
             return rate, 0
         if ended_after is not None:  # Whole epochs were timed, with their starts.
             return rate, min(timing.first_batch_seconds / (ended_after * batch_seconds), 1)
@@ -122,13 +122,10 @@ class Meter:
 
     def _checksums(self, options: Options, indices: list[Any] | None, count: int, is_stock: bool) -> list[bytes | None]:
         subject = self._subject
-        stand_in = subject.stand_in(self._workers(options), indices)
-        if is_stock:
-            subject.edit(stand_in, options)
-        with subject.traces_removed(), subject.same_seeds():
-            with subject.as_under_run(stand_in, Options() if is_stock else options):
-                epoch = subject.begin(stand_in)
-                try:
-                    return [checksum_of(batch) for batch in itertools.islice(epoch, count)]
-                finally:
-                    subject.end(epoch)
+        stand_in = subject.stand_in(options, indices)
+        with subject.traces_removed(), subject.same_seeds(), self._fixed_if(not is_stock, stand_in):
+            epoch = subject.begin(stand_in)
+            try:
+                return [checksum_of(batch) for batch in itertools.islice(epoch, count)]
+            finally:
+                subject.end(epoch)

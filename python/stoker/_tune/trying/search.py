@@ -130,13 +130,14 @@ class Search:
             if row.options == options:
                 return row
         if (refusal := self._subject.refusal(options)) is not None:
-            self._note(refusal)
+            if all(note.get("detail") != refusal["detail"] for note in self._notes):
+                self._note(refusal)
             return None
         has_other_count = any(row.options.workers is not None for row in self._rows)
         if has_other_count and self._left() < (1 - _SEARCH_UNTIL) * self._seconds:
             self._note({"id": "search_cut"})
             return None
-        row = Row(options, self._subject.workers if options.workers is None else options.workers)
+        row = Row(options, self._subject.workers_under(options))
         self._time(row, _SHORTEST_TRIAL * self._seconds)
         self._rows.append(row)
         return row

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any, Callable, NamedTuple
 
+from stoker._settings import applying
 from stoker._tune.dataset_twin import twin_of
 from stoker._tune.timing import Onward
 
@@ -18,6 +19,10 @@ class Options(NamedTuple):
     workers: int | None = None
     persistent_workers: bool = False
     pin_memory: bool = False
+
+    @property
+    def settings(self) -> applying.Settings:
+        return applying.Settings(self.workers, self.persistent_workers, self.pin_memory)
 
     def words(self) -> list[str]:
         return [
@@ -43,11 +48,23 @@ class BaseSubject(abc.ABC):
     def __init__(self, loader: Any, begin: Callable[[Any], Any]) -> None:
         self.loader, self.begin = loader, begin
 
-    def stand_in(self, workers: int, order: Iterable[Any] | None) -> Any:
-        """A copy of the loader, of its own class, that takes its indices from `order`."""
+    def workers_under(self, options: Options) -> int:
+        return self.workers if options.workers is None else options.workers
+
+    def refusal(self, options: Options) -> dict[str, str] | None:
+        """The note that says why `stoker run` would not apply these options to this loader."""
+        harm = applying.harm(self.loader, options.settings)
+        if harm is None:
+            return None
+        words = " ".join(options._replace(fix=False).words())
+        return {"id": "refused", "value": words, "detail": harm.text("en"), "chinese_detail": harm.text("zh")}
+
+    def stand_in(self, options: Options, order: Iterable[Any] | None) -> Any:
+        """A copy of the loader, of its own class, with these settings. It takes its indices from `order`."""
         copy = object.__new__(type(self.loader))
         vars(copy).update(vars(self.loader), _iterator=None)
-        if not workers:
+        applying.apply(copy, options.settings)
+        if not self.workers_under(options):
             vars(copy)["dataset"] = twin_of(self.loader.dataset)
         if order is not None:
             vars(copy)["batch_sampler" if self.makes_batches else "sampler"] = order
@@ -59,6 +76,9 @@ class BaseSubject(abc.ABC):
     def round_size(self, stand_in: Any) -> int:
         return max(int(stand_in.num_workers), 1)
 
+    def under_fix(self, stand_in: Any) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
     def native_calls(self, stand_in: Any) -> int:
         return 0
 
@@ -69,18 +89,6 @@ class BaseSubject(abc.ABC):
     @abc.abstractmethod
     def ranks_expected(self) -> int:
         """How many of this host's processes will come to this loader."""
-
-    @abc.abstractmethod
-    def refusal(self, options: Options) -> dict[str, str] | None:
-        """The note that says why `stoker run` would not apply these options to this loader."""
-
-    @abc.abstractmethod
-    def as_under_run(self, stand_in: Any, options: Options) -> contextlib.AbstractContextManager[object]:
-        """Within it, the stand-in loads as it would under `stoker run` with these options."""
-
-    @abc.abstractmethod
-    def edit(self, stand_in: Any, options: Options) -> None:
-        """Gives the stand-in these settings as an edit of the script would, with no part for Stoker."""
 
     @abc.abstractmethod
     def same_seeds(self) -> contextlib.AbstractContextManager[object]:

@@ -87,12 +87,12 @@ def why_nothing_gains(rows: list[Row], subject: BaseSubject, cores: int) -> list
         ran = any(reading.native_calls for row in rows for reading in row.readings)
         reasons.append({"id": "little_native" if ran else "nothing_native"})
     busy_cores, batch_seconds = own.median("busy_cores"), own.median("batch_seconds")
-    if not any(row.rate and row.options.workers is not None for row in rows):
-        reasons.append({"id": "workers_untried"})
-    elif batch_seconds < _QUICK_BATCH_SECONDS:
+    if batch_seconds < _QUICK_BATCH_SECONDS:
         reasons.append({"id": "quick", "value": f"{batch_seconds * 1000:.2g}"})
     elif keeps_busy(own, cores):
         reasons.append({"id": "cores_busy", "value": f"{min(busy_cores, cores):.1f}", "detail": str(cores)})
+    elif not any(row.rate and row.workers > max(own.workers, 1) for row in rows):
+        reasons.append({"id": "workers_untried"})
     elif own.workers and own.median("start_share") > 1 - _BUSY_SHARE:
         reasons.append({"id": "short_epochs", "value": f"{own.median('start_share'):.0%}"})
     else:

@@ -21,8 +21,10 @@ using telemetry::TryTable;
 
 std::string say(std::string_view group, const TryNote& note, Language language) {
   const std::string id = fmt::format("{}.{}", group, note.id);
+  const bool is_chinese = language == Language::kChinese && !note.chinese_detail.empty();
+  const std::string& detail = is_chinese ? note.chinese_detail : note.detail;
   return fill(find_message(try_messages(), id, language).value_or(id),
-              [&](std::string_view name) { return printable(name == "value" ? note.value : note.detail); });
+              [&](std::string_view name) { return printable(name == "value" ? note.value : detail); });
 }
 
 std::string joined(const std::vector<std::string>& options) {

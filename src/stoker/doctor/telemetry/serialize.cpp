@@ -108,7 +108,7 @@ void for_each_member(Visit visit) {
     MEMBER(options); MEMBER(workers); MEMBER(rates); MEMBER(rate); MEMBER(spread_share); MEMBER(memory_bytes);
     MEMBER(batches); MEMBER(error);
   } else if constexpr (std::is_same_v<T, TryNote>) {
-    MEMBER(id); MEMBER(value); MEMBER(detail);
+    MEMBER(id); MEMBER(value); MEMBER(detail); MEMBER(chinese_detail);
   } else {
     static_assert(std::is_same_v<T, Crash>);
     MEMBER(type); MEMBER(message); MEMBER(place); MEMBER(lost_batch);

@@ -15,6 +15,7 @@ struct TryNote {
   std::string id;
   std::string value;
   std::string detail;
+  std::string chinese_detail;  // Where the detail is itself a clause.
 };
 
 struct TryLoader {
