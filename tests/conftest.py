@@ -20,6 +20,7 @@ SLOW_FILES = {
     *("test_env.py", "test_pick.py", "test_shared_server.py", "test_snippets.py", "test_page.py", "test_export.py"),
     *("test_batch_size.py", "test_lifetime.py", "test_resume.py", "test_snapshot.py", "test_trainers.py"),
     *("test_auto_workers.py", "test_probe.py", "test_terminal.py", "test_tune.py"),
+    *("test_settings.py", "test_run_settings.py"),
 }
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stoker._datasets import ImageList as ImageList
     from stoker._datasets import Shards as Shards
     from stoker._numpy.array_loader import ArrayLoader as ArrayLoader
+    from stoker._shared_list import SharedList as SharedList
     from stoker._torch.dataloader import DataLoader as DataLoader
     from stoker._torch.install import install as install
     from stoker._torch.install import uninstall as uninstall
@@ -27,6 +28,7 @@ _HOMES = {
     "DataLoader": "stoker._torch.dataloader",
     "ImageFolder": "stoker._datasets",
     "ImageList": "stoker._datasets",
+    "SharedList": "stoker._shared_list",
     "Shards": "stoker._datasets",
     "compile": "stoker._compile",
     "find_batch_size": "stoker._batch_size",

@@ -12,13 +12,13 @@ ENVIRONMENT = Path(os.environ.get("STOKER_FRAMEWORKS_ENV") or TESTS.parent / ".v
 OFFLINE = {"HF_HUB_OFFLINE": "1", "NO_ALBUMENTATIONS_UPDATE": "1", "YOLO_OFFLINE": "true", "TF_CPP_MIN_LOG_LEVEL": "2"}
 
 
-def run_with(package, folder, source):
+def run_with(package, folder, source, *options):
     python = str(ENVIRONMENT / "bin" / "python")
     finds = [python, "-c", f"import importlib.util as u; assert u.find_spec({package!r})"]
     if not ENVIRONMENT.exists() or subprocess.run(finds, capture_output=True).returncode != 0:
         pytest.skip(f"{package} is not installed; run scripts/setup-frameworks")
     env = {**OFFLINE, "YOLO_CONFIG_DIR": str(folder), "KERAS_HOME": str(folder)}
-    return run_script(folder, source, python=[python], env=env)
+    return run_script(folder, source, *options, python=[python], env=env)
 
 
 def assert_advises(job, words):
@@ -66,6 +66,41 @@ def test_paddle(tmp_path, workers):
     job = run_with("paddle", tmp_path, source).job
     assert job["loaders"][0]["workers"] == workers
     assert_advises(job, "paddle.io.DataLoader(..., num_workers=")
+
+
+def test_paddle_takes_the_settings(tmp_path):
+    source = """
+        import numpy as np, paddle
+        from stoker._settings.applying import Settings, apply, auto_workers_of
+        class Data(Rows, paddle.io.Dataset):
+            def __getitem__(self, index):
+                time.sleep(self.seconds)
+                return np.float32([index, np.random.rand(), paddle.rand([1]).item()])
+        class Edited(Data):
+            pass
+        def epochs(dataset, settings=None, counts=(), **arguments):
+            np.random.seed(0)
+            loader = paddle.io.DataLoader(dataset, batch_size=2, shuffle=True, **arguments)
+            if settings:
+                apply(loader, settings)
+            rows = []
+            for _ in range(2):
+                for number, batch in enumerate(loader):
+                    rows += batch.tolist()
+                    if counts:
+                        auto_workers_of(loader)._fixed = counts[number // 10 % len(counts)]
+            return np.array(rows)
+        stock = epochs(Edited(80), num_workers=2)
+        assert (epochs(Data(80)) == stock).all()
+        auto = epochs(Edited(80), Settings("auto"), [1])
+        assert (auto[:, 0] == stock[:, 0]).all() and len(np.unique(auto[:, 1:])) == auto[:, 1:].size
+        assert (epochs(Edited(80, 0.002), Settings("auto"), [4, 1, 3]) == auto).all()
+        kept = epochs(Edited(80, 0.002), Settings("auto", True), [3, 1])
+        assert (kept[:, 0] == epochs(Edited(80), num_workers=2, persistent_workers=True)[:, 0]).all()
+        assert "torch" not in sys.modules
+    """
+    job = run_with("paddle", tmp_path, source, "--fix", "--workers=2", "--pin-memory", "--exempt=Edited").job
+    assert [setting["refusal"] for setting in job["loaders"][0]["settings"]] == [None, "pins-by-itself"]
 
 
 def test_hugging_face_trainer(tmp_path):

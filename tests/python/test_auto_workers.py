@@ -16,8 +16,7 @@ from PIL import Image
 from torch.utils import data
 
 import stoker
-from stoker._torch import auto_workers
-from stoker._torch.iterators import elastic as elastic_iterator
+from stoker._workers import auto as auto_workers
 from support.images import assert_same, next_draws, seed_everything
 
 
@@ -218,7 +217,7 @@ def linger(worker):
 
 @pytest.mark.parametrize("init", [None, linger])
 def test_processes_come_and_go(script, monkeypatch, init):
-    monkeypatch.setattr(elastic_iterator, "MP_STATUS_CHECK_INTERVAL", 0.2)
+    monkeypatch.setattr("stoker._workers.elastic._LEAVING_SECONDS", 0.2)
     script(*[5] * 15, *[1] * 1000)
     others = set(multiprocessing.active_children())
     loader = stoker.DataLoader(Drawing(200, 0.005), 2, num_workers="auto", worker_init_fn=init)

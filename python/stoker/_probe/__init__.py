@@ -33,6 +33,8 @@ class Installation:
 
     def __init__(self, address: str, fix: bool = False, threads: "int | None" = None) -> None:
         self._settings = address, fix, threads
+        # Read now, since the job may clear its environment before it imports a framework.
+        self._variables = {name: value for name, value in os.environ.items() if fix and name.startswith("STOKER_FIX_")}
         self._session: Session | None = None
         self._finding = False
         self._hooks: dict[str, Callable[[ModuleType], None]] = dict.fromkeys(ADAPTERS, self._patch)
@@ -75,7 +77,7 @@ class Installation:
             from .session import Session
 
             if self._session is None:
-                self._session = Session(*self._settings)
+                self._session = Session(*self._settings, self._variables)
             import_module("." + ADAPTERS[module.__name__], __name__).patch(self._session, module)
         except Exception as error:
             _raise_if_from_handler(error)

@@ -9,8 +9,9 @@ import time
 import weakref
 from typing import Any, Callable
 
-from . import stacks
+from . import large_lists, stacks
 from .loop import Loader
+from .options import has_stoker
 from .process import Process, monotonic
 from .session import Session, describe_crash
 from .signals import raise_if_from_handler
@@ -45,6 +46,7 @@ class Epoch:
 class Adapter:
     def __init__(self, session: Session) -> None:
         self.session = session
+        self._starting: int | None = None  # The loader whose iter() is under way.
         session.last_readings.append(self.read_device)
 
     # ---- For subclasses ----
@@ -79,6 +81,30 @@ class Adapter:
     def read_device(self, process: Process) -> None:
         pass
 
+    def apply_options(self, source: Any) -> "dict[str, object]":
+        """For `prepare`: gives the loader --workers and the other settings, unless it is exempt."""
+        options = self.session.options
+        exemptions = options.exemptions_of(source)
+        if exemptions:
+            return {"exempted_by": exemptions}
+        try:
+            return options.apply(source) if has_stoker() else {}
+        except Exception as error:  # A loader of a shape that Stoker does not know runs as it is.
+            raise_if_from_handler(error)
+            return {"fixable": False, "fix_reason": "its settings could not be changed: " + type(error).__name__}
+
+    def inspect_dataset(self, epoch: Epoch, iterable_class: type) -> None:
+        """For `epoch_began`: what the advice on workers needs to know."""
+        facts, dataset = epoch.loader.facts, getattr(epoch.source(), "dataset", None)
+        if "takes_workers" in facts:
+            return
+        facts["takes_workers"] = has_stoker() and not isinstance(dataset, iterable_class)
+        try:
+            if facts["workers"] and not facts.get("native"):
+                facts["large_list"] = large_lists.largest_in(dataset)
+        except Exception as error:  # A container of the job's own may refuse any of that.
+            raise_if_from_handler(error)
+
     # ---- Patches ----
 
     def time_iter(self, source_class: type, name: str = "__iter__") -> None:
@@ -89,15 +115,16 @@ class Adapter:
         def timed_iter(source: Any) -> Any:
             start = self._attempt(self._begin_iter, source) if session.active else None
             if start is None:
-                return original(source)
+                return wrapped["__wrapped__"](source)
             try:
-                iterator = original(source)
+                iterator = wrapped["__wrapped__"](source)
             except BaseException:
                 start[0].loop.in_call = False
                 raise
             self._attempt(self._end_iter, source, iterator, *start)
             return iterator
 
+        wrapped = vars(timed_iter)
         session.patch(source_class, name, timed_iter)
 
     def time_next(self, iterator_class: type, name: str = "__next__") -> None:
@@ -153,9 +180,12 @@ class Adapter:
         if not self.is_timed():
             return None
         process = self.session.process()
+        if process.loop.in_call and self._starting == id(source):  # Its __iter__ has called its _get_iterator.
+            return None
         changes = self.prepare(source)
         if process.loop.in_call:  # A loader inside another's dataset, or on a second thread.
             return None
+        self._starting = id(source)
         process.loop.in_call = True
         return process, monotonic(), changes
 
@@ -164,6 +194,7 @@ class Adapter:
     ) -> None:
         loop = process.loop
         loop.in_call = False
+        self._starting = None
         if not hasattr(iterator, "__dict__"):
             return
         known = len(loop.loaders)

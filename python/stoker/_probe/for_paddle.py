@@ -4,7 +4,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .adapter import Adapter, length_of
+from .adapter import Adapter, Epoch, length_of
 from .process import Process
 from .session import Session
 
@@ -16,6 +16,18 @@ class PaddleAdapter(Adapter):
 
     def in_worker(self) -> bool:
         return self._worker.get_worker_info() is not None
+
+    def prepare(self, source: Any) -> "dict[str, object]":
+        changes = self.apply_options(source)
+        if self.session.options.changes_arguments and not changes:
+            return {"fix_reason": "no module named stoker"}
+        return changes or super().prepare(source)
+
+    def epoch_began(self, epoch: Epoch) -> None:
+        self.inspect_dataset(epoch, sys.modules["paddle.io"].IterableDataset)
+
+    def after_wait(self, epoch: Epoch, iterator: Any, host_seconds: float) -> None:
+        epoch.loader.facts["workers"] = iterator._num_workers  # Under --workers auto, the count moves.
 
     def describe(self, source: Any, iterator: Any) -> "dict[str, object]":
         batches = source.batch_sampler

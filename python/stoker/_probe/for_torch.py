@@ -1,7 +1,6 @@
 """PyTorch's DataLoader, and Stoker's own."""
 
 import functools
-import importlib.util
 import sys
 import weakref
 from types import ModuleType
@@ -9,6 +8,7 @@ from typing import Any
 
 from .adapter import Adapter, Epoch, length_of
 from .cuda_clock import CudaClock
+from .options import has_stoker
 from .process import Process
 from .session import Session
 from .signals import raise_if_from_handler
@@ -33,13 +33,6 @@ def _tensors_in(batch: Any, tensor_class: type) -> "list[Any]":
             elif isinstance(part, (list, tuple)):
                 parts.extend(part[:_MAX_BATCH_PARTS])
     return tensors
-
-
-@functools.lru_cache(maxsize=None)  # noqa: UP033
-def _has_stoker() -> bool:
-    """Whether --fix could work in this Python. Whether it would help goes by the calls that are seen."""
-    spec = importlib.util.find_spec("stoker") if "stoker" not in sys.modules else sys.modules["stoker"].__spec__
-    return spec is not None and spec.origin is not None
 
 
 def _counted_calls(counts: Any) -> "dict[str, object]":
@@ -69,14 +62,16 @@ class TorchAdapter(Adapter):
             try:
                 from stoker._torch.fetch import hooks
 
-                hooks.serve_all("--fix", self.session.threads)
+                hooks.serve_all("--fix", self.session.threads, self.session.options.exemptions_of)
                 self._fix_facts = {"fixable": True, "is_served": True}
             except Exception as error:
                 raise_if_from_handler(error)
                 self._fix_facts = {"fix_reason": f"{type(error).__name__}: {error}"}
-        return self._fix_facts or {}
+        changes = self.apply_options(source)
+        return changes if "exempted_by" in changes else dict(self._fix_facts or {}, **changes)
 
     def epoch_began(self, epoch: Epoch) -> None:
+        self.inspect_dataset(epoch, self._torch.utils.data.IterableDataset)
         link: Any = getattr(epoch.iterator(), "__dict__", {}).get("_collate_fn")
         if type(link).__module__ == "stoker._torch.fetch.hooks":
             total = self._counts.setdefault(epoch.loader.key, type(link.counts)())
@@ -140,7 +135,7 @@ class TorchAdapter(Adapter):
                 facts["pinned"] = bool(largest.is_pinned()) if largest.device.type == "cpu" else None
         except Exception as error:  # Tensor subclasses may refuse any of that.
             raise_if_from_handler(error)
-        if "fixable" not in facts and "fix_reason" not in facts and _has_stoker():
+        if "fixable" not in facts and "fix_reason" not in facts and has_stoker():
             facts["fixable"] = True
 
     def read_device(self, process: Process) -> None:
@@ -171,6 +166,7 @@ def patch(session: Session, module: ModuleType) -> None:
     adapter = TorchAdapter(session)
     if hasattr(module, "StatefulDataLoader"):
         adapter.time_iter(module.StatefulDataLoader)
+        adapter.time_iter(module.StatefulDataLoader, "_get_iterator")  # Its state_dict() calls it directly.
         return
     adapter.time_iter(module.DataLoader)
     if "_get_iterator" in vars(module.DataLoader):

@@ -7,6 +7,7 @@ import os
 import sys
 
 from . import gc_clock
+from .options import Options
 from .process import Process
 from .stacks import Line
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _MAX_MESSAGE_CHARACTERS = 3000
 _LAST_EVENT_PATIENCE_SECONDS = 0.5
+_HOLD_LAYERS = ("fetch", "_get_iterator")  # Stoker may have put a patch of its own beneath these.
 
 
 def describe_crash(error: BaseException) -> "dict[str, str]":
@@ -41,8 +43,9 @@ def describe_crash(error: BaseException) -> "dict[str, str]":
 
 
 class Session:
-    def __init__(self, address: str, fix: bool, threads: "int | None") -> None:
+    def __init__(self, address: str, fix: bool, threads: "int | None", variables: "dict[str, str]") -> None:
         self.fix = fix
+        self.options = Options(variables)
         self.threads = threads
         self.active = True
         self.loader_error: dict[str, str] | None = None  # The latest, in case the job catches it and then exits.
@@ -97,7 +100,9 @@ class Session:
         gc.callbacks.remove(gc_clock.callback)
         for owner, name, original, replacement in reversed(self._patches):
             if owner.__dict__.get(name) is replacement:  # Or else someone has wrapped ours, which now does nothing.
-                setattr(owner, name, vars(replacement).get("__wrapped__", original) if name == "fetch" else original)
+                setattr(
+                    owner, name, vars(replacement).get("__wrapped__", original) if name in _HOLD_LAYERS else original
+                )
 
     def _at_exit(self) -> None:
         # The interpreter keeps an uncaught exception here, so sys.excepthook can stay the job's own.

@@ -13,7 +13,6 @@ import torch.utils.data.dataloader
 import stoker._engine._core as core
 from stoker._fetch.counts import Counts
 from stoker._torch.accelerate import count_for
-from stoker._torch.auto_workers import MOST_WORKERS, AutoWorkers
 from stoker._torch.device import link
 from stoker._torch.device.batch_format import BatchFormat
 from stoker._torch.device.prefetcher import DevicePrefetcher
@@ -22,6 +21,7 @@ from stoker._torch.iterators.stock import InProcessIterator, WorkersIterator
 from stoker._torch.plan import Plan, make_plan
 from stoker._torch.resuming.progress import Progress
 from stoker._torch.stats import Meter, Stats
+from stoker._workers.auto import MOST_WORKERS, AutoWorkers
 
 T_co = TypeVar("T_co", covariant=True)
 

@@ -12,6 +12,8 @@ from typing import Any, Callable
 import numpy as np
 import torch
 
+from stoker._workers.own_generators import seed_python_and_numpy
+
 
 def get_state() -> dict[str, Any]:
     """The state of torch's, Python's and NumPy's generators, in types that `torch.load` accepts by default."""
@@ -61,8 +63,7 @@ def fingerprint() -> tuple[Any, ...]:
 
 def seed_all(key: int) -> None:
     torch.default_generator.manual_seed(key)
-    random.seed(key)
-    np.random.seed([key >> 32, key & 0xFFFFFFFF, 1])  # All three are the same generator: seed them apart.
+    seed_python_and_numpy(key)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ import torch.utils.data.dataloader
 
 from stoker._fetch import patches
 from stoker._fetch.counts import Counts
+from stoker._settings.applying import auto_workers_of
 from stoker._torch.fetch import hooks
 from stoker._torch.iterators.stock import InProcessIterator, WorkersIterator
 from stoker._torch.plan import Plan, make_plan
@@ -69,10 +70,14 @@ def _init(original: Callable[..., None]) -> Callable[..., None]:
 def _get_iterator(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
     @functools.wraps(original)
     def get_iterator(self: Any) -> Any:
+        if "_stoker_methods" in vars(self) and self._stoker_methods.loader() is not self:  # It is a shallow copy.
+            _add_methods(self)
+        if (auto := auto_workers_of(self)) is not None:
+            from stoker._torch.iterators.elastic import ElasticIterator, ElasticIteratorOfStock
+
+            return (ElasticIterator if "_stoker_methods" in vars(self) else ElasticIteratorOfStock)(self, auto)
         if "_stoker_methods" not in vars(self):
             return original(self)
-        if self._stoker_methods.loader() is not self:  # It is a shallow copy.
-            _add_methods(self)
         if self.num_workers == 0:
             return InProcessIterator(self)
         self.check_worker_number_rationality()
@@ -90,10 +95,15 @@ class _PlanGetter:
         return make_plan(loader, loader.num_workers, may_use_threads=False)
 
 
+def patch_iterators() -> None:
+    """`--workers auto` needs this much too."""
+    hooks.patch_beneath_probe(_Stock, "_get_iterator", _get_iterator)
+
+
 def _patch() -> None:
     hooks.patch()
     patches.lasting(_Stock, "__init__", _init)
-    patches.lasting(_Stock, "_get_iterator", _get_iterator)
+    patch_iterators()
     patches.lasting(_Stock, "plan", lambda _: _PlanGetter())
 
 

@@ -10,12 +10,10 @@ from stoker import _policy
 from stoker._fetch.counts import Counts, Fallback
 from stoker._policy import Tier
 from stoker._torch.tensor_source import Tensors, has_default_collate
+from stoker._workers.auto import first_processes
 
 if TYPE_CHECKING:
     from stoker._torch.sources import Images
-
-# Few, until the first batches have shown how much memory a worker takes.
-_FIRST_PROCESSES = 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +77,7 @@ def make_plan(loader: Any, workers: int | Literal["auto"] | None, may_use_thread
     details = () if source is None or isinstance(source, Tensors) else tuple(_describe(loader, source))
     if tier is not Tier.THREADED:
         adapts = workers == "auto"
-        count = min(_policy.default_threads(), _FIRST_PROCESSES) if workers == "auto" else workers or 0
+        count = first_processes() if workers == "auto" else workers or 0
     elif isinstance(source, Tensors):
         adapts, count = False, 1
     else:

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from stoker._cores import share_of_cores
-from stoker._torch.auto_workers import DESCRIPTORS_PER_WORKER, MOST_WORKERS, Footprint, room_for
 from stoker._torch.dataloader import DataLoader
 from stoker._torch.ranks import spawned_ranks
 from stoker._tune.rehearsal import FED_WAIT_SHARE, TIE, LoaderFailedError, Rehearsal, Setting, Trial
 from stoker._tune.report import ProgressBar, arguments_of, spelled
+from stoker._workers.auto import DESCRIPTORS_PER_WORKER, MOST_WORKERS, Footprint, room_for
 
 _USUAL_TRIALS = 12
 _LONGEST_TRIAL_SECONDS = 5.0

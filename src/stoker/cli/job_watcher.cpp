@@ -11,6 +11,7 @@
 #include "stoker/base/shortage.h"
 #include "stoker/base/text.h"
 #include "stoker/cli/output.h"
+#include "stoker/doctor/report/setting_notes.h"
 #include "stoker/doctor/telemetry/error_text.h"
 
 namespace stoker::cli {
@@ -64,6 +65,7 @@ void JobWatcher::receive_events() {
     }
     for (const telemetry::LoaderEvent& loader : event.loaders) {
       if (announces_fix_) announce_once(report::fix_notice(loader.facts, options_.chosen_language()));
+      announce_once(report::refusal_notices(loader.facts, options_.chosen_language()));
     }
     // Its whole text goes where the job's own tracebacks go, and into no report.
     if (!event.fault.empty()) announce_once("stoker: the probe failed: " + printable(event.fault) + '\n');
@@ -149,7 +151,8 @@ std::string JobWatcher::finish(const telemetry::Exit& exit, std::FILE* stream) {
   const auto diagnoses = diagnose::diagnose(window);
   files_failed_ = false;
   write_files(options_, window, diagnoses);
-  return report_text(stream, options_, window, diagnoses);
+  return report_text(stream, options_, window, diagnoses) +
+         report::unused_exemption_notices(exemptions_, window, options_.chosen_language());
 }
 
 }  // namespace stoker::cli

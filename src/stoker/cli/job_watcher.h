@@ -26,6 +26,9 @@ class JobWatcher {
   // The job's command, where it is known as it was typed.
   void set_command(const std::vector<std::string>& words) { sampler_.set_launched_command(words); }
 
+  // The values of --exempt, so that one which names no loader is pointed out.
+  void set_exemptions(const std::vector<std::string>& names) { exemptions_ = names; }
+
   // Works until `fd` is readable, or for `longest_seconds`.
   void watch_until_readable(int fd, double longest_seconds = INFINITY);
 
@@ -44,6 +47,7 @@ class JobWatcher {
   std::unique_ptr<telemetry::Recorder> recorder_;
   ReportOptions options_;
   bool announces_fix_;
+  std::vector<std::string> exemptions_;
   std::unique_ptr<gpu::Source> gpu_;
   telemetry::Sampler sampler_;
   telemetry::History history_;

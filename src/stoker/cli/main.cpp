@@ -18,6 +18,7 @@
 #include "stoker/cli/env.h"
 #include "stoker/cli/exit_status.h"
 #include "stoker/cli/export.h"
+#include "stoker/cli/fix_options.h"
 #include "stoker/cli/index.h"
 #include "stoker/cli/output.h"
 #include "stoker/cli/pack.h"
@@ -51,14 +52,7 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
 void add_run(CLI::App& app, Action& action) {
   auto options = std::make_shared<RunOptions>();
   CLI::App& command = *app.add_subcommand("run", "Run a training command, and say how long it waited and why");
-  CLI::Option* fix = command.add_flag("--fix", options->probe.fix,
-                                      "Load natively inside the script's own DataLoaders, with the same batches");
-  command
-      .add_option("--threads", options->probe.threads,
-                  "Threads for --fix, shared among a loader's workers (default: the usable cores, up to 16)")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1024).description(""))
-      ->needs(fix);
+  add_fix_options(command, options->probe);
   command.add_option("--json", options->reports.json_path, "Write the report as JSON")->type_name("FILE");
   add_report_options(command, options->reports);
   command.add_option("COMMAND", options->command, "The command and its arguments, after --")->type_name("")->required();
@@ -66,6 +60,7 @@ void add_run(CLI::App& app, Action& action) {
   command.footer(R"(Examples:
   stoker run -- python train.py
   stoker run --fix -- python train.py
+  stoker run --fix --workers auto -- python train.py
   stoker run --html report.html -- torchrun --nproc-per-node 4 train.py
 
 The report goes to standard error. The exit status is the command's; 125 if

@@ -36,6 +36,7 @@ telemetry::Exit run_and_watch(const RunOptions& options) {
   try {
     JobWatcher watcher(child.pid(), probe.get(), std::move(recorder), reports, options.probe.fix);
     watcher.set_command(options.command);
+    watcher.set_exemptions(options.probe.exemptions);
     while (!child.poll()) watcher.watch_until_readable(child.fd(), launch::Child::kPollSeconds);
     print(stderr, '\n' + watcher.finish(child.wait(), stderr));
   } catch (const std::exception& error) {

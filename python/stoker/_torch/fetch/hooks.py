@@ -32,6 +32,7 @@ _PROBE_MODULE = "_probe.adapter"
 _tokens = itertools.count()
 _links: weakref.WeakValueDictionary[tuple[int, int], Link] = weakref.WeakValueDictionary()
 _serving_all: dict[str, int | None] = {}  # Who has asked for every loader to be served, and on how many threads.
+_exemptions: dict[str, Callable[[Any], object]] = {}  # The loaders that each of them leaves out.
 
 
 class Link:
@@ -67,8 +68,9 @@ class _CollateSetter:
     def __set__(self, iterator: Any, collate: Any) -> None:
         caller = sys._getframe(1)
         if caller.f_globals is vars(dataloader) and caller.f_code.co_name == "__init__":
-            total = getattr(caller.f_locals.get("loader"), "_stoker_counts", None)
-            if total is not None or _serving_all:
+            loader = caller.f_locals.get("loader")
+            total = getattr(loader, "_stoker_counts", None)
+            if total is not None or not all(_exemptions[asker](loader) for asker in _serving_all):
                 collate = _new_link(collate, iterator._num_workers, total)
         vars(iterator)["_collate_fn"] = collate
 
@@ -164,21 +166,26 @@ def _fetch(original: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return fetch
 
 
+def patch_beneath_probe(owner: type, name: str, replace: Callable[[Any], Any]) -> None:
+    """The probe stays outermost, so that it times all of the call. Asking again changes nothing."""
+    outermost = layer = vars(owner)[name]
+    while layer is not None and patches.original_of(layer) is layer:
+        layer = getattr(layer, "__wrapped__", None)
+    if layer is None:
+        is_probe = getattr(outermost, "__globals__", {}).get("__name__", "").endswith(_PROBE_MODULE)
+        patches.lasting(outermost if is_probe else owner, "__wrapped__" if is_probe else name, replace)
+
+
 def patch() -> None:
     patches.lasting(dataloader._BaseDataLoaderIter, "_collate_fn", lambda _: _CollateSetter())
     for fetcher in (fetch._MapDatasetFetcher, fetch._IterableDatasetFetcher):
-        # The probe stays outermost, so that it times all of a fetch.
-        outermost = layer = vars(fetcher)["fetch"]
-        while layer is not None and patches.original_of(layer) is layer:
-            layer = getattr(layer, "__wrapped__", None)
-        if layer is None:
-            is_probe = getattr(outermost, "__globals__", {}).get("__name__", "").endswith(_PROBE_MODULE)
-            patches.lasting(outermost if is_probe else fetcher, "__wrapped__" if is_probe else "fetch", _fetch)
+        patch_beneath_probe(fetcher, "fetch", _fetch)
 
 
-def serve_all(asker: str, threads: int | None = None) -> None:
+def serve_all(asker: str, threads: int | None = None, is_exempt: Callable[[Any], object] = lambda _: False) -> None:
     patch()
     _serving_all[asker] = threads
+    _exemptions[asker] = is_exempt
 
 
 def stop_serving_all(asker: str) -> bool:

@@ -2,30 +2,24 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import inspect
 import time
 import zlib
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any, Callable
 
 import torch.multiprocessing
 from torch._utils import ExceptionWrapper
-from torch.utils.data._utils import MP_STATUS_CHECK_INTERVAL
 
 import stoker._engine._core as core
-from stoker._torch.auto_workers import DESCRIPTORS_PER_WORKER, MOST_WORKERS, AutoWorkers, Footprint, Reading
-from stoker._torch.iterators.elastic_worker import RETIRE, Made, Task, work
+from stoker._torch.iterators.elastic_worker import work
 from stoker._torch.iterators.stock import Settings, WorkersIterator
 from stoker._torch.resuming.epoch import Epoch
-
-if TYPE_CHECKING:
-    from stoker._torch.dataloader import DataLoader
-
-# Whatever the count, or a sampler that shares a generator with the loop would give an order that depends on it.
-_LOOKAHEAD = 2 * MOST_WORKERS
-# Reading a worker's memory walks its page tables.
-_MEMORY_READING_SECONDS = 30.0
+from stoker._torch.resuming.progress import Progress
+from stoker._torch.stats import Meter
+from stoker._workers.auto import AutoWorkers
+from stoker._workers.elastic import LOOKAHEAD, Elastic
+from stoker._workers.tasks import Made, Task
 
 
 class _WorkerFactory:
@@ -55,19 +49,14 @@ class _WorkerFactory:
         return process, tasks, ready
 
 
-class ElasticIterator(WorkersIterator):
+class ElasticIterator(Elastic, WorkersIterator):
     """Each batch carries its own seed, so that it comes out the same whichever worker makes it."""
 
     _task_info: dict[int, Any]
-    _workers: list[Any]
 
-    def __init__(self, loader: DataLoader[Any], auto: AutoWorkers) -> None:
-        self._auto = auto
+    def __init__(self, loader: Any, auto: AutoWorkers) -> None:
+        self._follow(auto)
         self._factory = _WorkerFactory(loader.multiprocessing_context)
-        self._starting: collections.deque[Any] = collections.deque()  # The events of the last workers.
-        self._leaving: dict[Any, float] = {}  # Retired processes, and by when they should have gone.
-        self._private_bytes, self._private_bytes_at = 0, -_MEMORY_READING_SECONDS
-        self._batch_bytes = 0, 0
         super().__init__(loader)
 
     def _prepare_workers(self, settings: Settings) -> None:
@@ -78,11 +67,9 @@ class ElasticIterator(WorkersIterator):
         )
         super()._prepare_workers(settings)
 
-    def _begin(self, loader: DataLoader[Any], same_workers: bool) -> Epoch:
+    def _begin(self, loader: Any, same_workers: bool) -> Epoch:
         epoch = super()._begin(loader, same_workers)
-        self._upcoming: collections.deque[Any] = collections.deque()
-        self._starting.clear()  # Resetting waits for every worker.
-        self._auto.begin_epoch()
+        self._begin_epoch()
         return epoch
 
     def _key(self, turn: int) -> int:
@@ -92,11 +79,11 @@ class ElasticIterator(WorkersIterator):
 
     def _try_put_index(self) -> None:
         with contextlib.suppress(StopIteration):
-            while len(self._upcoming) + len(self._task_info) < _LOOKAHEAD:
+            while len(self._upcoming) + len(self._task_info) < LOOKAHEAD:
                 self._upcoming.append(self._next_index())
-        ready = min(self._auto.workers, len(self._workers) - len(self._starting))
+        ready = self._ready_workers()
         alive = [worker for worker in range(ready) if self._workers_status[worker]]
-        most_in_flight = min((self._prefetch_factor or 2) * ready, _LOOKAHEAD)
+        most_in_flight = self._most_in_flight()
         while self._upcoming and alive and len(self._task_info) < most_in_flight:
             # In rotation: the least busy worker would often get two batches in a row, and hold up the others'.
             worker = alive[self._send_idx % len(alive)]
@@ -122,73 +109,35 @@ class ElasticIterator(WorkersIterator):
             data.reraise()
         return data
 
-    def _observe(self, made: Made) -> None:
-        if made.count_kept is not None:
-            self._auto.stay_at(made.count_kept)
-        self._batch_bytes = max(self._batch_bytes, (made.memory_bytes, made.shared_memory_bytes))
-        # One that died while starting counts as ready, so that torch finds it and raises.
-        while self._starting and (self._starting[0].is_set() or not self._workers[-len(self._starting)].is_alive()):
-            self._starting.popleft()
-        if self._starting or len(self._workers) < self._auto.workers:
-            self._auto.skip()
-            return
-        late = max(made.finished_at - self._asked_at, 0)
-        ahead = len(self._task_info) + 1
-        reading = Reading(late, made.busy_seconds, made.blocked_seconds, made.samples, ahead, made.queued_seconds)
-        self._auto.observe(reading, self._footprint)
+    def _start_worker(self) -> Any:
+        process, tasks, ready = self._factory.start(len(self._workers), self._auto.workers)
+        self._workers.append(process)
+        self._index_queues.append(tasks)
+        self._workers_status.append(True)
+        return ready
 
-    def _footprint(self) -> Footprint:
-        if time.monotonic() > self._private_bytes_at + _MEMORY_READING_SECONDS:
-            self._private_bytes = core.private_bytes(self._workers[0].pid) or 0
-            self._private_bytes_at = time.monotonic()
-        batches = (self._prefetch_factor or 2) + 1
-        memory, shared = self._batch_bytes
-        return Footprint(self._private_bytes + batches * memory, batches * shared, DESCRIPTORS_PER_WORKER)
-
-    def _resize(self) -> None:
-        before = len(self._workers)
-        if before < self._auto.workers and self._upcoming:
-            self._add_workers()
-        elif before > self._auto.workers and not self._starting:
-            busy = {info[0] for info in self._task_info.values()}
-            while len(self._workers) > self._auto.workers and len(self._workers) - 1 not in busy:
-                self._retire_last()
-        if len(self._workers) != before:
-            self._num_workers = len(self._workers)
-            torch._C._remove_worker_pids(id(self))
-            torch._C._set_worker_pids(id(self), tuple(worker.pid for worker in self._workers))
-        self._see_off(wait=False)
-
-    def _see_off(self, wait: bool) -> None:
-        """A thread that the dataset started can keep a retired worker from exiting."""
-        for process, deadline in list(self._leaving.items()):
-            if wait:
-                process.join(max(deadline - time.monotonic(), 0))
-            if process.is_alive() and time.monotonic() >= deadline:
-                process.terminate()
-                process.join(MP_STATUS_CHECK_INTERVAL)
-            if not process.is_alive():
-                del self._leaving[process]
-
-    def _add_workers(self) -> None:
-        while len(self._workers) < self._auto.workers:
-            try:
-                process, tasks, ready = self._factory.start(len(self._workers), self._auto.workers)
-            except OSError:  # At a limit on processes or memory, those that there are will do.
-                self._auto.never_exceed(len(self._workers))
-                return
-            self._workers.append(process)
-            self._index_queues.append(tasks)
-            self._workers_status.append(True)
-            self._starting.append(ready)
-
-    def _retire_last(self) -> None:
-        process, tasks = self._workers.pop(), self._index_queues.pop()
+    def _take_last_worker(self) -> tuple[Any, Any]:
         self._workers_status.pop()
-        tasks.put(RETIRE)
-        tasks.close()
-        self._leaving[process] = time.monotonic() + MP_STATUS_CHECK_INTERVAL
+        return self._workers.pop(), self._index_queues.pop()
+
+    def _workers_with_tasks(self) -> list[int]:
+        return [info[0] for info in self._task_info.values()]
+
+    def _register_workers(self) -> None:
+        torch._C._remove_worker_pids(id(self))
+        torch._C._set_worker_pids(id(self), tuple(worker.pid for worker in self._workers))
 
     def _shutdown_workers(self) -> None:
         super()._shutdown_workers()
         self._see_off(wait=True)
+
+
+class ElasticIteratorOfStock(ElasticIterator):
+    """For a loader that is not Stoker's, and that `--fix` adds no attribute to."""
+
+    def __init__(self, loader: Any, auto: AutoWorkers) -> None:
+        self._additions = {"_meter": Meter(), "_progress": Progress()}
+        super().__init__(Settings(loader, **self._additions), auto)
+
+    def _reset(self, loader: Any, first_iter: bool = False) -> None:
+        super()._reset(Settings(loader, **self._additions), first_iter)

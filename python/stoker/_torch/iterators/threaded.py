@@ -15,7 +15,6 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils.pin_memory import pin_memory
 
 from stoker._torch import buffers
-from stoker._torch.auto_workers import Footprint, Reading
 from stoker._torch.device.packed_images import PackedImages
 from stoker._torch.iterators.epoch_resources import EpochResources
 from stoker._torch.iterators.threaded_batch import NativeBatch
@@ -24,6 +23,7 @@ from stoker._torch.resuming.order import batches_settled_at_start
 from stoker._torch.sources import Images
 from stoker._torch.stats import STAGES
 from stoker._torch.tensor_source import Tensors
+from stoker._workers.auto import Footprint, Reading
 
 if TYPE_CHECKING:
     from stoker._torch.dataloader import DataLoader

@@ -61,6 +61,21 @@ void advise_native_loader(const Signs& signs, Finding& finding) {
   if (calls_were_seen || !loader->fix_reason.empty()) finding.remedies.emplace_back("native_loader");
 }
 
+void advise_workers_option(const Signs& signs, Finding& finding) {
+  if (signs.loader == nullptr) return;
+  const auto& settings = signs.loader->settings;
+  const auto given = std::ranges::find(settings, "--workers", &telemetry::SettingOutcome::option);
+  if (given == settings.end()) {
+    if (signs.loader->takes_workers && finding.cause != Cause::kTooManyWorkers)
+      finding.remedies.emplace_back("auto_workers");
+  } else if (given->refusal.empty()) {
+    // An edit to the script would be overridden.
+    for (std::string& remedy : finding.remedies) {
+      if (remedy == "more_workers" || remedy == "fewer_workers") remedy = "other_workers";
+    }
+  }
+}
+
 std::string largest(const telemetry::SecondsByName& profile) {
   const auto found = std::ranges::max_element(profile, {}, &telemetry::SecondsByName::value_type::second);
   return found == profile.end() ? "" : found->first;

@@ -22,6 +22,9 @@ void note_loading_profile(const Signs& signs, Finding& finding);
 // Adds the remedy of --fix if the probe has found that it would help.
 void advise_native_loader(const Signs& signs, Finding& finding);
 
+// Offers `--workers auto` or, where `--workers` was given, advises on that instead of on the script.
+void advise_workers_option(const Signs& signs, Finding& finding);
+
 // The name with the most seconds, or nothing.
 std::string largest(const telemetry::SecondsByName& profile);
 

@@ -1,5 +1,6 @@
 #include "stoker/doctor/launch/probe_folder.h"
 
+#include <fmt/ranges.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -100,8 +101,13 @@ void ProbeFolder::remove() {
 
 std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings, const std::string& program) const {
   std::vector<std::string> variables{
-      "STOKER_PROBE=" + address(), fmt::format("STOKER_FIX={}", settings.fix ? "1" : ""),
-      "STOKER_FIX_THREADS=" + (settings.threads ? std::to_string(*settings.threads) : "")};
+      "STOKER_PROBE=" + address(),
+      fmt::format("STOKER_FIX={}", settings.fix ? "1" : ""),
+      "STOKER_FIX_THREADS=" + (settings.threads ? std::to_string(*settings.threads) : ""),
+      "STOKER_FIX_WORKERS=" + settings.workers,
+      fmt::format("STOKER_FIX_PERSISTENT_WORKERS={}", settings.persistent_workers ? "1" : ""),
+      fmt::format("STOKER_FIX_PIN_MEMORY={}", settings.pin_memory ? "1" : ""),
+      fmt::format("STOKER_FIX_EXEMPT={}", fmt::join(settings.exemptions, " "))};
   if (::access(library().c_str(), X_OK) == 0 && stoker_takes_preload(program.c_str(), true)) {
     const char* const inherited = std::getenv("LD_PRELOAD");
     variables.push_back("LD_PRELOAD=" + (inherited != nullptr ? fmt::format("{}:", inherited) : "") + library());

@@ -12,6 +12,10 @@ namespace stoker::launch {
 struct ProbeSettings {
   bool fix = false;
   std::optional<int> threads;
+  std::string workers;  // A number, "auto", or nothing to leave the script's own.
+  bool persistent_workers = false;
+  bool pin_memory = false;
+  std::vector<std::string> exemptions;  // "Photos" or "Photos:5000"
 };
 
 // A folder that only this user can enter, with the probe's source, the library that carries it into any Python, and the

@@ -11,6 +11,10 @@ constexpr Message kRemedies[] = {
      "增加加载进程的数量。stoker.tune(loader) 可以测出需要多少个，stoker.DataLoader(num_workers=\"auto\") "
      "则在运行中自动调整。"},
     {"more_workers.tensorflow", "Map in parallel, and prefetch.", "并行执行 map，并加上预取。"},
+    {"auto_workers", "Or leave the script as it is, and have Stoker find the number of workers while it runs.",
+     "或者不改脚本，让 Stoker 在运行中自动确定加载进程的数量。"},
+    {"other_workers", "Run it again with `--workers {proposed_workers}`, which overrides the script's own count.",
+     "改用 `--workers {proposed_workers}` 重新运行；该选项会取代脚本中的数量。"},
     {"fewer_workers", "Use no more workers than there are cores.", "加载进程不要多于核心数。"},
     {"fewer_workers.torch", "Use no more workers than there are cores. stoker.tune(loader) measures the best count.",
      "加载进程不要多于核心数。stoker.tune(loader) 可以测出最佳数量。"},
@@ -96,13 +100,19 @@ constexpr Message kRemedies[] = {
      "每步只保留数值，不要保留张量：留下的 loss 或输出会拖住整个计算图。"},
     {"bound_cache", "Bound or remove what the dataset keeps: each worker fills a copy of its own.",
      "限制或去掉数据集里的缓存：每个加载进程都会各自填满一份。"},
-    {"flat_index", "Hold the dataset's index in NumPy arrays, not in lists or dicts of Python objects.",
-     "用 NumPy 数组保存数据集索引，不要用 Python 对象的列表或字典。"},
-    {"flat_index.torch",
-     "Hold the dataset's index in NumPy arrays, not in lists or dicts of Python objects. For images, "
-     "stoker.ImageFolder shares one index among all workers.",
-     "用 NumPy 数组保存数据集索引，不要用 Python 对象的列表或字典。图片可用 "
-     "stoker.ImageFolder，所有加载进程共用一份索引。"},
+    {"flat_index",
+     "Keep the dataset's large lists in stoker.SharedList, which all workers share. `stoker run` names the list.",
+     "把数据集里的大列表放进 stoker.SharedList，由所有加载进程共用。`stoker run` 可以指出是哪个列表。"},
+    {"share_list",
+     "{list_owner} keeps {list_rows} rows in {list}, about {list_bytes}, which each worker copies. Wrap it once it is "
+     "filled, so that all share one copy. Its rows are then read-only.",
+     "{list_owner} 在 {list} 中保存了 {list_rows} 行，约 {list_bytes}，每个加载进程都会复制一份。在它填好之后加上包装，"
+     "所有进程就只共用一份。此后各行是只读的。"},
+    {"share_dict",
+     "{list_owner} keeps {list_rows} entries in the dict {list}, about {list_bytes}, which each worker copies. Put its "
+     "values in a stoker.SharedList, in the order of the samples, and look them up by position.",
+     "{list_owner} 在字典 {list} 中保存了 {list_rows} 项，约 {list_bytes}，每个加载进程都会复制一份。把它的值按样本顺序"
+     "放进 stoker.SharedList，再按位置查找。"},
     {"less_host_memory", "Use fewer workers or less prefetch, or ask for more memory.",
      "减少加载进程或预取量，或申请更多内存。"},
     {"debug_worker", "Load in the trainer's own process once, to see where it crashes.",
@@ -192,6 +202,7 @@ constexpr RemedyCode kCodes[] = {
     {"one_thread_each", "tensorflow",
      "options = tf.data.Options(); options.threading.private_threadpool_size = {proposed_workers}; dataset = "
      "dataset.with_options(options)"},
+    {"auto_workers", "", "stoker run --fix --workers auto -- {command}"},
     {"native_loader", "", "stoker run --fix -- {command}"},
     {"prepare_ahead", "tensorflow", "dataset.map(decode_and_resize).cache().map(augment)"},
     {"prepare_ahead", "huggingface", "dataset = dataset.map(preprocess, batched=True)"},
@@ -230,7 +241,8 @@ constexpr RemedyCode kCodes[] = {
     {"release_results", "", "history.append(loss.item())"},
     {"release_results", "tensorflow", "history.append(float(loss))"},
     {"release_results", "huggingface", "TrainingArguments(..., eval_accumulation_steps=16)"},
-    {"flat_index", "", "self.samples = np.array(self.samples)"},
+    {"flat_index", "", "self.samples = stoker.SharedList(self.samples)"},
+    {"share_list", "", "import stoker; {list} = stoker.SharedList({list})"},
     {"less_host_memory", "", "DataLoader(..., prefetch_factor=1)"},
     {"less_host_memory", "paddle", "paddle.io.DataLoader(..., prefetch_factor=1)"},
     {"less_host_memory", "tensorflow", "dataset.prefetch(1)"},

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "stoker/doctor/report/gpu_gaps.h"
+#include "stoker/doctor/report/setting_notes.h"
 #include "stoker/doctor/report/wording.h"
 #include "stoker/doctor/telemetry/breakdown.h"
 
@@ -102,7 +103,19 @@ Json calls_json(const std::vector<telemetry::CallCount>& calls) {
   return rows;
 }
 
-Json loaders_json(const telemetry::JobWindow& job) {
+Json settings_json(const telemetry::LoaderFacts& loader, Language language) {
+  Json rows = Json::array();
+  for (const telemetry::SettingOutcome& setting : loader.settings) {
+    rows.push_back({{"option", setting.option},
+                    {"value", text_or_null(setting.value)},
+                    {"applied", setting.refusal.empty()},
+                    {"refusal", text_or_null(setting.refusal)},
+                    {"text", setting_note(loader, setting, language)}});
+  }
+  return rows;
+}
+
+Json loaders_json(const telemetry::JobWindow& job, Language language) {
   if (!job.probe) return {};
   Json loaders = Json::array();
   for (const auto& [key, loader] : job.probe->loaders) {
@@ -117,7 +130,9 @@ Json loaders_json(const telemetry::JobWindow& job) {
                        {"fix_applied", loader.fix_applied},
                        {"fix_reason", text_or_null(loader.fix_reason)},
                        {"native_calls", calls_json(loader.native_calls)},
-                       {"fallbacks", calls_json(loader.fallbacks)}});
+                       {"fallbacks", calls_json(loader.fallbacks)},
+                       {"exempt", !loader.exempted_by.empty()},
+                       {"settings", settings_json(loader, language)}});
   }
   return loaders;
 }
@@ -151,7 +166,7 @@ Json job_json(const telemetry::JobWindow& window, const diagnose::Diagnosis& dia
           {"verdict", id_of(diagnosis.verdict())},
           {"findings", findings},
           {"breakdown", breakdown_json(window)},
-          {"loaders", loaders_json(window)},
+          {"loaders", loaders_json(window, language)},
           {"exit_status", exit ? Json(exit->shell_status()) : Json()}};
 }
 

@@ -6,6 +6,7 @@
 
 #include "stoker/base/text.h"
 #include "stoker/doctor/report/catalog.h"
+#include "stoker/doctor/report/setting_notes.h"
 #include "stoker/doctor/telemetry/breakdown.h"
 
 namespace stoker::report {
@@ -81,11 +82,13 @@ std::string unattributed_note(const telemetry::CardWindow& card, Language langua
 }
 
 void add_fix_notes(const telemetry::ProbeSummary& probe, std::vector<std::string>& lines, Language language) {
-  const auto add = [&](const char* id, const std::string& value) {
-    std::string line = phrase(id, printable(value), language);
+  const auto add_line = [&](std::string line) {
     if (std::ranges::find(lines, line) == lines.end()) lines.push_back(std::move(line));
   };
+  const auto add = [&](const char* id, const std::string& value) { add_line(phrase(id, printable(value), language)); };
   for (const auto& [key, loader] : probe.loaders) {
+    for (const telemetry::SettingOutcome& setting : loader.settings) add_line(setting_note(loader, setting, language));
+    for (const std::string& name : loader.exempted_by) add("note.exempt", name);
     if (loader.is_served && !loader.fix_applied) add("note.nothing_native", loader.dataset);
     for (const std::string& folder : loader.stray_folders) add("note.stray_folder", folder);
   }

@@ -116,7 +116,7 @@ std::string library_notice(const telemetry::UnfitLibrary& library, Language lang
 }
 
 std::string fix_notice(const telemetry::LoaderFacts& loader, Language language) {
-  if (loader.fixable == true || loader.fix_reason.empty()) return "";
+  if (loader.fixable == true || loader.fix_reason.empty() || !loader.settings.empty()) return "";
   const char* id = loader.fixable.has_value() ? "fix.refused" : "fix.unavailable";
   const auto value = [&](std::string_view name) {
     return printable(name == "dataset" ? loader.dataset : loader.fix_reason);

@@ -49,6 +49,26 @@ struct CallCount {
   std::string place;
 };
 
+// What became of an option of `run --fix` for one loader.
+struct SettingOutcome {
+  std::string option;  // "--workers", "--persistent-workers" or "--pin-memory"
+  std::string value;   // Of --workers.
+  std::optional<int> workers_before;
+  // If it was refused: the reason's id, and its wording, which the Python package also uses by itself.
+  std::string refusal;
+  std::string english;
+  std::string chinese;
+};
+
+// A dataset's largest collection of Python objects, which forked workers copy as they touch it.
+struct LargeList {
+  std::string owner;       // The class of the dataset that holds it.
+  std::string expression;  // As its code would name it: "self.samples".
+  bool is_dict = false;
+  std::int64_t rows = 0;
+  std::int64_t bytes = 0;  // Estimated from a sample of the rows.
+};
+
 struct LoaderFacts {
   std::string framework;  // "torch", "tensorflow" or "paddle"
   std::string dataset;    // Its class's name.
@@ -69,6 +89,10 @@ struct LoaderFacts {
   std::vector<CallCount> native_calls;
   std::vector<CallCount> fallbacks;
   std::vector<std::string> stray_folders;  // Hidden ones, which torchvision takes for classes.
+  std::vector<SettingOutcome> settings;
+  std::vector<std::string> exempted_by;  // The values of --exempt that name it.
+  bool takes_workers = false;            // Whether `--fix --workers` can be tried on it.
+  std::optional<LargeList> large_list;
 };
 
 struct LoaderEvent {

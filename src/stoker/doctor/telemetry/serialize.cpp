@@ -85,7 +85,12 @@ void for_each_member(Visit visit) {
     MEMBER(framework); MEMBER(dataset); MEMBER(workers); MEMBER(batch_size); MEMBER(batches_per_epoch);
     MEMBER(persistent); MEMBER(native); MEMBER(background); MEMBER(batch_bytes); MEMBER(batch_tensors); MEMBER(pinned);
     MEMBER(fixable); MEMBER(fix_applied); MEMBER(fix_reason); MEMBER(native_calls); MEMBER(fallbacks);
-    MEMBER(is_served); MEMBER(stray_folders);
+    MEMBER(is_served); MEMBER(stray_folders); MEMBER(settings); MEMBER(exempted_by); MEMBER(takes_workers);
+    MEMBER(large_list);
+  } else if constexpr (std::is_same_v<T, SettingOutcome>) {
+    MEMBER(option); MEMBER(value); MEMBER(workers_before); MEMBER(refusal); MEMBER(english); MEMBER(chinese);
+  } else if constexpr (std::is_same_v<T, LargeList>) {
+    MEMBER(owner); MEMBER(expression); MEMBER(is_dict); MEMBER(rows); MEMBER(bytes);
   } else if constexpr (std::is_same_v<T, CallCount>) {
     MEMBER(call); MEMBER(count); MEMBER(reason); MEMBER(place);
   } else if constexpr (std::is_same_v<T, LoopTimes>) {

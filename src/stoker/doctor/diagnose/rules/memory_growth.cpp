@@ -45,6 +45,20 @@ std::optional<Growth> copy_on_write(const Signs& signs, double available_bytes) 
   return agree ? growth : std::nullopt;
 }
 
+// The largest among all loaders, since a validation loader's workers copy as well.
+void name_large_list(const Signs& signs, Finding& finding) {
+  if (!signs.job.probe) return;
+  const telemetry::LargeList* largest = nullptr;
+  for (const auto& [key, loader] : signs.job.probe->loaders) {
+    const auto& list = loader.large_list;
+    if (list && (largest == nullptr || list->bytes > largest->bytes)) largest = &*list;
+  }
+  if (largest == nullptr) return;
+  finding.note("list_owner", largest->owner).note("list", largest->expression);
+  finding.note("list_rows", static_cast<double>(largest->rows)).note("list_bytes", static_cast<double>(largest->bytes));
+  finding.remedies = {largest->is_dict ? "share_dict" : "share_list"};
+}
+
 // In its first epoch, a job may be filling a cache that will fit.
 bool may_level_off(const Signs& signs, double seconds_left) {
   const telemetry::LoopTimes& times = signs.loader_times;
@@ -77,6 +91,7 @@ std::optional<Finding> memory_growth(const Signs& signs) {
     finding.remedies = {"flat_index"};
   }
   if (growth) finding.note("growth_bytes_per_second", growth->per_second);
+  if (finding.form == "copy_on_write") name_large_list(signs, finding);
 
   const auto& exit = signs.job.exit;
   if (signs.job.oom_kills > 0 && exit && (exit->signal == SIGKILL || exit->code == 128 + SIGKILL)) {

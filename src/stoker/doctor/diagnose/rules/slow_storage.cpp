@@ -20,6 +20,7 @@ std::optional<Finding> slow_storage(const Signs& signs) {
                                                                               : Cause::kSlowPreprocessing);
   }
   finding.remedies = {"local_copy"};
+  advise_workers_option(signs, finding);
   return finding;
 }
 

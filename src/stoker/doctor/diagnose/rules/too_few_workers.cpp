@@ -40,6 +40,7 @@ std::optional<Finding> too_few_workers(const Signs& signs) {
     const double cores_at_work = signs.workers < 0.5 ? signs.lost_share * signs.ranks : signs.workers;
     finding.max_speedup = std::min(*finding.max_speedup, signs.or_zero(kAllowedCores) / cores_at_work);
   }
+  advise_workers_option(signs, finding);
   return finding;
 }
 

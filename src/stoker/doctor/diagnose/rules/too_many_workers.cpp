@@ -19,6 +19,7 @@ std::optional<Finding> too_many_workers(const Signs& signs) {
   // More threads want a core than there are processes: libraries have started pools in each.
   const bool pools = runnable > 1.5 * (signs.workers + signs.ranks);
   finding.remedies = {pools ? "one_thread_each" : "fewer_workers"};
+  advise_workers_option(signs, finding);
   if (pools) finding.form = "threads";
   // Only the cost of switching is won back, and nothing here measures that.
   finding.max_speedup.reset();

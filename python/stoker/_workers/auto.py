@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 import time
 import warnings
 from typing import Callable, NamedTuple
 
 import stoker._engine._core as core
 from stoker._cores import ranks_on_host, share_of_cores
-from stoker._torch.ranks import spawned_ranks
 
 MOST_WORKERS = 128
 DESCRIPTORS_PER_WORKER = 16  # Its queue, its sentinel, and its shared blocks.
 _ROOM_CHECK_SECONDS = 2.0
+# Few, until the first batches have shown how much memory a worker takes.
+_FIRST_PROCESSES = 2
 
 
 class Footprint(NamedTuple):
@@ -34,17 +36,30 @@ class Reading(NamedTuple):
     queued_seconds: float = 0
 
 
+def _spawned_ranks() -> int:
+    if "torch" not in sys.modules:
+        return 1
+    from stoker._torch.ranks import spawned_ranks
+
+    return spawned_ranks()
+
+
+def first_processes() -> int:
+    return share_of_cores(_spawned_ranks(), _FIRST_PROCESSES)
+
+
 def room_for(workers: int, each: Footprint) -> int:
     """How many workers fit in all, with `workers` running."""
-    return int(core.most_workers(workers, ranks_on_host(spawned_ranks()), *each))
+    return int(core.most_workers(workers, ranks_on_host(_spawned_ranks()), *each))
 
 
 class AutoWorkers:
     """It belongs to the loader, so that each epoch starts with the count that the one before had reached."""
 
-    def __init__(self, native: bool, workers: int) -> None:
+    def __init__(self, native: bool, workers: int | None = None) -> None:
         self.native = native
-        cores = share_of_cores(spawned_ranks(), MOST_WORKERS)
+        workers = workers or first_processes()
+        cores = share_of_cores(_spawned_ranks(), MOST_WORKERS)
         kind = core.WorkerKind.THREAD if native else core.WorkerKind.PROCESS
         self._control = core.WorkerControl(kind, workers, cores, MOST_WORKERS)
         # Threads give back too little memory to be worth stopping for it.

@@ -1,0 +1,1 @@
+"""PaddlePaddle's DataLoader under `stoker run --fix`. Nothing here needs PyTorch."""

@@ -1,0 +1,1 @@
+"""`--workers`, `--persistent-workers` and `--pin-memory`, for any framework. `applying` is the way in."""

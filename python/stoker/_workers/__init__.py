@@ -1,0 +1,1 @@
+"""A count of workers that follows the loop, for any framework."""

@@ -1,0 +1,57 @@
+#pragma once
+
+// A part of main.cpp, which alone includes it.
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cctype>
+#include <string>
+#include <string_view>
+
+#include "stoker/doctor/launch/probe_folder.h"
+
+namespace stoker::cli {
+
+inline bool is_number(std::string_view text, std::size_t most_digits) {
+  return !text.empty() && text.size() <= most_digits &&
+         std::ranges::all_of(text, [](unsigned char letter) { return std::isdigit(letter) != 0; });
+}
+
+inline std::string complaint_about_workers(const std::string& text) {
+  const bool is_count = is_number(text, 4) && std::stoi(text) <= 1024;
+  return is_count || text == "auto" ? "" : "expected a number from 0 to 1024, or auto";
+}
+
+inline std::string complaint_about_exemption(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  const bool has_name = !text.empty() && colon != 0 && text.find_first_of(" ,./") == std::string::npos;
+  const bool is_whole = has_name && (colon == std::string::npos || is_number(text.substr(colon + 1), 18));
+  return is_whole ? "" : "expected a dataset's class, as in Photos, or its class and length, as in Photos:5000";
+}
+
+inline void add_fix_options(CLI::App& command, launch::ProbeSettings& settings) {
+  CLI::Option* fix = command.add_flag("--fix", settings.fix,
+                                      "Load natively inside the script's own DataLoaders, with the same batches");
+  command
+      .add_option("--threads", settings.threads,
+                  "Threads for --fix, shared among a loader's workers (default: the usable cores, up to 16)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->needs(fix);
+  command.add_option("--workers", settings.workers, "Set each loader's num_workers; auto finds it as the job runs")
+      ->type_name("N|auto")
+      ->check(complaint_about_workers)
+      ->needs(fix);
+  command.add_flag("--persistent-workers", settings.persistent_workers, "Keep each loader's workers between epochs")
+      ->needs(fix);
+  command.add_flag("--pin-memory", settings.pin_memory, "Have each loader pin its batches")->needs(fix);
+  command
+      .add_option("--exempt", settings.exemptions,
+                  "Leave alone the loaders of this class of dataset, or only of one with this length; repeatable")
+      ->type_name("CLASS[:LENGTH]")
+      ->allow_extra_args(false)
+      ->check(complaint_about_exemption)
+      ->needs(fix);
+}
+
+}  // namespace stoker::cli
