@@ -8,13 +8,14 @@ from typing import Any
 
 import torch
 
-from stoker._cores import ranks_on_host, share_of_cores
+from stoker._cores import share_of_cores
 from stoker._torch.dataloader import DataLoader
 from stoker._torch.ranks import spawned_ranks
-from stoker._tune.counts import MOST_COUNT, TIE, fits, walk_counts
+from stoker._tune.counts import TIE, fits, walk_counts
 from stoker._tune.rehearsal import Rehearsal, Setting, Trial, is_threaded
 from stoker._tune.report import ProgressBar, arguments_of, spelled
 from stoker._tune.timing import FED_WAIT_SHARE, LoaderFailedError
+from stoker._workers.auto import MOST_WORKERS
 
 _USUAL_TRIALS = 12
 _LONGEST_TRIAL_SECONDS = 5.0
@@ -30,7 +31,7 @@ class Search:
         self._trial_seconds = min(seconds / _USUAL_TRIALS / 1.25, _LONGEST_TRIAL_SECONDS)  # Starting takes time too.
         self._rehearsal = rehearsal
         self._native = is_threaded(loader)
-        self._cores = share_of_cores(spawned_ranks(), MOST_COUNT)
+        self._cores = share_of_cores(spawned_ranks(), MOST_WORKERS)
         self.bar = ProgressBar(seconds)
         self.trials: list[Trial] = []
         self.notes: list[str] = []
@@ -70,7 +71,7 @@ class Search:
 
     def _fits(self, count: int, depth: int) -> bool:
         through_shm = not isinstance(self._loader, DataLoader)
-        if self._native or fits(count, self._rehearsal.batch_bytes, depth, ranks_on_host(spawned_ranks()), through_shm):
+        if self._native or fits(count, self._rehearsal.batch_bytes, depth, through_shm):
             return True
         self.notes.append(
             f"{count} workers with prefetch_factor={depth} were not tried: "

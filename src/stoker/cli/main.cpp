@@ -14,10 +14,12 @@
 #include "stoker/base/version.h"
 #include "stoker/cli/check.h"
 #include "stoker/cli/completion.h"
+#include "stoker/cli/dataset_options.h"
 #include "stoker/cli/doctor.h"
 #include "stoker/cli/env.h"
 #include "stoker/cli/exit_status.h"
 #include "stoker/cli/export.h"
+#include "stoker/cli/fix_options.h"
 #include "stoker/cli/index.h"
 #include "stoker/cli/output.h"
 #include "stoker/cli/pack.h"
@@ -52,14 +54,7 @@ void add_report_options(CLI::App& command, ReportOptions& options) {
 void add_run(CLI::App& app, Action& action) {
   auto options = std::make_shared<RunOptions>();
   CLI::App& command = *app.add_subcommand("run", "Run a training command, and say how long it waited and why");
-  CLI::Option* fix = command.add_flag("--fix", options->probe.fix,
-                                      "Load natively inside the script's own DataLoaders, with the same batches");
-  command
-      .add_option("--threads", options->probe.threads,
-                  "Threads for --fix, shared among a loader's workers (default: the usable cores, up to 16)")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1024).description(""))
-      ->needs(fix);
+  add_fix_options(command, options->probe);
   command.add_option("--json", options->reports.json_path, "Write the report as JSON")->type_name("FILE");
   add_report_options(command, options->reports);
   command.add_option("COMMAND", options->command, "The command and its arguments, after --")->type_name("")->required();
@@ -67,6 +62,7 @@ void add_run(CLI::App& app, Action& action) {
   command.footer(R"(Examples:
   stoker run -- python train.py
   stoker run --fix -- python train.py
+  stoker run --fix --workers auto -- python train.py
   stoker run --html report.html -- torchrun --nproc-per-node 4 train.py
 
 The report goes to standard error. The exit status is the command's; 125 if
@@ -224,39 +220,6 @@ void add_env(CLI::App& app, Action& action) {
 Nothing is imported or executed. The exit status is 0 if the verdict is `native`
 or there is no GPU to check against, and otherwise 1.)");
   command.callback([&action, options] { action = [options] { return env(*options); }; });
-}
-
-void add_dataset_options(CLI::App& command, DatasetArgument& dataset, bool takes_shards) {
-  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
-    return command.add_option(name, value, help)->type_name(type)->group("Lists, where the file leaves it open");
-  };
-  command
-      .add_option("FOLDER_OR_LIST", dataset.path,
-                  takes_shards ? "A folder of classes, a list of paths and labels, or shards"
-                               : "A folder of classes, or a list of paths and labels")
-      ->type_name("")
-      ->required();
-  add("--root", dataset.root, "FOLDER", "Where its paths start (default: its own folder)");
-  add("--delimiter", dataset.list.delimiter, "TEXT", "What parts its fields, such as ';', ' ' or tab");
-  add("--path-column", dataset.list.path_column, "COLUMN", "A name in its header, or a number from 0");
-  add("--label-column", dataset.list.label_column, "COLUMN", "The same, or folder, or none");
-  add("--extension", dataset.list.extension, "TEXT", "What its paths lack at their end, such as .jpg");
-  add("--labels", dataset.list.labels, "KIND", "What its labels are")->check(CLI::IsMember({"numbers", "names"}));
-  add("--decimal", dataset.list.decimal, "MARK", "The decimal mark in its labels, . or ,");
-  add("--classes", dataset.classes_path, "FILE", "The labels' names in order, one on each line");
-  add("--encoding", dataset.list.encoding, "NAME", "Such as gbk or cp1252 (default: UTF-8, or as a BOM says)");
-  add("--skip-lines", dataset.list.skip_lines, "N", "Pass over this many lines at its start");
-  if (!takes_shards) return;
-  add("--image-member", dataset.shards.image, "EXTENSION", "Which member of a sample is its image")->group("Shards");
-  add("--label-member", dataset.shards.label, "EXTENSION", "Which is its label, or folder, or none")->group("Shards");
-  add("--duplicates", dataset.shards.duplicates, "WHAT", "For a name that occurs twice: keep, or replace")
-      ->group("Shards");
-}
-
-void add_threads_option(CLI::App& command, int& threads) {
-  command.add_option("--threads", threads, "Files in hand at once (default: enough for the usable cores)")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1024).description(""));
 }
 
 void add_index(CLI::App& app, Action& action) {

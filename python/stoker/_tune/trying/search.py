@@ -7,11 +7,12 @@ import time
 from typing import Any, Callable
 
 from stoker._cores import share_of_cores
-from stoker._tune.counts import MOST_COUNT, TIE, fits, walk_counts
+from stoker._tune.counts import TIE, fits, walk_counts
 from stoker._tune.trying.meter import Reading
 from stoker._tune.trying.ranks import Ranks
 from stoker._tune.trying.subject import BaseSubject, Options
 from stoker._tune.trying.table import Row, best_of, cheapest, keeps_busy, why_nothing_gains
+from stoker._workers.auto import MOST_WORKERS
 
 # Shares of the whole time.
 _SHORTEST_TRIAL = 1 / 60
@@ -49,7 +50,7 @@ class Search:
     ) -> None:
         self._subject, self._ranks, self._notes, self._send = subject, ranks, notes, send
         self._deadline, self._seconds = deadline, deadline - time.perf_counter()
-        self._cores = share_of_cores(ranks.count, MOST_COUNT)
+        self._cores = share_of_cores(ranks.count, MOST_WORKERS)
         self._rows = [Row(Options(), subject.workers, batches="stock")]
         self._compared = {Options()}
         self._loader = {
@@ -111,7 +112,7 @@ class Search:
     def _at_count(self, options: Options, count: int) -> Row | None:
         subject, own = self._subject, self._rows[0]
         batch_bytes = own.readings[0].batch_bytes
-        if count > subject.workers and not fits(count, batch_bytes, subject.depth, self._ranks.count, through_shm=True):
+        if count > subject.workers and not fits(count, batch_bytes, subject.depth, through_shm=True):
             self._note({"id": "no_room", "value": str(count)})
             return None
         options = options._replace(fix=True, workers=None if count == subject.workers else count)
