@@ -45,7 +45,9 @@ def test_slow_reads_get_workers_and_the_last_line_runs_as_it_is_printed(tmp_path
 
     line = report["text"].splitlines()[-1].strip()
     assert line == report["best"]["command"]
-    subprocess.run(line.replace("stoker", shlex.quote(STOKER), 1), shell=True, cwd=tmp_path, env=environment(), check=True)
+    subprocess.run(
+        line.replace("stoker", shlex.quote(STOKER), 1), shell=True, cwd=tmp_path, env=environment(), check=True
+    )
     assert json.loads((tmp_path / "ran.json").read_text()) == [best["workers"], ["my $data's"]]
 
 

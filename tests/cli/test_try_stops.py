@@ -15,8 +15,9 @@ from support.trying import ids, marks, processes_in, try_command, try_script
 TRAINS = """
     from torch.utils.data import DataLoader
     print("start-up ran")
+    train_loader = DataLoader(Rows(10_000))
     try:
-        for batch in DataLoader(Rows(10_000), 4):
+        for batch in train_loader:
             mark("trained")
     finally:
         mark("finally")
@@ -25,7 +26,7 @@ WRAPPER = f"trap 'touch mark-trap' EXIT TERM HUP; {sys.executable} train.py; tou
 
 
 def test_nothing_unwinds_and_no_process_gets_away(tmp_path):
-    wrapper = f"(setsid sleep 300 &); timeout 300 bash -c \"{WRAPPER}\"; touch mark-outer"
+    wrapper = f'(setsid sleep 300 &); timeout 300 bash -c "{WRAPPER}"; touch mark-outer'
     report = try_script(tmp_path, TRAINS, command=["bash", "-c", wrapper])
     assert report["loader"]["dataset"] == "Rows"
     assert report["output"] == "start-up ran\n"
@@ -39,7 +40,9 @@ def test_torchrun_restarts_nothing_and_its_ranks_measure_together(tmp_path):
     open(f"rank-{os.environ['RANK']}-{os.environ['TORCHELASTIC_RESTART_COUNT']}", "w")
     """
     torchrun = [Path(sys.executable).with_name("torchrun"), "--standalone", "--local-addr=127.0.0.1"]
-    report = try_script(tmp_path, source + TRAINS, command=[*torchrun, "--nproc-per-node=2", "--max-restarts=3", "train.py"])
+    report = try_script(
+        tmp_path, source + TRAINS, command=[*torchrun, "--nproc-per-node=2", "--max-restarts=3", "train.py"]
+    )
     assert report["loader"]["ranks"] == 2
     assert sorted(path.name for path in tmp_path.glob("rank-*")) == ["rank-0-0", "rank-1-0"]
 
@@ -116,8 +119,6 @@ def test_a_helper_without_the_probe_may_run_during_start_up(tmp_path):
 
 def test_a_python_without_stoker_still_stops_at_its_loader(tmp_path):
     source = """
-    import torch
-    torch.is_grad_enabled = lambda: True
     sys.modules["stoker"] = None
     """
     assert try_script(tmp_path, source + TRAINS, env=MINIATURE_TORCH, status=1)["stop"]["id"] == "not_installed"
@@ -154,7 +155,9 @@ def test_the_job_ends_itself_if_stoker_is_killed(tmp_path):
     open("running", "w")
     while not os.path.exists("go"): time.sleep(0.01)
     """
-    command = try_command(tmp_path, source + TRAINS, command=["env", *map("=".join, MINIATURE_TORCH.items()), "bash", "-c", WRAPPER])
+    command = try_command(
+        tmp_path, source + TRAINS, command=["env", *map("=".join, MINIATURE_TORCH.items()), "bash", "-c", WRAPPER]
+    )
     with started(command, cwd=tmp_path) as process:
         wait_until((tmp_path / "running").exists)
         process.kill()

@@ -1,10 +1,9 @@
 """A `webdataset` stream of tar shards, prepared by Accelerate."""
 
 import accelerate
+import common
 import torch
 import webdataset
-
-import common
 
 shards = sorted(str(path) for path in (common.DATA / "shards").iterdir()) * 200
 dataset = webdataset.WebDataset(shards, shardshuffle=False).decode("pil").to_tuple("jpg", "cls")

@@ -2,10 +2,9 @@
 
 import wave
 
+import common
 import numpy as np
 import torch
-
-import common
 
 
 class Clips(torch.utils.data.Dataset):
@@ -17,7 +16,9 @@ class Clips(torch.utils.data.Dataset):
     def __getitem__(self, index):
         with wave.open(str(self.paths[index % len(self.paths)])) as file:
             sound = torch.from_numpy(np.frombuffer(file.readframes(file.getnframes()), np.int16) / np.float32(32768))
-        spectrum = torch.stft(sound + 0.01 * torch.randn_like(sound), 512, 160, window=torch.hann_window(512), return_complex=True)
+        spectrum = torch.stft(
+            sound + 0.01 * torch.randn_like(sound), 512, 160, window=torch.hann_window(512), return_complex=True
+        )
         return spectrum.abs().log1p()[:80].clone(), index % 10
 
 

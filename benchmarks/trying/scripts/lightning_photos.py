@@ -1,11 +1,10 @@
 """Lightning, with its sanity pass over the validation loader, and photographs through `RandAugment`."""
 
+import common
 import lightning
 import torch
 from torch.utils.data import DataLoader, Subset
 from torchvision import datasets, transforms
-
-import common
 
 transform = transforms.Compose([transforms.RandAugment(), common.augmentation()])
 photos = datasets.ImageFolder(common.DATA / "photos", transform)

@@ -1,15 +1,16 @@
 """Paddle's loader with no workers, and its own transforms."""
 
+import common
 import paddle
 from paddle.vision import transforms
 from PIL import Image
 
-import common
-
 
 class Photos(paddle.io.Dataset):
     paths = common.photographs(50_000)
-    transform = transforms.Compose([transforms.RandomResizedCrop(112), transforms.ColorJitter(0.4, 0.4), transforms.Transpose()])
+    transform = transforms.Compose(
+        [transforms.RandomResizedCrop(112), transforms.ColorJitter(0.4, 0.4), transforms.Transpose()]
+    )
 
     def __len__(self):
         return len(self.paths)

@@ -2,10 +2,9 @@
 
 import time
 
+import common
 import numpy as np
 import torch
-
-import common
 
 
 class Arrays(torch.utils.data.Dataset):

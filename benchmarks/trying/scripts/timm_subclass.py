@@ -1,9 +1,8 @@
 """timm's own loader, a subclass that starts its workers while it is being made."""
 
+import common
 import torch
 from timm.data import create_dataset, create_loader
-
-import common
 
 dataset = create_dataset("", str(common.DATA / "photos"), is_training=True)
 dataset.reader.samples = [(str(path), 0) for path in common.photographs(50_000)]

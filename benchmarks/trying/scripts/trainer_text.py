@@ -1,9 +1,8 @@
 """A very small GPT-2 under Hugging Face's Trainer, on documents that are tokenised as they are read."""
 
+import common
 import torch
 import transformers
-
-import common
 
 tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(common.DATA / "tokenizer.json"))
 text = (common.DATA / "text.txt").read_text()
@@ -30,4 +29,6 @@ class Stop(transformers.TrainerCallback):
 torch.set_num_threads(1)
 config = transformers.GPT2Config(vocab_size=len(tokenizer), n_positions=8, n_embd=8, n_layer=1, n_head=1)
 arguments = transformers.TrainingArguments("out", per_device_train_batch_size=16, report_to=[], disable_tqdm=True)
-transformers.Trainer(transformers.GPT2LMHeadModel(config), arguments, train_dataset=Documents(), callbacks=[Stop]).train()
+transformers.Trainer(
+    transformers.GPT2LMHeadModel(config), arguments, train_dataset=Documents(), callbacks=[Stop]
+).train()

@@ -2,10 +2,9 @@
 
 import time
 
+import common
 import torch
 from PIL import Image
-
-import common
 
 
 class Photos(torch.utils.data.Dataset):

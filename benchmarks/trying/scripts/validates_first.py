@@ -1,9 +1,8 @@
 """A hand-written dataset with no workers, and a validation pass before training."""
 
+import common
 import torch
 from PIL import Image
-
-import common
 
 
 class Photos(torch.utils.data.Dataset):

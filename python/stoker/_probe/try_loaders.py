@@ -8,6 +8,7 @@ import sys
 from types import FrameType
 from typing import Any
 
+from .adapter import length_of
 from .stacks import Line
 
 _LOADER_CLASSES = ("torch.utils.data.dataloader", "paddle.io.reader")
@@ -19,7 +20,7 @@ _MOST_ITEMS = 64
 
 def _frames() -> "list[FrameType]":
     """Innermost first."""
-    frames = [sys._getframe()]
+    frames = [sys._getframe(1)]  # Our own frame would make a cycle, and keep the script's iterators alive.
     while frames[-1].f_back is not None:
         frames.append(frames[-1].f_back)
     return [frame for frame in frames if os.path.dirname(frame.f_code.co_filename) != os.path.dirname(__file__)]
@@ -83,6 +84,14 @@ def is_for_training(loader: Any, framework: str) -> bool:
     if _says_training([frame.f_code.co_name for frame in frames]) is False:
         return False
     return shuffles(loader) or not shuffling_loaders()
+
+
+def is_in_use(loader: Any, iterator: Any) -> bool:
+    """An iterator that has ended may be kept, as it is for persistent workers."""
+    if iterator is None or getattr(iterator, "_shutdown", False):
+        return False
+    length = length_of(loader)
+    return length is None or getattr(iterator, "_num_yielded", 0) < length
 
 
 def is_checkpoint(saved: Any, depth: int = 0) -> bool:

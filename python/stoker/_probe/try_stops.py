@@ -117,11 +117,10 @@ class Stops:
 
     def _likeliest_loader(self, kind: str) -> "tuple[Any, str]":
         """One that was wrongly passed over and is feeding this step, or else one that is yet to be used."""
-        from .try_loaders import shuffling_loaders
+        from .try_loaders import is_in_use, shuffling_loaders
 
         for loader, place, iterator in reversed(self._passed_over if kind == "backward" else []):
-            # A loader with persistent workers keeps an iterator that has ended.
-            if iterator() is not None and iterator() is not vars(loader).get("_iterator"):
+            if is_in_use(loader, iterator()):
                 return loader, place
         used = [each[0] for each in self._passed_over]
         loaders = sorted(shuffling_loaders(), key=lambda loader: any(loader is each for each in used))

@@ -10,7 +10,13 @@ from typing import Any
 _DEEPEST = 8
 _LONGEST_CONTAINER = 256  # Beyond that, it holds samples.
 _CODE = (type, types.ModuleType, types.FunctionType, types.MethodType)
-_DATA = {"numpy": ["ndarray"], "torch": ["Tensor"], "torch.nn": ["Module"], "paddle": ["Tensor"], "paddle.nn": ["Layer"]}
+_DATA = {
+    "numpy": ["ndarray"],
+    "torch": ["Tensor"],
+    "torch.nn": ["Module"],
+    "paddle": ["Tensor"],
+    "paddle.nn": ["Layer"],
+}
 
 # Their `__del__` might close a file that the original had opened already.
 _never_freed: list[Any] = []

@@ -98,7 +98,8 @@ class TryWatcher {
     began_seconds_ = monotonic_seconds();
     job_.suspend_ancestors(ranks_);
     // The script may have left a progress bar of its own on this line.
-    print(stderr, (redraws_ ? "\r\033[K" : "") + report::try_measuring_notice(loader, options_.seconds, style_.language));
+    print(stderr,
+          (redraws_ ? "\r\033[K" : "") + report::try_measuring_notice(loader, options_.seconds, style_.language));
   }
 
   std::optional<TryNote> trouble(const std::vector<launch::JobProcess>& processes,

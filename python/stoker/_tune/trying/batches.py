@@ -66,7 +66,7 @@ def bytes_in(batch: Any) -> int:
 
 
 def samples_in(batch: Any, batch_size: int) -> int:
-    """For a stream, each of whose workers ends on a short batch. It runs while the loader is timed, so it only peeks."""
+    """For a stream, each of whose workers ends on a short batch. It runs inside the timing, so it only peeks."""
     for _ in range(4):
         shape = getattr(batch, "shape", None)
         if shape is not None:

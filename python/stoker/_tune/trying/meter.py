@@ -72,7 +72,8 @@ class Meter:
             return Reading(error=type(error).__name__)
 
     def _time(self, options: Options, seconds: float, most_seconds: float, with_memory: bool) -> Reading:
-        subject, sizes = self._subject, []
+        subject = self._subject
+        sizes: list[int] = []
 
         def step(batch: Any) -> None:
             if not sizes:

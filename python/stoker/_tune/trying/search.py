@@ -73,7 +73,9 @@ class Search:
             self._compare_batches()
             self._run_rounds()
         if own.error:
-            return self._send("stopped", stop={"id": "loader_failed", "value": self._loader["dataset"], "detail": own.error})
+            return self._send(
+                "stopped", stop={"id": "loader_failed", "value": self._loader["dataset"], "detail": own.error}
+            )
         while (best := best_of(self._rows)).options not in self._compared:
             self._compare(best)
         self._send("measured", table=self._table(self._rows, is_final=True))

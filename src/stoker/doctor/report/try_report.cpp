@@ -147,8 +147,8 @@ std::string try_text(const TryResult& result, const TextStyle& style, telemetry:
   const telemetry::OwnCommand& own = result.command.own;
   const bool can_paste = audience == telemetry::Audience::kTerminal ? own.is_exact : own.suits_log;
   // The line stays unbroken, to be pasted.
-  const std::string last = can_paste ? fmt::format("{} -- {}", run_with(best), own.line)
-                                     : phrase("rerun.under", run_with(best), language);
+  const std::string last =
+      can_paste ? fmt::format("{} -- {}", run_with(best), own.line) : phrase("rerun.under", run_with(best), language);
   return text + "    " + last + '\n';
 }
 
