@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable
+import sys
+from typing import Any
 
 import torch
-from PIL import Image
-from torchvision.transforms import _functional_pil, _functional_tensor, functional, transforms
+from torchvision.transforms import _functional_tensor, transforms
 
 import stoker._engine._core as core
 from stoker._fetch import trust
 from stoker._fetch.scope import Scope, suspended
 from stoker._libraries import known_code, runs
-from stoker._libraries.pillow import edge_cases
-from stoker._libraries.pillow.calls import Step, UnrecordableError
-from stoker._libraries.pillow.chain import Core, image_on
-from stoker._libraries.pillow.hooks import pending_core
 from stoker._libraries.recipe import strides_of
-from stoker._torch import pool
+from stoker._libraries.torchvision.uint8_calls import Api
+from stoker._libraries.torchvision.uint8_tensors import LIBRARIES
+from stoker._torch.transport.collating import empty_sample, stacks_to_plain
 
-_V1 = known_code.libraries_of([])
-ADJUST_HUE, _TO_GRAYSCALE = _functional_pil.adjust_hue, _functional_pil.to_grayscale
+_V1 = LIBRARIES[Api.V1]
 
 
 @functools.lru_cache(maxsize=32)
@@ -53,6 +50,13 @@ def convert_image_dtype(scope: Scope, image: Any, dtype: Any = torch.float32) ->
     return _as_step(scope, image, transforms.ConvertImageDtype, dtype) if is_plain else NotImplemented
 
 
+def to_dtype(scope: Scope, image: Any, dtype: Any = torch.float32, scale: Any = False) -> Any:
+    """v2's, which a `Compose` that is not torchvision's calls by itself."""
+    if type(image) is not torch.Tensor or not isinstance(dtype, torch.dtype) or scale is not True:
+        return NotImplemented
+    return _as_step(scope, image, sys.modules["torchvision.transforms.v2"].ToDtype, dtype, True)
+
+
 def _floats(values: Any, count: int) -> list[float] | None:
     if type(values) not in (list, tuple) or len(values) not in (1, count):
         return None
@@ -61,6 +65,8 @@ def _floats(values: Any, count: int) -> list[float] | None:
 
 
 def normalize(scope: Scope, tensor: Any, mean: Any, std: Any, inplace: Any = False) -> Any:
+    if type(tensor) is not torch.Tensor and stacks_to_plain(type(tensor)):
+        tensor = tensor.as_subclass(torch.Tensor)  # What is computed from torchvision's own types is a plain tensor.
     if type(tensor) is not torch.Tensor or inplace or tensor.dtype is not torch.float32 or not tensor.is_cpu:
         return NotImplemented
     if tensor.layout is not torch.strided or tensor.is_nested or tensor.requires_grad or tensor.is_neg():
@@ -76,7 +82,7 @@ def normalize(scope: Scope, tensor: Any, mean: Any, std: Any, inplace: Any = Fal
     if objection := known_code.objection(_V1, scope) or trust.objection("normalize"):
         scope.counts.fell_back("normalize", objection)
         return NotImplemented
-    out = pool.empty(shape, strides, torch.float32)
+    out = empty_sample(shape, strides, torch.float32)
     core.normalize(tensor.data_ptr(), shape[1] * shape[2], interleaved, means, deviations, out.data_ptr())
     scope.counts.ran("normalize")
     return out
@@ -100,36 +106,4 @@ def _normalizes_alike() -> bool:
         return results() == theirs
 
 
-def _recorded(kind: str, original: Callable[..., Any], scope: Scope, image: Any, step: Step, argument: Any) -> Any:
-    """For functions that go through NumPy, and so would make the pixels. Their results have no `info`."""
-    is_rgb = isinstance(image, Image.Image) and image.mode == "RGB"
-    pixels = pending_core(image, scope) if is_rgb and not known_code.objection(_V1, scope) else None
-    if pixels is None or "transparency" in image.info:
-        return NotImplemented
-
-    def call(before: Core) -> Core:
-        return original(image_on(before), argument).im
-
-    try:
-        return image_on(pixels.then(kind, lambda: step, call))
-    except UnrecordableError as error:
-        scope.counts.fell_back(kind, str(error))
-        return NotImplemented
-
-
-def adjust_hue(scope: Scope, img: Any, hue_factor: Any) -> Any:
-    if type(hue_factor) is not float or not -0.5 <= hue_factor <= 0.5:
-        return NotImplemented
-    step = Step([core.shift_hue_op(int(hue_factor * 255) % 256)], is_costly=True)
-    return _recorded("adjust_hue", ADJUST_HUE, scope, img, step, hue_factor)
-
-
-def to_grayscale(scope: Scope, img: Any, num_output_channels: Any) -> Any:
-    if type(num_output_channels) is not int or num_output_channels != 3:
-        return NotImplemented
-    return _recorded("to_grayscale", _TO_GRAYSCALE, scope, img, Step([core.grey_op(3)]), 3)
-
-
 trust.add_trial("normalize", _normalizes_alike)
-trust.add_trial("adjust_hue", lambda: edge_cases.agrees([lambda image: functional.adjust_hue(image, -0.23)]))
-trust.add_trial("to_grayscale", lambda: edge_cases.agrees([lambda image: functional.rgb_to_grayscale(image, 3)]))
