@@ -12,7 +12,7 @@ from .adapter import length_of
 from .stacks import Line
 
 _LOADER_CLASSES = ("torch.utils.data.dataloader", "paddle.io.reader")
-_EVALUATION = re.compile(r"(?<![a-z])(val(?!u)|eval|test|sanity|predict|infer|dev(?![a-z]))")
+_EVALUATION = re.compile(r"(?<![a-z])(val(?!u)|eval|test|sanity|predict|infer|(dev|mean|stats|statistics)(?![a-z]))")
 _TRAINING = re.compile(r"(?<![a-z])(pre)?(train|fit(?![a-z]))")
 _WEIGHT_NAME = re.compile(r"\.(weight|bias)$|^(bias|param_groups)$")
 _MOST_ITEMS = 64

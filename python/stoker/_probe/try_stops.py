@@ -152,7 +152,9 @@ class Stops:
         notes += [dict(instead, id="at_" + instead["id"])] if instead else []
         # A subclass's own __iter__ may be half-way through, or never start workers again. The framework's is measured.
         begin = next(self._own_iter[base] for base in type(loader).__mro__ if base in self._own_iter)
-        measure(loader, _framework_of(loader), begin, place, notes, self._seconds, self._channel)
+        # The script may be inside a compiled function, and all that it calls would be compiled too.
+        uncompiled: Any = getattr(sys.modules.get("torch._dynamo"), "disable", lambda function: function)
+        uncompiled(measure)(loader, _framework_of(loader), begin, place, notes, self._seconds, self._channel)
 
     def _fail(self, error: BaseException) -> None:
         try:

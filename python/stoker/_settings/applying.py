@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import gc
 import sys
 import weakref
 from typing import Any, Literal, NamedTuple
@@ -102,8 +104,15 @@ def apply(loader: Any, settings: Settings) -> list[Outcome]:
     if wanted != record.current:
         record.auto = _new_auto(view) if wanted.workers == "auto" and not view.adapts_by_itself else None
         view.write(wanted, record.own)
+        collect_start_up_garbage()
         record.current = wanted
     return outcomes
+
+
+@functools.cache
+def collect_start_up_garbage() -> None:
+    """A full collection that is due when workers are forked runs in each of them, and copies the whole heap."""
+    gc.collect()
 
 
 def _new_auto(view: Loader) -> AutoWorkers:

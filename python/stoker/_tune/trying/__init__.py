@@ -7,6 +7,7 @@ import time
 import warnings
 from typing import Any, Callable
 
+from stoker._settings.applying import collect_start_up_garbage
 from stoker._tune.trying.meter import Meter
 from stoker._tune.trying.ranks import Ranks
 from stoker._tune.trying.search import Search
@@ -24,6 +25,7 @@ def measure(
     """`begin` is the framework's own `__iter__`. The process is ended afterwards, so nothing is put back."""
     warnings.simplefilter("ignore")
     subject = importlib.import_module(f"{__name__}.for_{framework}").Subject(loader, begin)
+    collect_start_up_garbage()
     ranks = Ranks(Meter(subject), channel.folder, subject.ranks_expected())
     try:
         if not ranks.leads:

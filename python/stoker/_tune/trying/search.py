@@ -21,9 +21,9 @@ _SLOW_TRIAL = 1 / 10
 _SEARCH_UNTIL = 0.7
 _COMPARING = 0.15
 
-_FULL_ROUNDS = 3
-_ROUNDS = 6
-_CONTENDER_SHARE = 0.75  # Of the best rate. A row below it has no more than the full rounds.
+# How many rounds have every row, and how many there are in all. The others have only the rows near the best.
+_PLANS = ((3, 6), (3, 4), (2, 4), (2, 3), (1, 3), (1, 1))
+_CONTENDER_SHARE = 0.75
 _MOST_COMPARED_BATCHES = 8
 _VERDICTS = ("different", "unrepeatable", "unchecked", "stock")  # Of several ranks', the first stands.
 
@@ -178,28 +178,27 @@ class Search:
             if row.rate and self._left() > max(until, 0):
                 self._compare(row)
 
+    def _next_round(self, done: int) -> tuple[list[Row], float] | None:
+        """Its rows and the length of their trials, by the fullest plan that there is time for."""
+        everyone = [row for row in self._rows if row.rate]
+        least_rate = _CONTENDER_SHARE * max(row.rate for row in everyone)
+        contenders = [row for row in everyone if row is self._rows[0] or row.rate >= least_rate]
+        for full_rounds, rounds in _PLANS:
+            plan = [everyone if index < full_rounds else contenders for index in range(done, max(rounds, done + 1))]
+            trials = [row for rows in plan for row in rows]
+            seconds = (self._left() - sum(row.overhead_seconds for row in trials)) / len(trials)
+            if seconds >= _SHORTEST_TRIAL * self._seconds:
+                return plan[0], min(seconds, _LONGEST_TRIAL * self._seconds)
+        return None
+
     def _run_rounds(self) -> None:
-        shortest, longest = _SHORTEST_TRIAL * self._seconds, _LONGEST_TRIAL * self._seconds
-        shuffler, own, done = random.Random(0), self._rows[0], 1
-        while not own.error:
-            everyone = [row for row in self._rows if row.rate]
-            least_rate = _CONTENDER_SHARE * max(row.rate for row in everyone)
-            contenders = [row for row in everyone if row is own or row.rate >= least_rate]
-
-            def seconds_for(rounds: list[list[Row]]) -> float:
-                trials = [row for rows in rounds for row in rows]
-                return (self._left() - sum(row.overhead_seconds for row in trials)) / len(trials)
-
-            full = [everyone] * max(_FULL_ROUNDS - done, 0)
-            plans = [full + [contenders] * max(_ROUNDS - done - len(full), 1), full, [contenders] * len(full)]
-            plan = next((plan for plan in [*plans, [contenders]] if plan and seconds_for(plan) >= shortest), None)
-            if plan is None:
-                break
-            seconds = min(seconds_for(plan), longest)
-            for row in shuffler.sample(plan[0], len(plan[0])):
+        shuffler, done = random.Random(0), 1
+        while not self._rows[0].error and (next_round := self._next_round(done)):
+            rows, seconds = next_round
+            for row in shuffler.sample(rows, len(rows)):
                 self._time(row, seconds)
             done += 1
-        if done < _FULL_ROUNDS:
+        if done < 3:
             self._note({"id": "few_rounds"})
 
     # ---- The result ----
