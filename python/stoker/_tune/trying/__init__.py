@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import time
 import warnings
@@ -26,6 +27,7 @@ def measure(
     warnings.simplefilter("ignore")
     subject = importlib.import_module(f"{__name__}.for_{framework}").Subject(loader, begin)
     collect_start_up_garbage()
+    gc.freeze()  # So that collecting what each trial leaves is quick.
     ranks = Ranks(Meter(subject), channel.folder, subject.ranks_expected())
     try:
         if not ranks.leads:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import itertools
 import multiprocessing
 import os
@@ -61,6 +62,7 @@ class Meter:
         return samples_in(batch, subject.batch_size) if subject.batch_size else 1
 
     def time(self, options: Options, seconds: float, most_seconds: float, with_memory: bool) -> Reading:
+        gc.collect()  # Or an earlier trial's batches would count as this one's memory.
         try:
             with self._subject.traces_removed():
                 return self._time(options, seconds, most_seconds, with_memory)

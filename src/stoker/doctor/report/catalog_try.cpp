@@ -6,7 +6,7 @@ namespace {
 constexpr Message kMessages[] = {
     {"notice.start", "The script's start-up does run. It will be ended at its training loader, before it trains.",
      "脚本的启动部分会照常运行；到达训练加载器时即被终止，不会开始训练。"},
-    {"notice.at", "{value} at {detail}", "{value}（{detail}）"},
+    {"notice.at", "{value} at {detail}", "{detail} 处 {value}"},
     {"notice.measuring", "Measuring the loader of {value} for {detail} seconds.",
      "正在测量 {value} 的加载器，用时 {detail} 秒。"},
 
