@@ -48,7 +48,7 @@ SCENES = [
     Scene("launch-bound", "small-batch", "records --launch-bound --workers 1", shows_outside=False, fix="larger_batch"),
     Scene("kept-losses", "memory-growth", "records --keep loss", fix="release_results"),
     Scene("worker-cache", "memory-growth", "records --worker-cache"),
-    Scene("copy-on-write", "memory-growth", "records --objects 900000 --workers 4", fix="flat_index"),
+    Scene("copy-on-write", "memory-growth", "records --objects 900000 --workers 4", fix="share_list"),
     Scene("kept-batches", "shm-exhausted", "records --keep rows --width 8192", "small_shm", fix="clone_kept"),
     Scene(
         "large-batches",

@@ -32,7 +32,7 @@ def test_each_loader_is_changed_refused_or_exempt_and_the_report_says_which(tmp_
     refused = [("--workers", "repeated"), ("--persistent-workers", "no-workers")]
     assert outcomes(result.job) == [refused, [], [("--workers", None), ("--persistent-workers", None)]]
     assert [loader["exempt"] for loader in result.job["loaders"]].count(True) == 1
-    assert "--workers 3 was applied to the loader of Where, in place of num_workers=0." in result.stderr
+    assert "--workers 3 was applied to the loader of Where (3 samples), in place of num_workers=0." in result.stderr
     assert "--workers 3 was refused for the loader of Stream: each worker would repeat" in result.stderr
     assert "--exempt left the loader of Where:2 as it was." in result.stderr
     assert "--exempt Typo named no loader. The job's datasets were: Stream, Where." in result.stderr

@@ -16,6 +16,7 @@ from torch.utils.data import ChainDataset, DataLoader, IterableDataset, Subset, 
 import stoker
 from stoker._settings import refusals
 from stoker._settings.applying import Settings, apply, auto_workers_of, harm
+from stoker._torch.fetch import hooks
 from stoker._torch.settings import TorchLoader
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -254,9 +255,54 @@ def test_persistent_workers_are_given_up_when_the_script_changes_the_dataset(off
     assert apply(loader, Settings(1, True))[1].refusal == ("changed", "dataset.offset")
 
 
+def test_persistent_workers_are_given_up_for_a_pass_inside_another_but_not_after_a_peek():
+    loader, settings = DataLoader(Draws(), 3), Settings(1, True)
+    apply(loader, settings)
+    next(iter(loader))
+    assert apply(loader, settings)[1].refusal is None
+    outer = iter(loader)
+    assert apply(loader, settings)[1].refusal.reason == "overlapping"
+    assert len(list(loader)) == len(list(outer)) == 4
+
+
+def test_lightnings_sanity_check_is_no_pass_inside_another():
+    combined = pytest.importorskip("lightning.pytorch.utilities").CombinedLoader
+    outcomes = []
+
+    class Applying(DataLoader):
+        def __iter__(self):
+            outcomes.extend(apply(self, Settings(1, True)))
+            return super().__iter__()
+
+    loader = Applying(Draws())
+    passes = [iter(combined(loader)), iter(combined(loader))]
+    assert [outcome.refusal for outcome in outcomes] == [None] * 2 * len(passes)
+
+
+def test_persistent_workers_do_not_pile_up_in_loaders_that_are_used_once_and_kept():
+    loaders = [DataLoader(Draws(5)) for _ in range(4)]
+    for loader in loaders:
+        apply(loader, Settings(1, True))
+        list(loader)
+    assert [loader.persistent_workers for loader in loaders] == [True, True, False, False]
+
+
+def test_the_workers_of_auto_share_the_threads_of_fix(monkeypatch):
+    def in_a_worker(_):
+        (link,) = (each for each in hooks._links.values() if each.session is not None and each.collate is in_a_worker)
+        return get_worker_info().num_workers, link.threads
+
+    monkeypatch.setattr(stoker._engine._core, "usable_cores", lambda: 12.0)
+    loader = stoker.DataLoader(Draws(10_000, 0.002), collate_fn=in_a_worker, num_workers="auto")
+    batches = iter(loader)
+    assert tuple(next(batches)) == (2, 6)
+    loader._auto._fixed = 4
+    assert {next(threads for workers, threads in batches if workers == 4) for _ in range(4)} == {3}
+
+
 def test_torchdatas_loader_keeps_the_count_of_the_state_that_it_resumes():
     kind = pytest.importorskip("torchdata.stateful_dataloader").StatefulDataLoader
-    assert epochs(kind(Draws(), 3, True), Settings(2)) == epochs(kind(Draws(), 3, True, num_workers=2))
+    assert epochs(kind(Draws(), 3), Settings(2)) == epochs(kind(Draws(), 3, num_workers=2))
     loader = kind(Draws(), 3)
     assert reason(loader, "auto") == ("own-iterator", "StatefulDataLoader")
     loader.load_state_dict(kind(Draws(), 3, num_workers=2).state_dict())

@@ -32,9 +32,9 @@ _ELEMENT_BYTES = 4  # Close enough for a limit that keeps half of the memory spa
 
 
 class _Ends(tasks.Ends):
-    def _seed(self, key: int) -> None:
-        paddle.seed(key >> 1)
-        own_generators.seed_python_and_numpy(key)
+    def _begin(self, task: Task) -> None:
+        paddle.seed(task.key >> 1)
+        own_generators.seed_python_and_numpy(task.key)
 
     def _is_error(self, batch: Any) -> bool:
         return isinstance(batch, dataloader_iter._WorkerException)

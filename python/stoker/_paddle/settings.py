@@ -63,6 +63,9 @@ class PaddleLoader:
         shares = own.dependent["use_shared_memory"] if own.workers else _has_shared_memory()
         loader.use_shared_memory = bool(wanted.workers) and shares
 
+    def is_being_iterated(self) -> bool:
+        return False  # Its own thread holds it too, so that cannot be told.
+
     def start_method(self) -> str:
         return multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
 

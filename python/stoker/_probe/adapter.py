@@ -12,6 +12,7 @@ from typing import Any, Callable
 from . import large_lists, stacks
 from .loop import Loader
 from .options import has_stoker
+from .options import length_of as length_of
 from .process import Process, monotonic
 from .session import Session, describe_crash
 from .signals import raise_if_from_handler
@@ -19,14 +20,6 @@ from .signals import raise_if_from_handler
 
 def _thread_cpu_seconds() -> float:
     return time.clock_gettime(time.CLOCK_THREAD_CPUTIME_ID)
-
-
-def length_of(sized: Any) -> "int | None":
-    try:
-        return len(sized)
-    except Exception as error:
-        raise_if_from_handler(error)
-        return None
 
 
 class Epoch:
@@ -198,7 +191,7 @@ class Adapter:
         if not hasattr(iterator, "__dict__"):
             return
         known = len(loop.loaders)
-        loader = loop.loader(self.describe(source, iterator))
+        loader = loop.loader(self.describe(source, iterator), changes.get("exempted_by") or changes.get("samples"))
         loader.facts.update(changes)
         loop.begin(loader, start, mid_epoch=False)
         loop.end_at_boundary(loader, monotonic())

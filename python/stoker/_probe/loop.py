@@ -35,8 +35,9 @@ class Loop:
         self._batches = 0
         self._iterator: weakref.ref[object] | None = None  # While its epoch lasts.
 
-    def loader(self, facts: "dict[str, object]") -> Loader:
-        key = "{dataset} {batch_size} {batches_per_epoch} {workers}".format(**facts)
+    def loader(self, facts: "dict[str, object]", mark: object = None) -> Loader:
+        """`mark` tells apart loaders that look alike, where the settings may have treated them differently."""
+        key = "{dataset} {batch_size} {batches_per_epoch} {workers}".format(**facts) + (f" {mark}" if mark else "")
         if key not in self.loaders and len(self.loaders) >= _MAX_LOADERS:
             key = "others"
         if key not in self.loaders:

@@ -5,12 +5,22 @@ import importlib.util
 import sys
 from typing import Any
 
+from .signals import raise_if_from_handler
+
 
 @functools.lru_cache(maxsize=None)  # noqa: UP033
 def has_stoker() -> bool:
     """Whether --fix could work in this Python. Whether it would help goes by the calls that are seen."""
     spec = importlib.util.find_spec("stoker") if "stoker" not in sys.modules else sys.modules["stoker"].__spec__
     return spec is not None and spec.origin is not None
+
+
+def length_of(sized: Any) -> "int | None":
+    try:
+        return len(sized)
+    except Exception as error:
+        raise_if_from_handler(error)
+        return None
 
 
 def _facts_of(outcome: Any) -> "dict[str, object]":
@@ -32,16 +42,9 @@ class Options:
 
     def exemptions_of(self, loader: Any) -> "list[str]":
         """They go by the dataset, which is all that stays the same when a trainer makes the loader again."""
-        found = []
-        for exemption in self._exemptions:
-            name, _, length = exemption.partition(":")
-            if name == type(loader.dataset).__name__:
-                try:
-                    if not length or len(loader.dataset) == int(length):
-                        found.append(exemption)
-                except (TypeError, NotImplementedError, RuntimeError):  # It has no length.
-                    pass
-        return found
+        name = type(loader.dataset).__name__
+        named = [exemption for exemption in self._exemptions if exemption.partition(":")[0] == name]
+        return [each for each in named if each == name or int(each.partition(":")[2]) == length_of(loader.dataset)]
 
     def apply(self, loader: Any) -> "dict[str, object]":
         """Returns the facts for the report."""
@@ -50,4 +53,8 @@ class Options:
         from stoker._settings import applying
 
         settings = applying.Settings(self._workers, self._persistent, self._pinned)
-        return {"settings": [_facts_of(outcome) for outcome in applying.apply(loader, settings)]}
+        outcomes = applying.apply(loader, settings)
+        # An iterable may read all its data to give a length.
+        is_iterable = any(base.__name__ == "IterableDataset" for base in type(loader.dataset).__mro__)
+        samples = None if is_iterable else length_of(loader.dataset)
+        return {"settings": [_facts_of(outcome) for outcome in outcomes], "samples": samples}

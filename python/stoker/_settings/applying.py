@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import sys
 import weakref
@@ -36,13 +37,15 @@ class _Record:
     current: Arguments
     auto: AutoWorkers | None = None
     marks: list[tuple[str, Any]] | None = None  # Of the dataset, as the persistent workers have it.
-    change: Refusal | None = None
+    lapse: Refusal | None = None  # Why persistence has been given up.
+    epochs: int = 0
 
 
 _records: weakref.WeakKeyDictionary[Any, _Record] = weakref.WeakKeyDictionary()
 # So that a loader which is made anew for each epoch does not start its search anew.
 _latest_auto: dict[tuple[int, str], AutoWorkers] = {}
 _MOST_REMEMBERED = 16
+_MOST_LEFT_BEHIND = 2
 
 
 def _view(loader: Any) -> Loader:
@@ -58,7 +61,7 @@ def _view(loader: Any) -> Loader:
     raise TypeError(f"expected PyTorch's or PaddlePaddle's DataLoader, but got {type(loader).__name__}")
 
 
-def _judge(judge: harms.Judge, settings: Settings, change: Refusal | None) -> tuple[Arguments, list[Outcome]]:
+def _judge(judge: harms.Judge, settings: Settings, lapse: Refusal | None) -> tuple[Arguments, list[Outcome]]:
     wanted, outcomes = judge.own, []
     if settings.workers is not None:
         refusal = judge.of_workers(settings.workers)
@@ -66,7 +69,7 @@ def _judge(judge: harms.Judge, settings: Settings, change: Refusal | None) -> tu
         if refusal is None:
             wanted = wanted._replace(workers=settings.workers, persistent=wanted.persistent and settings.workers != 0)
     if settings.persistent_workers:
-        refusal = None if wanted.persistent else change or judge.of_persistence(wanted.workers)
+        refusal = None if wanted.persistent else lapse or judge.of_persistence(wanted.workers)
         outcomes.append(Outcome("--persistent-workers", refusal))
         wanted = wanted._replace(persistent=refusal is None)
     if settings.pin_memory:
@@ -74,6 +77,26 @@ def _judge(judge: harms.Judge, settings: Settings, change: Refusal | None) -> tu
         outcomes.append(Outcome("--pin-memory", refusal))
         wanted = wanted._replace(pinned=wanted.pinned or refusal is None)
     return wanted, outcomes
+
+
+def _lapse(view: Loader, record: _Record, judge: harms.Judge) -> Refusal | None:
+    """The harm of persistent workers that shows only as the job goes on."""
+    if record.marks is not None:
+        return Refusal("overlapping") if view.is_being_iterated() else judge.change_since(record.marks)
+    # Hugging Face's Trainer makes a loader for each evaluation, and Accelerate keeps them all.
+    left_behind = [
+        loader
+        for loader, other in list(_records.items())
+        if other.marks is not None and other.epochs == 1 and not getattr(loader._iterator, "_shutdown", True)
+        if type(loader.dataset) is type(view.dataset) and _length(loader.dataset) == _length(view.dataset)
+    ]
+    return Refusal("remade") if len(left_behind) >= _MOST_LEFT_BEHIND else None
+
+
+def _length(dataset: Any) -> int | None:
+    with contextlib.suppress(TypeError, NotImplementedError, RuntimeError):
+        return len(dataset)
+    return None
 
 
 def harm(loader: Any, settings: Settings) -> Refusal | None:
@@ -95,9 +118,10 @@ def apply(loader: Any, settings: Settings) -> list[Outcome]:
         _records[view.loader] = _Record(own, own)
     record = _records[view.loader]
     judge = harms.Judge(view, record.own)
-    if record.marks is not None and settings.persistent_workers:
-        record.change = record.change or judge.change_since(record.marks)
-    wanted, outcomes = _judge(judge, settings, record.change)
+    if settings.persistent_workers and record.lapse is None:
+        record.lapse = _lapse(view, record, judge)
+    record.epochs += 1
+    wanted, outcomes = _judge(judge, settings, record.lapse)
     record.marks = judge.marks() if wanted.persistent and not record.own.persistent else None
     if wanted != record.current:
         record.auto = _new_auto(view) if wanted.workers == "auto" and not view.adapts_by_itself else None

@@ -29,6 +29,9 @@ class Loader(Protocol):
     def write(self, wanted: Arguments, own: Arguments) -> None:
         """Leaves the loader as its constructor would have."""
 
+    def is_being_iterated(self) -> bool:
+        """Whether the script holds its persistent iterator, in the middle of an epoch."""
+
     def start_method(self) -> str: ...
 
     def has_device(self) -> bool: ...

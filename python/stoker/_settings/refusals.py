@@ -62,6 +62,14 @@ _WORDING = {
         "the script changed {} between epochs, which persistent workers would miss, so they were started anew",
         "脚本在两轮之间修改了 {}，常驻的加载进程看不到这一修改，因此已重新启动它们",
     ),
+    "overlapping": (
+        "the script starts a pass over it inside another, and persistent workers would cut the outer one short",
+        "脚本在一次遍历尚未结束时又开始了新的遍历，常驻的加载进程会打断前一次遍历",
+    ),
+    "remade": (
+        "the script makes it anew for each pass and keeps the old ones, whose workers would pile up",
+        "脚本每次遍历都会重新创建它并保留旧的加载器，常驻的加载进程会越积越多",
+    ),
     "no-accelerator": ("there is no GPU to pin memory for", "没有 GPU，无需锁页内存"),
     "not-host-memory": (
         "{} is on the GPU or sends data there, and only host memory can be pinned",

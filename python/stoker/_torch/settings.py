@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import multiprocessing
+import sys
+from traceback import walk_stack
 from typing import Any, Literal
 
 import torch
@@ -54,6 +56,15 @@ class TorchLoader:
         # Past `__setattr__`, which refuses `persistent_workers`.
         vars(self.loader).update(fields, persistent_workers=wanted.persistent, pin_memory=wanted.pinned, _iterator=None)
         self.loader.num_workers = count
+
+    def is_being_iterated(self) -> bool:
+        # Lightning holds on to the iterator of its sanity check until it has the next one.
+        if any(frame.f_globals.get("__name__", "").endswith(".combined_loader") for frame, _ in walk_stack(None)):
+            return False
+        fields = vars(self.loader)
+        alone = {"_iterator": object()}
+        is_held = sys.getrefcount(fields["_iterator"]) > sys.getrefcount(alone["_iterator"])
+        return is_held and getattr(fields["_iterator"], "_rcvd_idx", 0) < getattr(fields["_iterator"], "_send_idx", 0)
 
     def start_method(self) -> str:
         context = self.loader.multiprocessing_context

@@ -83,8 +83,8 @@ class Ends:
         self._retired = False
         self._started: tuple[int, tuple[float, float, float]] | None = None
 
-    def _seed(self, key: int) -> None:
-        """Seeds the global generators."""
+    def _begin(self, task: Task) -> None:
+        """Seeds the global generators, at least."""
         raise NotImplementedError
 
     def _is_error(self, batch: Any) -> bool:
@@ -115,7 +115,7 @@ class Ends:
         if not isinstance(task, Task):
             self._retired = task == RETIRE
             return None if self._retired else task
-        self._seed(task.key)
+        self._begin(task)
         for place, generator in enumerate(self._generators):
             own_generators.seed(generator, core.derive_key(task.key, place))
         self._info._begin_batch(task.workers)

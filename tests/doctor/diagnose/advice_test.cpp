@@ -69,6 +69,17 @@ TEST(Advice, NoMoreWorkersWhenTheyAreIdle) {
   EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("num_workers")));
 }
 
+TEST(Advice, OffersTheWorkersOptionAndNoEditThatItWouldOverride) {
+  Scene scene = starved();
+  EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("--workers")));
+  scene.loader().takes_workers = true;
+  EXPECT_THAT(first_in_words(scene).fix(), HasSubstr("stoker run --fix --workers auto -- python train.py"));
+  scene.loader().settings = {{.option = "--workers", .value = "2"}};
+  EXPECT_THAT(first_in_words(scene).fix(), AllOf(HasSubstr("again with `--workers "), Not(HasSubstr("num_workers"))));
+  scene.loader().settings.front().refusal = "handle";
+  EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("--workers")));
+}
+
 TEST(Advice, FixOnlyWhereItWouldHelp) {
   Scene scene = starved();
   EXPECT_THAT(first_in_words(scene).fix(), Not(HasSubstr("--fix")));

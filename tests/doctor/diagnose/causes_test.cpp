@@ -273,6 +273,16 @@ TEST(Causes, NeedTheirReadings) {
   }
 }
 
+TEST(Causes, CopyOnWriteNamesTheListToWrap) {
+  Scene scene;
+  grow(scene.probed(0).set({{kWorkerMemoryBytes, 4e10}}), kWorkerPrivateBytes, 1e8, 2e7);
+  scene.loader().large_list = {.owner = "Coco", .expression = "self.rows", .rows = 900000, .bytes = 3LL << 30};
+  const auto fix = [&] { return word(scene.judge().findings.front(), scene.job, report::Language::kEnglish).fix(); };
+  EXPECT_THAT(fix(), ContainsRegex("Coco keeps 900000 rows in self.rows, about 3.0 GiB.*SharedList.self.rows"));
+  scene.loader().large_list->is_dict = true;
+  EXPECT_THAT(fix(), ContainsRegex("the dict self.rows.*by position.$"));
+}
+
 TEST(Causes, AreWordedInBothLanguages) {
   const auto unfilled = ContainsRegex("\\{[a-z_]+\\}");
   for (const Case& entry : kCases) {

@@ -17,6 +17,7 @@ from typing import Any, Callable
 from torch.utils.data import dataloader
 from torch.utils.data._utils import fetch
 
+import stoker._engine._core as core
 from stoker import _policy
 from stoker._fetch import identity, patches, scope, trust
 from stoker._fetch.counts import Counts
@@ -38,8 +39,12 @@ _exemptions: dict[str, Callable[[Any], object]] = {}  # The loaders that each of
 class Link:
     """One iterator's. `counts` has what its fetches did, and each of `totals` is added to as well."""
 
-    def __init__(self, collate: Callable[[Any], Any], threads: int, token: tuple[int, int]) -> None:
-        self.collate, self.threads, self.token = collate, threads, token
+    def __init__(
+        self, collate: Callable[[Any], Any], threads_in_all: int, workers: int, token: tuple[int, int]
+    ) -> None:
+        self.collate, self.token = collate, token
+        self._threads_in_all, self._workers = threads_in_all, workers
+        self.threads = _policy.threads_in_a_fetch(workers, threads_in_all)
         self.counts = Counts()
         self.totals: list[Counts] = []
         self.borrower = Borrower()
@@ -49,7 +54,13 @@ class Link:
         return self.collate(samples)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _link_in_worker, (self.collate, self.threads, self.token)
+        return _link_in_worker, (self.collate, self._threads_in_all, self._workers, self.token)
+
+    def share_threads_among(self, workers: int) -> None:
+        """Between fetches, in a worker of a count that changes."""
+        before, self.threads = self.threads, _policy.threads_in_a_fetch(workers, self._threads_in_all)
+        if self.session is not None and self.threads != before:
+            self.session.scope.executor = core.Executor(self.threads)
 
     def add(self, counts: Counts | None) -> None:
         if counts is not None:
@@ -76,8 +87,8 @@ class _CollateSetter:
 
 
 def _new_link(collate: Callable[[Any], Any], workers: int, total: Counts | None) -> Link:
-    threads = _policy.threads_in_a_fetch(workers, next(filter(None, _serving_all.values()), None))
-    link = Link(collate, threads, (os.getpid(), next(_tokens)))
+    threads = next(filter(None, _serving_all.values()), None) or _policy.default_threads()
+    link = Link(collate, threads, workers, (os.getpid(), next(_tokens)))
     link.totals += [] if total is None else [total]
     _links[link.token] = link
     if workers:

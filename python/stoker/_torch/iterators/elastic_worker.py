@@ -10,9 +10,9 @@ import torch.utils.data._utils.worker
 from torch._utils import ExceptionWrapper
 
 from stoker._torch.batch_parts import parts_of
-from stoker._torch.fetch.hooks import Delivery
+from stoker._torch.fetch.hooks import Delivery, Link
 from stoker._torch.generators import seed_all
-from stoker._workers.tasks import Ends
+from stoker._workers.tasks import Ends, Task
 
 
 def bytes_in(batch: Any) -> tuple[int, int]:
@@ -27,8 +27,10 @@ def bytes_in(batch: Any) -> tuple[int, int]:
 
 
 class _Ends(Ends):
-    def _seed(self, key: int) -> None:
-        seed_all(key)
+    def _begin(self, task: Task) -> None:
+        seed_all(task.key)
+        if isinstance(link := self._arguments["collate_fn"], Link):
+            link.share_threads_among(task.workers)
 
     def _is_error(self, batch: Any) -> bool:
         return isinstance(batch, ExceptionWrapper)

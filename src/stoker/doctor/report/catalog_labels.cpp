@@ -140,6 +140,7 @@ constexpr Message kLabels[] = {
     {"note.exempt", "--exempt left the loader of {value} as it was.", "--exempt 使 {value} 的加载器保持原样。"},
     {"exempt.unused", "--exempt {name} named no loader. The job's datasets were: {datasets}.",
      "--exempt {name} 没有对应任何加载器。任务中的数据集有：{datasets}。"},
+    {"setting.samples", " ({value} samples)", "（{value} 个样本）"},
     {"setting.refused", "{option} was refused for the loader of {dataset}: {reason}.",
      "{option} 未用于 {dataset} 的加载器：{reason}。"},
     {"setting.applied", "{option} was applied to the loader of {dataset}.", "{option} 已用于 {dataset} 的加载器。"},

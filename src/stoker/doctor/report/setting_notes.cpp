@@ -18,7 +18,10 @@ std::string setting_note(const telemetry::LoaderFacts& loader, const telemetry::
   return printable(fill(label(id, language), [&](std::string_view name) {
     if (name == "option") return setting.value.empty() ? setting.option : setting.option + ' ' + setting.value;
     if (name == "reason") return language == Language::kChinese ? setting.chinese : setting.english;
-    if (name == "dataset") return loader.dataset;
+    if (name == "dataset") {
+      return loader.dataset +
+             (loader.samples ? phrase("setting.samples", std::to_string(*loader.samples), language) : "");
+    }
     const auto count = name == "before" ? setting.workers_before : loader.workers;
     return count ? std::to_string(*count) : "?";
   }));

@@ -90,6 +90,7 @@ struct LoaderFacts {
   std::vector<CallCount> fallbacks;
   std::vector<std::string> stray_folders;  // Hidden ones, which torchvision takes for classes.
   std::vector<SettingOutcome> settings;
+  std::optional<std::int64_t> samples;   // The dataset's length, if there are settings.
   std::vector<std::string> exempted_by;  // The values of --exempt that name it.
   bool takes_workers = false;            // Whether `--fix --workers` can be tried on it.
   std::optional<LargeList> large_list;

@@ -86,7 +86,7 @@ void for_each_member(Visit visit) {
     MEMBER(persistent); MEMBER(native); MEMBER(background); MEMBER(batch_bytes); MEMBER(batch_tensors); MEMBER(pinned);
     MEMBER(fixable); MEMBER(fix_applied); MEMBER(fix_reason); MEMBER(native_calls); MEMBER(fallbacks);
     MEMBER(is_served); MEMBER(stray_folders); MEMBER(settings); MEMBER(exempted_by); MEMBER(takes_workers);
-    MEMBER(large_list);
+    MEMBER(samples); MEMBER(large_list);
   } else if constexpr (std::is_same_v<T, SettingOutcome>) {
     MEMBER(option); MEMBER(value); MEMBER(workers_before); MEMBER(refusal); MEMBER(english); MEMBER(chinese);
   } else if constexpr (std::is_same_v<T, LargeList>) {
