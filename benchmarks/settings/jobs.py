@@ -65,7 +65,7 @@ def torch_loader(dataset, batch_size: int):
 
 
 def slow_reads(folder: Path) -> None:
-    train(torch_loader(Files(folder / "late-storage", "*.npy", 480, np.load), 4), 0.02)
+    train(torch_loader(Files(folder / "late-storage", "*.npy", 600, np.load), 4), 0.02)
 
 
 def audio(folder: Path) -> None:
@@ -142,7 +142,7 @@ def paddle_images(folder: Path) -> None:
         pass
 
     np.random.seed(0)
-    photos = Photos(folder, "*.jpg", 2000, lambda path: transform(Image.open(path).convert("RGB")))
+    photos = Photos(folder, "*.jpg", 1280, lambda path: transform(Image.open(path).convert("RGB")))
     train(paddle.io.DataLoader(photos, batch_size=16, shuffle=True), 0.015)
 
 

@@ -208,6 +208,8 @@ def test_tensors_on_a_device_are_refused_unless_only_the_model_has_them(monkeypa
     assert reason(DataLoader(Holds([torch.empty(1, device="meta")] * 99)), 2) == ("device", "dataset.thing[0]")
     assert reason(DataLoader(Holds(model)), 2) == ("device", "dataset.thing._parameters['weight']")
     assert reason(DataLoader(Draws(), collate_fn=model.collate), 2) is None
+    with torch.device("meta"):
+        assert reason(DataLoader(Draws()), 2) == ("device", "torch.get_default_device()")
 
     moving = DataLoader(Draws(), collate_fn=lambda samples: samples[0].to("cuda:0"))
     assert reason(moving, pin_memory=True) == ("no-accelerator", "") or torch.cuda.is_available()

@@ -87,6 +87,8 @@ class TorchLoader:
 
     def refusal_of_count(self, count: int | Literal["auto"]) -> Refusal | None:
         kind = type(self.loader)
+        if count and not self.loader.num_workers and self.start_method() == "fork" and not torch.empty(0).is_cpu:
+            return Refusal("device", "torch.get_default_device()")
         if count != "auto":
             return self._refusal_of_state(count)
         if self.adapts_by_itself:

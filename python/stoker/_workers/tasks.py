@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from typing import Any, Callable, NamedTuple
 
@@ -102,8 +103,9 @@ class Ends:
             self._info._original, home._worker_info = home._worker_info, self._info
             if own_init is not None:
                 own_init(worker_id)
-            parts = Reach({"dataset": self._info.dataset, "collate_fn": self._arguments["collate_fn"]}).parts
-            self._generators = [thing for _, thing in parts if own_generators.is_own_generator(thing)]
+            with contextlib.suppress(Exception):  # An object that cannot be looked into must not end the job.
+                parts = Reach({"dataset": self._info.dataset, "collate_fn": self._arguments["collate_fn"]}).parts
+                self._generators = [thing for _, thing in parts if own_generators.is_own_generator(thing)]
 
         loop(**{**self._arguments, "init_fn": init})
 
