@@ -120,7 +120,7 @@ class TorchAdapter(Adapter):
                 seconds = info[stage + "_seconds"]
                 epoch.process.profile["loading"].add(stage, max(0.0, seconds - known.get(stage, 0)))
                 known[stage] = seconds
-        elif epoch.loader.facts["workers"] and source is not None:  # Under num_workers="auto", the count moves.
+        elif epoch.loader.facts["workers"] and not epoch.loader.facts["native"]:  # Under "auto", the count moves.
             epoch.loader.facts["workers"] = getattr(iterator, "_num_workers", epoch.loader.facts["workers"])
 
     def inspect(self, epoch: Epoch, batch: Any) -> None:
