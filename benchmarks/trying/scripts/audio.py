@@ -1,4 +1,4 @@
-"""Spectrograms of WAV files, in epochs of under a second."""
+"""Spectrograms of WAV files, in epochs of 32 batches."""
 
 import wave
 
