@@ -4,9 +4,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
+#include <ranges>
 #include <thread>
+#include <utility>
 
 #include "stoker/base/clock.h"
 #include "stoker/doctor/launch/spawn.h"
@@ -86,8 +87,8 @@ std::optional<telemetry::Exit> JobProcesses::exit() {
 void JobProcesses::suspend_ancestors(const std::set<int>& pids) {
   const std::vector<JobProcess> processes = list();
   std::set<int> marked = pids;
-  for (auto process = processes.rbegin(); process != processes.rend(); ++process) {
-    if (marked.contains(process->pid)) marked.insert(process->stat.parent);
+  for (const JobProcess& process : std::views::reverse(processes)) {
+    if (marked.contains(process.pid)) marked.insert(process.stat.parent);
   }
   for (const JobProcess& process : processes) {
     if (marked.contains(process.pid) && !pids.contains(process.pid)) ::kill(process.pid, SIGSTOP);
@@ -118,9 +119,9 @@ std::vector<int> JobProcesses::end() {
     const std::vector<JobProcess> processes = list();
     const double waited = monotonic_seconds() - start;
     std::vector<int> left;
-    for (auto process = processes.rbegin(); process != processes.rend(); ++process) {
-      left.push_back(process->pid);
-      if (waited > kCleanUpSeconds || !cleans_up_after_job(proc_, process->pid)) ::kill(process->pid, SIGKILL);
+    for (const JobProcess& process : std::views::reverse(processes)) {
+      left.push_back(process.pid);
+      if (waited > kCleanUpSeconds || !cleans_up_after_job(proc_, process.pid)) ::kill(process.pid, SIGKILL);
     }
     exit();
     if (left.empty() || waited > kEndSeconds) return left;

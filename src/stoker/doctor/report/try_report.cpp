@@ -34,7 +34,7 @@ std::string joined(const std::vector<std::string>& options) {
 std::string format_rate(double rate) {
   if (rate < 99.95) return fmt::format("{:.{}f}", rate, rate < 9.995 ? 2 : 1);
   std::string digits = fmt::format("{:.0f}", rate);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
+  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(digits.begin() + at, ',');
   return digits;
 }
 
