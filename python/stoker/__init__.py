@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from stoker._datasets import ImageList as ImageList
     from stoker._datasets import Shards as Shards
     from stoker._numpy.array_loader import ArrayLoader as ArrayLoader
+    from stoker._shared_list import SharedList as SharedList
     from stoker._torch.dataloader import DataLoader as DataLoader
     from stoker._torch.install import install as install
     from stoker._torch.install import uninstall as uninstall
-    from stoker._tune import tune as tune
+    from stoker._tune.tune import tune as tune
     from stoker._watch import watch as watch
 
 # Imported on first use, so that `import stoker` is instant and needs no framework.
@@ -27,12 +28,13 @@ _HOMES = {
     "DataLoader": "stoker._torch.dataloader",
     "ImageFolder": "stoker._datasets",
     "ImageList": "stoker._datasets",
+    "SharedList": "stoker._shared_list",
     "Shards": "stoker._datasets",
     "compile": "stoker._compile",
     "find_batch_size": "stoker._batch_size",
     "install": "stoker._torch.install",
     "transforms": "stoker.transforms",
-    "tune": "stoker._tune",
+    "tune": "stoker._tune.tune",
     "uninstall": "stoker._torch.install",
     "watch": "stoker._watch",
 }

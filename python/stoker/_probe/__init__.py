@@ -33,11 +33,16 @@ class Installation:
 
     def __init__(self, address: str, fix: bool = False, threads: "int | None" = None) -> None:
         self._settings = address, fix, threads
+        # Read now, since the job may clear its environment before it imports a framework.
+        self._variables = {name: value for name, value in os.environ.items() if fix and name.startswith("STOKER_FIX_")}
         self._session: Session | None = None
         self._finding = False
         self._hooks: dict[str, Callable[[ModuleType], None]] = dict.fromkeys(ADAPTERS, self._patch)
         if fix:
             self._hooks[_FOLDER_DATASETS] = _speed_up_listing
+        self._hook_imports()
+
+    def _hook_imports(self) -> None:
         sys.meta_path.insert(0, self)
         for name, hook in self._hooks.items():
             if name in sys.modules:
@@ -75,7 +80,7 @@ class Installation:
             from .session import Session
 
             if self._session is None:
-                self._session = Session(*self._settings)
+                self._session = Session(*self._settings, self._variables)
             import_module("." + ADAPTERS[module.__name__], __name__).patch(self._session, module)
         except Exception as error:
             _raise_if_from_handler(error)
@@ -117,5 +122,9 @@ def _after_execution(spec: "ModuleSpec", then: "Callable[[ModuleType], None]") -
 def install_from_environment() -> None:
     address = os.environ.get("STOKER_PROBE")
     if address and not any(isinstance(finder, Installation) for finder in sys.meta_path):
+        if os.environ.get("STOKER_TRY"):
+            from .try_stops import install
+
+            return install(address, float(os.environ["STOKER_TRY"]))
         threads = os.environ.get("STOKER_FIX_THREADS")
         Installation(address, bool(os.environ.get("STOKER_FIX")), int(threads) if threads else None)

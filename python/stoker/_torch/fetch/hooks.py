@@ -17,6 +17,7 @@ from typing import Any, Callable
 from torch.utils.data import dataloader
 from torch.utils.data._utils import fetch
 
+import stoker._engine._core as core
 from stoker import _policy
 from stoker._fetch import identity, patches, scope, trust
 from stoker._fetch.counts import Counts
@@ -32,13 +33,18 @@ _PROBE_MODULE = "_probe.adapter"
 _tokens = itertools.count()
 _links: weakref.WeakValueDictionary[tuple[int, int], Link] = weakref.WeakValueDictionary()
 _serving_all: dict[str, int | None] = {}  # Who has asked for every loader to be served, and on how many threads.
+_exemptions: dict[str, Callable[[Any], object]] = {}  # The loaders that each of them leaves out.
 
 
 class Link:
     """One iterator's. `counts` has what its fetches did, and each of `totals` is added to as well."""
 
-    def __init__(self, collate: Callable[[Any], Any], threads: int, token: tuple[int, int]) -> None:
-        self.collate, self.threads, self.token = collate, threads, token
+    def __init__(
+        self, collate: Callable[[Any], Any], threads_in_all: int, workers: int, token: tuple[int, int]
+    ) -> None:
+        self.collate, self.token = collate, token
+        self._threads_in_all, self._workers = threads_in_all, workers
+        self.threads = _policy.threads_in_a_fetch(workers, threads_in_all)
         self.counts = Counts()
         self.totals: list[Counts] = []
         self.borrower = Borrower()
@@ -48,7 +54,13 @@ class Link:
         return self.collate(samples)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _link_in_worker, (self.collate, self.threads, self.token)
+        return _link_in_worker, (self.collate, self._threads_in_all, self._workers, self.token)
+
+    def share_threads_among(self, workers: int) -> None:
+        """Between fetches, in a worker of a count that changes."""
+        before, self.threads = self.threads, _policy.threads_in_a_fetch(workers, self._threads_in_all)
+        if self.session is not None and self.threads != before:
+            self.session.scope.executor = core.Executor(self.threads)
 
     def add(self, counts: Counts | None) -> None:
         if counts is not None:
@@ -67,15 +79,16 @@ class _CollateSetter:
     def __set__(self, iterator: Any, collate: Any) -> None:
         caller = sys._getframe(1)
         if caller.f_globals is vars(dataloader) and caller.f_code.co_name == "__init__":
-            total = getattr(caller.f_locals.get("loader"), "_stoker_counts", None)
-            if total is not None or _serving_all:
+            loader = caller.f_locals.get("loader")
+            total = getattr(loader, "_stoker_counts", None)
+            if total is not None or not all(_exemptions[asker](loader) for asker in _serving_all):
                 collate = _new_link(collate, iterator._num_workers, total)
         vars(iterator)["_collate_fn"] = collate
 
 
 def _new_link(collate: Callable[[Any], Any], workers: int, total: Counts | None) -> Link:
-    threads = _policy.threads_in_a_fetch(workers, next(filter(None, _serving_all.values()), None))
-    link = Link(collate, threads, (os.getpid(), next(_tokens)))
+    threads = next(filter(None, _serving_all.values()), None) or _policy.default_threads()
+    link = Link(collate, threads, workers, (os.getpid(), next(_tokens)))
     link.totals += [] if total is None else [total]
     _links[link.token] = link
     if workers:
@@ -164,21 +177,26 @@ def _fetch(original: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return fetch
 
 
+def patch_beneath_probe(owner: type, name: str, replace: Callable[[Any], Any]) -> None:
+    """The probe stays outermost, so that it times all of the call. Asking again changes nothing."""
+    outermost = layer = vars(owner)[name]
+    while layer is not None and patches.original_of(layer) is layer:
+        layer = getattr(layer, "__wrapped__", None)
+    if layer is None:
+        is_probe = getattr(outermost, "__globals__", {}).get("__name__", "").endswith(_PROBE_MODULE)
+        patches.lasting(outermost if is_probe else owner, "__wrapped__" if is_probe else name, replace)
+
+
 def patch() -> None:
     patches.lasting(dataloader._BaseDataLoaderIter, "_collate_fn", lambda _: _CollateSetter())
     for fetcher in (fetch._MapDatasetFetcher, fetch._IterableDatasetFetcher):
-        # The probe stays outermost, so that it times all of a fetch.
-        outermost = layer = vars(fetcher)["fetch"]
-        while layer is not None and patches.original_of(layer) is layer:
-            layer = getattr(layer, "__wrapped__", None)
-        if layer is None:
-            is_probe = getattr(outermost, "__globals__", {}).get("__name__", "").endswith(_PROBE_MODULE)
-            patches.lasting(outermost if is_probe else fetcher, "__wrapped__" if is_probe else "fetch", _fetch)
+        patch_beneath_probe(fetcher, "fetch", _fetch)
 
 
-def serve_all(asker: str, threads: int | None = None) -> None:
+def serve_all(asker: str, threads: int | None = None, is_exempt: Callable[[Any], object] = lambda _: False) -> None:
     patch()
     _serving_all[asker] = threads
+    _exemptions[asker] = is_exempt
 
 
 def stop_serving_all(asker: str) -> bool:

@@ -1,5 +1,6 @@
 #include "stoker/doctor/launch/probe_folder.h"
 
+#include <fmt/ranges.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -100,8 +101,13 @@ void ProbeFolder::remove() {
 
 std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings, const std::string& program) const {
   std::vector<std::string> variables{
-      "STOKER_PROBE=" + address(), fmt::format("STOKER_FIX={}", settings.fix ? "1" : ""),
-      "STOKER_FIX_THREADS=" + (settings.threads ? std::to_string(*settings.threads) : "")};
+      "STOKER_PROBE=" + address(),
+      fmt::format("STOKER_FIX={}", settings.fix ? "1" : ""),
+      "STOKER_FIX_THREADS=" + (settings.threads ? std::to_string(*settings.threads) : ""),
+      "STOKER_FIX_WORKERS=" + settings.workers,
+      fmt::format("STOKER_FIX_PERSISTENT_WORKERS={}", settings.persistent_workers ? "1" : ""),
+      fmt::format("STOKER_FIX_PIN_MEMORY={}", settings.pin_memory ? "1" : ""),
+      fmt::format("STOKER_FIX_EXEMPT={}", fmt::join(settings.exemptions, " "))};
   if (::access(library().c_str(), X_OK) == 0 && stoker_takes_preload(program.c_str(), true)) {
     const char* const inherited = std::getenv("LD_PRELOAD");
     variables.push_back("LD_PRELOAD=" + (inherited != nullptr ? fmt::format("{}:", inherited) : "") + library());
@@ -109,21 +115,29 @@ std::vector<std::string> ProbeFolder::variables(const ProbeSettings& settings, c
   return variables;
 }
 
-std::vector<telemetry::ProbeEvent> ProbeFolder::receive() {
-  std::vector<telemetry::ProbeEvent> events;
+std::vector<Datagram> ProbeFolder::receive_datagrams() {
+  std::vector<Datagram> datagrams;
   for (int count = 0; count < kMaxEventsAtOnce; ++count) {
     iovec data{buffer_.data(), buffer_.size()};
     alignas(cmsghdr) char control[CMSG_SPACE(sizeof(ucred))];
     msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
     const ssize_t size = ::recvmsg(socket_.get(), &message, 0);
     if (size < 0) break;
-    auto event = telemetry::probe_event_from_json({buffer_.data(), static_cast<std::size_t>(size)});
     const cmsghdr* header = CMSG_FIRSTHDR(&message);
-    if (!event || event->version != telemetry::kProbeEventVersion || header == nullptr) continue;
-    // The kernel's word for the sender holds even if the job has made a pid namespace of its own.
+    if (header == nullptr) continue;
     ucred sender{};
     std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
-    event->pid = sender.pid;
+    datagrams.push_back({sender.pid, {buffer_.data(), static_cast<std::size_t>(size)}});
+  }
+  return datagrams;
+}
+
+std::vector<telemetry::ProbeEvent> ProbeFolder::receive() {
+  std::vector<telemetry::ProbeEvent> events;
+  for (const Datagram& datagram : receive_datagrams()) {
+    auto event = telemetry::probe_event_from_json(datagram.text);
+    if (!event || event->version != telemetry::kProbeEventVersion) continue;
+    event->pid = datagram.pid;
     events.push_back(std::move(*event));
   }
   return events;

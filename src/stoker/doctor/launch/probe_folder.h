@@ -12,6 +12,15 @@ namespace stoker::launch {
 struct ProbeSettings {
   bool fix = false;
   std::optional<int> threads;
+  std::string workers;  // A number, "auto", or nothing to leave the script's own.
+  bool persistent_workers = false;
+  bool pin_memory = false;
+  std::vector<std::string> exemptions;  // "Photos" or "Photos:5000"
+};
+
+struct Datagram {
+  int pid = 0;  // The kernel's word for the sender holds even if the job has made a pid namespace of its own.
+  std::string text;
 };
 
 // A folder that only this user can enter, with the probe's source, the library that carries it into any Python, and the
@@ -32,6 +41,7 @@ class ProbeFolder {
   int fd() const { return socket_.get(); }
   // The events that are waiting. Malformed ones, and those of other versions, are dropped.
   std::vector<telemetry::ProbeEvent> receive();
+  std::vector<Datagram> receive_datagrams();
 
  private:
   std::string library() const { return path_ + "/preload.so"; }

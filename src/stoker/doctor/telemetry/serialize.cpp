@@ -85,7 +85,12 @@ void for_each_member(Visit visit) {
     MEMBER(framework); MEMBER(dataset); MEMBER(workers); MEMBER(batch_size); MEMBER(batches_per_epoch);
     MEMBER(persistent); MEMBER(native); MEMBER(background); MEMBER(batch_bytes); MEMBER(batch_tensors); MEMBER(pinned);
     MEMBER(fixable); MEMBER(fix_applied); MEMBER(fix_reason); MEMBER(native_calls); MEMBER(fallbacks);
-    MEMBER(is_served); MEMBER(stray_folders);
+    MEMBER(is_served); MEMBER(stray_folders); MEMBER(settings); MEMBER(exempted_by); MEMBER(takes_workers);
+    MEMBER(samples); MEMBER(large_list);
+  } else if constexpr (std::is_same_v<T, SettingOutcome>) {
+    MEMBER(option); MEMBER(value); MEMBER(workers_before); MEMBER(refusal); MEMBER(english); MEMBER(chinese);
+  } else if constexpr (std::is_same_v<T, LargeList>) {
+    MEMBER(owner); MEMBER(expression); MEMBER(is_dict); MEMBER(rows); MEMBER(bytes);
   } else if constexpr (std::is_same_v<T, CallCount>) {
     MEMBER(call); MEMBER(count); MEMBER(reason); MEMBER(place);
   } else if constexpr (std::is_same_v<T, LoopTimes>) {
@@ -97,6 +102,18 @@ void for_each_member(Visit visit) {
   } else if constexpr (std::is_same_v<T, Profile>) {
     MEMBER(loading); MEMBER(transforms); MEMBER(step); MEMBER(loading_lines); MEMBER(step_lines);
     MEMBER(startup_lines);
+  } else if constexpr (std::is_same_v<T, TryEvent>) {
+    MEMBER(version); MEMBER(kind); MEMBER(table); MEMBER(trying); MEMBER(stop);
+  } else if constexpr (std::is_same_v<T, TryTable>) {
+    MEMBER(loader); MEMBER(rows); MEMBER(best); MEMBER(reasons); MEMBER(notes);
+  } else if constexpr (std::is_same_v<T, TryLoader>) {
+    MEMBER(framework); MEMBER(dataset); MEMBER(place); MEMBER(workers); MEMBER(batch_size); MEMBER(makes_batches);
+    MEMBER(ranks);
+  } else if constexpr (std::is_same_v<T, TryRow>) {
+    MEMBER(options); MEMBER(workers); MEMBER(rates); MEMBER(rate); MEMBER(spread_share); MEMBER(memory_bytes);
+    MEMBER(batches); MEMBER(error);
+  } else if constexpr (std::is_same_v<T, TryNote>) {
+    MEMBER(id); MEMBER(value); MEMBER(detail); MEMBER(chinese_detail);
   } else {
     static_assert(std::is_same_v<T, Crash>);
     MEMBER(type); MEMBER(message); MEMBER(place); MEMBER(lost_batch);
@@ -233,5 +250,7 @@ std::optional<Sample> sample_from_json(std::string_view text) {
 }
 
 std::optional<ProbeEvent> probe_event_from_json(std::string_view text) { return parse<ProbeEvent>(text); }
+
+std::optional<TryEvent> try_event_from_json(std::string_view text) { return parse<TryEvent>(text); }
 
 }  // namespace stoker::telemetry
