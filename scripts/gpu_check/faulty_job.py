@@ -12,10 +12,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from stoker._engine._core import usable_cores
 
 import stoker
 from gpu_check.workload import DEVICE, ON_GPU, batch_size, draws_from, noise, photographs, synchronize, trainer
+from stoker._engine._core import usable_cores
 
 SECONDS = 11  # The doctor attaches for ten.
 LEAST_BATCHES = 25  # The doctor wants twenty.

@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
-from stoker._engine._core import usable_cores
 
 import stoker
 from gpu_check import nvidia_smi
 from gpu_check.outcome import MEASURED, report, surviving
 from gpu_check.workload import DEVICE, ON_GPU, batch_size, draws_from, noise, photographs, synchronize, trainer
+from stoker._engine._core import usable_cores
 
 BATCH_SIZE = batch_size()
 ROUNDS, SECONDS = (2, 5.0) if ON_GPU else (1, 1.0)

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-import stoker._engine._core as core
 
+import stoker._engine._core as core
 from support.images import write_folder
 from support.jobs import STOKER
 

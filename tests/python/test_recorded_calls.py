@@ -6,7 +6,6 @@ import weakref
 
 import numpy as np
 import pytest
-import stoker._engine._core as core
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +13,7 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from torchvision import transforms, tv_tensors
 from torchvision.transforms import functional, v2
 
+import stoker._engine._core as core
 from stoker._fetch import patches, trust
 from stoker._fetch.scope import Scope
 from stoker._libraries.pillow import calls

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-import stoker._engine._core as core
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torchvision import transforms, tv_tensors
 from torchvision.transforms import functional, v2
 
+import stoker._engine._core as core
 from stoker._fetch.scope import Scope
 from support.fetching import fetch, fresh_trust, opened
 from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, seed_everything

@@ -4,10 +4,10 @@ import contextlib
 import io
 from unittest import mock
 
-import stoker._engine._core as core
 import torch
 from PIL import Image
 
+import stoker._engine._core as core
 from stoker._fetch import trust
 from stoker._fetch.scope import Scope
 from stoker._torch import buffers

@@ -2,9 +2,9 @@
 
 import contextlib
 
-import stoker._engine._core as core
 import torch
 
+import stoker._engine._core as core
 from stoker._torch import buffers
 
 
