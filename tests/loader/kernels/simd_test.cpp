@@ -10,10 +10,12 @@
 #include <numeric>
 
 #include "stoker/loader/kernels/aten/convert.h"
+#include "stoker/loader/kernels/aten/convolve.h"
 #include "stoker/loader/kernels/copy.h"
 #include "stoker/loader/kernels/pillow/colour.h"
 #include "stoker/loader/kernels/pillow/resample.h"
 #include "stoker/loader/kernels/simd_targets.h"
+#include "stoker/loader/kernels/stream.h"
 #include "support/pictures.h"
 
 namespace stoker::kernels {
@@ -85,6 +87,54 @@ RC_GTEST_PROP(Simd, Resampling, (bool planar)) {
       {in.width, length}, 3,
       [&](int x, int y, int c) { return weigh(down, y, in.height, [&](int at) { return in.at(x, at, c); }); },
       [&] { return resample_vertically(in, down, memory); });
+}
+
+RC_GTEST_PROP(Simd, AConvolutionIsTheSumRowByRow, ()) {
+  Scratch source;
+  Scratch memory;
+  Scratch rows;
+  const ImageView in = any_image(source, true);
+  const auto any_weights = [](int most) {
+    std::vector<float> weights(any_of(1, std::min(most, 5)));
+    for (float& weight : weights) weight = static_cast<float>(any_of(1, 3));
+    const float sum = std::accumulate(weights.begin(), weights.end(), 0.0F);
+    for (float& weight : weights) weight /= sum;
+    return weights;
+  };
+  const std::vector<float> across = any_weights(in.width);
+  const std::vector<float> down = any_weights(in.height);
+  const Size taps{static_cast<int>(across.size()), static_cast<int>(down.size())};
+  const auto reference = [&](int x, int y, int c) {
+    float sum = 0;
+    for (int row = 0; row < taps.height; ++row) {
+      for (int column = 0; column < taps.width; ++column) {
+        sum = std::fma(static_cast<float>(in.at(x + column, y + row, c)), down[row] * across[column], sum);
+      }
+    }
+    return static_cast<int>(std::nearbyint(sum));
+  };
+  expect_on_every_target({in.width + 1 - taps.width, in.height + 1 - taps.height}, 3, reference,
+                         [&] { return convolve(in, across, down, memory, rows); });
+}
+
+RC_GTEST_PROP(Simd, WordsAreCopiedIntoTheirPlaceAndNoFurther, (bool planar)) {
+  const int width = any_of(1, 70);
+  const int height = any_of(1, 5);
+  const int stride = width + any_of(0, 20);
+  std::vector<std::uint32_t> in(3 * width * height);
+  std::iota(in.begin(), in.end(), 1);
+  std::vector<std::uint32_t> expected(3 * stride * height);
+  for (int at = 0; at < 3 * width * height; ++at) {
+    expected[at / width * stride + at % width] = in[planar ? at : at % (width * height) * 3 + at / (width * height)];
+  }
+  const auto bytes = [](std::vector<std::uint32_t>& words) { return reinterpret_cast<std::uint8_t*>(words.data()); };
+  const ImageView from = planar ? ImageView{bytes(in), width, height, 3, 4, 4 * width, 4 * width * height}
+                                : ImageView{bytes(in), width, height, 3, 12, 12 * width, 4};
+  for_each_simd_target([&](const std::string& target) {
+    std::vector<std::uint32_t> out(expected.size());
+    copy_words_past_cache(from, {bytes(out), width, height, 3, 4, 4 * stride, 4 * stride * height});
+    if (out != expected) RC_FAIL("wrong words on " + target);
+  });
 }
 
 RC_GTEST_PROP(Simd, CopyingAndConverting, (bool planar, bool mirrored)) {
