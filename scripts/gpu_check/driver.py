@@ -21,15 +21,19 @@ READINGS = {
     "temperature_celsius": ("temperature.gpu", 1, 3),
     "power_watts": ("power.draw", 1, 30),
 }
+# Stoker gives the mean of ten seconds, and nvidia-smi the latest moment, so the load must have lasted that long.
 LOAD = """
-import torch
+import itertools, time, torch
 held = torch.ones(1 << 28, device="cuda")
 matrix = torch.randn(4096, 4096, device="cuda")
-for step in range(10**9):
+for step in itertools.count():
     for _ in range(20):
         matrix @ matrix
     torch.cuda.synchronize()
-    if step == 30:
+    if step == 0:
+        settled = time.monotonic() + 13
+    elif time.monotonic() > settled:
+        settled = float("inf")
         print("busy", flush=True)
 """
 

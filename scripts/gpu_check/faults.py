@@ -12,16 +12,21 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+import torch
+
 from gpu_check.outcome import NOT_RUN, judge, recording, report, surviving
 from gpu_check.workload import ON_GPU, photographs
 
 JOB = [sys.executable, "-m", "gpu_check.faulty_job"]
-ANYWHERE = ["healthy", "too-few-workers"]
+RANKS = min(torch.cuda.device_count(), 2) if ON_GPU else 2
+LAUNCHER = ["-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--nproc-per-node", str(RANKS)]
+ANYWHERE = ["healthy", "healthy-under-fix", "healthy-compiled", "healthy-ranks", "too-few-workers"]
 ON_A_GPU = [
     "healthy-on-stoker",
     "slow-preprocessing",
     "host-work",
     "small-batch",
+    "small-batch-with-workers",
     "unpinned-copy",
     "cpu-only",
     "gpu-out-of-memory",
@@ -64,7 +69,9 @@ def verdicts(scene: str) -> Iterator[tuple[str, Any]]:
     with contextlib.ExitStack() as stack:
         if scene == "gpu-shared":
             stack.enter_context(running([*JOB, "neighbour"]))
-        watcher, pid = stack.enter_context(running(["stoker", "run", *files, "--", *JOB, scene]))
+        options = ["--fix"] if scene == "healthy-under-fix" else []
+        job = [JOB[0], *LAUNCHER, *JOB[1:]] if scene == "healthy-ranks" else JOB
+        watcher, pid = stack.enter_context(running(["stoker", "run", *options, *files, "--", *job, scene]))
         if not dies:
             yield "attached", attach(scene, pid, 10)
         if watcher.wait() and not dies:
@@ -73,8 +80,10 @@ def verdicts(scene: str) -> Iterator[tuple[str, Any]]:
 
 
 def is_right(scene: str, mode: str, job: Any) -> bool:
-    cause = "healthy" if scene.startswith("healthy") else scene
-    if mode == "attached" and (scene in HIDDEN_FROM_OUTSIDE or (cause == "healthy" and not ON_GPU)):
+    cause = "healthy" if scene.startswith("healthy") else scene.removesuffix("-with-workers")
+    if cause == "preallocated":  # A job that hardly uses its card has costlier findings too.
+        return any(finding["cause"] == cause for finding in job["findings"])
+    if mode == "attached" and (cause in HIDDEN_FROM_OUTSIDE or (cause == "healthy" and not ON_GPU)):
         return job["verdict"] in (cause, "unknown") or cause in job["findings"][0]["also_possible"]
     return bool(job["verdict"] == cause)
 

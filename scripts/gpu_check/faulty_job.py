@@ -14,7 +14,18 @@ from typing import Any
 import torch
 
 import stoker
-from gpu_check.workload import DEVICE, ON_GPU, batch_size, draws_from, noise, photographs, synchronize, trainer
+from gpu_check.workload import (
+    DEVICE,
+    ON_GPU,
+    SIDE,
+    batch_size,
+    draws_from,
+    noise,
+    photographs,
+    synchronize,
+    trainer,
+    workers_that_fit,
+)
 from stoker._engine._core import usable_cores
 
 SECONDS = 11  # The doctor attaches for ten.
@@ -34,8 +45,8 @@ class Ready(torch.utils.data.Dataset[Any]):
         return self._batch
 
 
-def ready(batch: Any) -> Iterable[Any]:
-    return torch.utils.data.DataLoader(Ready(batch), batch_size=None)
+def ready(batch: Any, workers: int = 0) -> Iterable[Any]:
+    return torch.utils.data.DataLoader(Ready(batch), batch_size=None, num_workers=workers)
 
 
 def announce() -> None:
@@ -79,6 +90,46 @@ def train_on_stoker() -> None:
     synchronize()
 
 
+def train_under_fix() -> None:
+    dataset, step = photographs(), trainer("resnet50")[2]
+    workers = workers_that_fit(batch_size() * 3 * SIDE * SIDE * 4)
+    sampler = draws_from(dataset)
+    loader = torch.utils.data.DataLoader(dataset, batch_size(), sampler=sampler, num_workers=workers, pin_memory=ON_GPU)
+    for batch in for_a_while(loader):
+        step(batch)
+    synchronize()
+
+
+def train_compiled() -> None:
+    """A few layers, which compile in seconds."""
+    width = 8192 if ON_GPU else 512
+    model = torch.nn.Sequential(*(torch.nn.Linear(width, width) for _ in range(4)), torch.nn.GELU()).to(DEVICE)
+    compiled = torch.compile(model)
+    for (batch,) in for_a_while(ready([torch.ones(width, width, device=DEVICE)])):
+        compiled(batch).sum().backward()
+        synchronize()
+
+
+def train_as_a_rank() -> None:
+    """The ranks must take the same number of steps, so the first one's clock decides for all."""
+    if ON_GPU:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    torch.distributed.init_process_group("nccl" if ON_GPU else "gloo")
+    width = 8192 if ON_GPU else 512
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(width, width).to(DEVICE))
+    end = math.inf
+    for number, (batch,) in enumerate(ready([torch.ones(2 * width, width, device=DEVICE)])):
+        model(batch).sum().backward()
+        if number == 3 and torch.distributed.get_rank() == 0:
+            print(os.getppid(), flush=True)
+            end = time.monotonic() + SECONDS
+        is_over = torch.tensor(int(time.monotonic() > end), device=DEVICE)
+        torch.distributed.broadcast(is_over, 0)
+        if is_over.item():
+            break
+    torch.distributed.destroy_process_group()
+
+
 def starve_on_every_core() -> None:
     """Large crops, so that no machine's cores keep up with its card."""
     dataset = photographs(448)
@@ -94,8 +145,9 @@ def copy_unpinned() -> None:
 
 
 def stay_on_the_cpu() -> None:
-    layer = torch.nn.Linear(1024, 1024)
-    for (batch,) in for_a_while(ready([torch.ones(1024, 1024)])):
+    """From outside, only its workers show that this is a training loop."""
+    layer = torch.nn.Linear(1024, 8192)
+    for (batch,) in for_a_while(ready([torch.ones(1024, 1024)], workers=1)):
         layer(batch).sum().backward()
 
 
@@ -139,6 +191,10 @@ def main() -> None:
     {
         "healthy": lambda: train(ready(noise(batch_size())), "resnet50" if ON_GPU else "resnet18"),
         "healthy-on-stoker": train_on_stoker,
+        "healthy-under-fix": train_under_fix,
+        "healthy-compiled": train_compiled,
+        "healthy-ranks": train_as_a_rank,
+        "small-batch-with-workers": lambda: train(ready([part.cpu() for part in noise(2)], workers=2)),
         "gpu-shared": lambda: train(ready(noise(batch_size()))),
         "slow-preprocessing": starve_on_every_core,
         "orphan-holder": leave_an_orphan,

@@ -1,4 +1,4 @@
-"""Unpacks the wheel, runs the steps within the time limit, and writes the report."""
+"""Unpacks the wheel, runs each step within its time limit, and writes the report."""
 
 from __future__ import annotations
 
@@ -21,14 +21,13 @@ from gpu_check import nvidia_smi
 from gpu_check.outcome import FAILED, MEASURED, NOT_RUN, PASSED, report
 
 ROOT = Path(__file__).resolve().parents[2]
-TOTAL_SECONDS = 570
 VISION = ("torch", "torchvision", "PIL", "numpy")
 # Each step's time limit, and the modules that it needs.
 STEPS = {
     "driver": (90, ()),
     "batches": (90, VISION),
     "throughput": (150, VISION),
-    "faults": (330, VISION),
+    "faults": (540, VISION),
     "batch_size": (90, VISION),
     "tuning": (60, VISION),
 }
@@ -81,10 +80,19 @@ def prepare(work: Path, options: argparse.Namespace) -> None:
         (work / "images").symlink_to(options.images.resolve())
 
 
-def run_step(step: str, seconds: float, work: Path, log: Path) -> None:
-    missing = [name for name in STEPS[step][1] if importlib.machinery.PathFinder.find_spec(name) is None]
-    if missing or seconds < 10:
-        reason = f"needs {', '.join(missing)}: bring the wheels, with --wheel" if missing else "no time was left"
+def end_session(leader: int) -> None:
+    """A scene has a process group of its own, and would go on holding the card."""
+    for entry in Path("/proc").iterdir():
+        with contextlib.suppress(OSError):
+            if entry.name.isdecimal() and os.getsid(int(entry.name)) == leader:
+                os.killpg(os.getpgid(int(entry.name)), signal.SIGKILL)
+
+
+def run_step(step: str, work: Path, log: Path) -> None:
+    seconds, modules = STEPS[step]
+    missing = [name for name in modules if importlib.machinery.PathFinder.find_spec(name) is None]
+    if missing:
+        reason = f"needs {', '.join(missing)}: bring the wheels, with --wheel"
         return report(step, FAILED if nvidia_smi.is_there() else NOT_RUN, reason)
     with log.open("a") as output:
         print(f"== {step}", file=output, flush=True)
@@ -96,8 +104,7 @@ def run_step(step: str, seconds: float, work: Path, log: Path) -> None:
     except subprocess.TimeoutExpired:
         report(step, FAILED, f"it was stopped after {seconds:.0f} s")
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
+        end_session(child.pid)
         child.wait()
 
 
@@ -118,7 +125,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="gpu-check-") as folder:
         prepare(Path(folder), options)
         for step in options.steps or STEPS:
-            run_step(step, min(STEPS[step][0], start + TOTAL_SECONDS - time.monotonic()), Path(folder), log)
+            run_step(step, Path(folder), log)
             shown, outcomes = len(outcomes), save(options.out, Path(folder), time.monotonic() - start)
             for outcome in outcomes[shown:]:
                 print(f"{outcome['status']:<10}{outcome['check']:<46}{outcome['detail']}".rstrip(), flush=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import math
 import statistics
 import threading
 import time
@@ -16,8 +15,18 @@ import torch
 import stoker
 from gpu_check import nvidia_smi
 from gpu_check.outcome import MEASURED, report, surviving
-from gpu_check.workload import DEVICE, ON_GPU, batch_size, draws_from, noise, photographs, synchronize, trainer
-from stoker._engine._core import usable_cores
+from gpu_check.workload import (
+    DEVICE,
+    ON_GPU,
+    SIDE,
+    batch_size,
+    draws_from,
+    noise,
+    photographs,
+    synchronize,
+    trainer,
+    workers_that_fit,
+)
 
 BATCH_SIZE = batch_size()
 ROUNDS, SECONDS = (2, 5.0) if ON_GPU else (1, 1.0)
@@ -62,7 +71,7 @@ def images_per_second(source: Iterable[Any], step: Callable[[Any], None], readin
 
 def compare(model: str) -> None:
     dataset, step = photographs(), trainer(model)[2]
-    workers = min(16, math.ceil(usable_cores()))
+    workers = workers_that_fit(BATCH_SIZE * 3 * SIDE * SIDE * 4)
     sources = {
         "data on the device": itertools.repeat(noise(BATCH_SIZE)),
         f"stock, {workers} workers": torch.utils.data.DataLoader(

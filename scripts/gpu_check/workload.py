@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -13,6 +15,7 @@ import torchvision
 from torchvision import transforms
 
 from gpu_check.outcome import work_folder
+from stoker._engine._core import usable_cores
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if ON_GPU else "cpu"
@@ -43,6 +46,14 @@ def photographs(side: int = SIDE, random: bool = True) -> torchvision.datasets.I
 def draws_from(dataset: Any, samples: int = 10**7) -> torch.utils.data.Sampler[int]:
     """So that a few hundred files make an epoch of any length."""
     return torch.utils.data.RandomSampler(dataset, True, samples, torch.Generator().manual_seed(0))
+
+
+def workers_that_fit(batch_bytes: int) -> int:
+    """One for each core, up to sixteen, if /dev/shm holds the batches that they have ready and in hand."""
+    room = shutil.disk_usage("/dev/shm").free // (3 * batch_bytes)
+    if not room:
+        raise RuntimeError(f"/dev/shm cannot hold three batches of {batch_bytes >> 20} MiB: give the container more")
+    return min(16, math.ceil(usable_cores()), room)
 
 
 def synchronize() -> None:
