@@ -61,12 +61,14 @@ class Card:
     """Stands in for torch.cuda: the second of two GPUs, with a clock of its own and work that ends late."""
 
     TOTAL = 16 * GIB
+    is_integrated = False
 
     def __init__(self, monkeypatch):
         self.others, self.weights, self.waste = 4 * GIB, GIB, 1.0
         self.cap, self.peak, self.least_free, self.clock, self.queued = 1.0, 0, self.TOTAL, 0.0, 0.0
         readings = {
             "mem_get_info": lambda: (self.TOTAL - self.others - self.weights, self.TOTAL),
+            "get_device_properties": lambda: types.SimpleNamespace(is_integrated=self.is_integrated),
             "memory_reserved": lambda: self.weights,
             "max_memory_allocated": lambda: self.peak,
             "max_memory_reserved": lambda: int(self.peak * self.waste),
@@ -174,14 +176,22 @@ def test_a_step_that_ignores_its_size_is_said(card):
         assert stoker.find_batch_size(lambda size: card.step(8), 1, max_batch_size=1000).largest == 1000
 
 
-def test_a_kernels_limit_bounds_the_size_once_a_smaller_one_has_run(card):
+def test_a_card_that_shares_the_hosts_memory_may_take_the_page_cache(card, monkeypatch):
+    card.is_integrated = True
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (GIB, card.TOTAL))
+    monkeypatch.setattr("stoker._batch_size.meters.available_memory", lambda: 11 * GIB)
+    assert 0.9 * 512 <= stoker.find_batch_size(card.step, 1, reserve="1GiB").largest <= 512
+
+
+@pytest.mark.parametrize("message", ["invalid configuration argument", "when the batch size exceeds"])
+def test_a_kernels_limit_bounds_the_size_once_a_smaller_one_has_run(card, message):
     def step(size, most):
         if size > most:
-            raise RuntimeError("CUDA error: invalid configuration argument")
+            raise RuntimeError(f"A kernel says: {message}")
         card.step(size)
 
     assert 95 <= stoker.find_batch_size(lambda size: step(size, 100), 1).largest <= 100
-    with pytest.raises(RuntimeError, match="invalid configuration"):
+    with pytest.raises(RuntimeError, match=message):
         stoker.find_batch_size(lambda size: step(size, 0), 1)
 
 

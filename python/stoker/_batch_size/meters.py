@@ -44,6 +44,7 @@ class CudaMeter:
     def __init__(self, index: int, limit_bytes: int | None, reserve_bytes: int | None) -> None:
         self._index = index
         self._total_bytes = torch.cuda.mem_get_info(index)[1]
+        self._shares_host_memory = bool(torch.cuda.get_device_properties(index).is_integrated)
         # Before PyTorch 2.6 the user's own cap cannot be read, so it could not be put back.
         self._can_cap = hasattr(torch.cuda, "get_per_process_memory_fraction")
         self._own_cap = torch.cuda.get_per_process_memory_fraction(index) if self._can_cap else 1.0
@@ -54,7 +55,10 @@ class CudaMeter:
 
     def budget_bytes(self) -> int:
         # Read anew each time: kernels are loaded outside the allocator, and other processes come and go.
-        ours = torch.cuda.mem_get_info(self._index)[0] + torch.cuda.memory_reserved(self._index)
+        free_bytes = torch.cuda.mem_get_info(self._index)[0]
+        if self._shares_host_memory:  # CUDA then counts the page cache as used.
+            free_bytes = available_memory() or free_bytes
+        ours = free_bytes + torch.cuda.memory_reserved(self._index)
         return max(0, min(self._limit_bytes, ours - self.reserve_bytes))
 
     @contextlib.contextmanager

@@ -21,7 +21,8 @@ _OUT_OF_MEMORY = re.compile(
 )
 # A batch can also outgrow a kernel's grid or its 32-bit indices. Unlike a failed assertion, these leave CUDA usable.
 _PAST_A_KERNELS_LIMIT = re.compile(
-    r"invalid configuration|integer out of range|32.?bit index|canUse32BitIndexMath|INT_MAX|CUDNN_STATUS_NOT_SUPPORTED",
+    r"invalid configuration|integer out of range|32.?bit index|canUse32BitIndexMath|INT_MAX|CUDNN_STATUS_NOT_SUPPORTED"
+    r"|batch size exceeds",
     re.IGNORECASE,
 )
 _ENOUGH_SECONDS = 0.1
