@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support.simulated_gpu import A100, GPU_IS_LOST, MIB, RTX_3080, T4, Machine, uuid_of
+from support.simulated_gpu import A100, GPU_IS_LOST, MIB, NOT_SUPPORTED, RTX_3080, T4, Machine, uuid_of
 
 STOKER = Path(sys.executable).with_name("stoker")
 FULL = {**T4, "used_bytes": 14000 * MIB}
@@ -34,6 +34,27 @@ def test_the_command_gets_the_card_and_keeps_its_exit_status(tmp_path):
     result = pick(machine, *SHOW_CARDS)
     assert (result.returncode, result.stdout) == (7, uuids(1))
     assert pick(machine, "--", "no-such-program").returncode == 127
+
+
+def test_the_cards_can_be_named_by_number(tmp_path):
+    show = ["--", "sh", "-c", "echo $CUDA_VISIBLE_DEVICES $CUDA_DEVICE_ORDER"]
+    assert pick(Machine(tmp_path, [T4, FULL, A100]), "--numbers", "--count", "2", *show).stdout == "0,2 PCI_BUS_ID\n"
+
+
+def test_a_card_whose_compute_mode_refuses_another_process_is_passed_over(tmp_path):
+    exclusive = {**A100, "compute_mode": 3}
+    held = {**exclusive, "used_bytes": 500 * MIB, "processes": [{"pid": 1, "memory_bytes": 500 * MIB, "kind": "C"}]}
+    held_out_of_sight = {**exclusive, "used_bytes": 4000 * MIB}
+    machine = Machine(tmp_path, [held, held_out_of_sight, {**A100, "compute_mode": 2}, exclusive, {**T4, "util": 90}])
+    assert pick(machine, "--count", "2").stdout == uuids(3, 4)
+    assert pick(machine, "--count", "3").stderr.count("compute mode") == 3
+
+
+def test_a_card_that_shares_the_hosts_memory_is_judged_by_that(tmp_path):
+    machine = Machine(tmp_path, [T4])
+    machine.plant("nvmlDeviceGetMemoryInfo", NOT_SUPPORTED)
+    assert pick(machine, "--memory", "1MiB").stdout == uuids(0)
+    assert "no use waiting" in pick(machine, "--memory", "100TiB", "--wait").stderr
 
 
 def test_it_stays_within_the_visible_devices(tmp_path):

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "stoker/host/fields.h"
 #include "stoker/host/process_files.h"
@@ -67,6 +68,20 @@ TEST(ProcFs, MissingProcessIsUnknownAndNotZero) {
   EXPECT_FALSE(proc.memory(1));
   EXPECT_FALSE(proc.open_file_count(1));
   EXPECT_FALSE(proc.has_gpu_open(1).has_value());
+}
+
+TEST(ProcFs, UnderWsl2TheGpuIsAnotherDevice) {
+  const test::TempDir root;
+  root.write("dev/dxg", "");
+  root.write("proc/7/fd/0", "");
+  const ProcFs proc(root.path());
+  EXPECT_EQ(proc.has_gpu_open(7), false);
+  std::filesystem::create_symlink("/dev/dxg", proc.path(7, "fd/3"));
+  EXPECT_EQ(proc.has_gpu_open(7), true);
+}
+
+TEST(ProcFs, TheSystemCallGivesTheMaskThatStatusLists) {
+  EXPECT_EQ(allowed_cpus(::getpid()), ProcFs().status(::getpid())->cpus);
 }
 
 TEST(ProcFs, StolenTimeIsBusyAndIoWaitIsIdle) {

@@ -185,6 +185,10 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int* major,
   return result;
 }
 
+nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t* mode) {
+  return field(__func__, device, "compute_mode", mode);
+}
+
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* current, unsigned* pending) {
   *current = *pending = NVML_DEVICE_MIG_ENABLE;
   unsigned instances = 0;
@@ -329,7 +333,6 @@ UNSUPPORTED(nvmlDeviceGetDecoderUtilization, unsigned*, unsigned*)
 UNSUPPORTED(nvmlDeviceGetDisplayActive, nvmlEnableState_t*)
 UNSUPPORTED(nvmlDeviceGetPersistenceMode, nvmlEnableState_t*)
 UNSUPPORTED(nvmlDeviceGetPerformanceState, nvmlPstates_t*)
-UNSUPPORTED(nvmlDeviceGetComputeMode, nvmlComputeMode_t*)
 UNSUPPORTED(nvmlDeviceGetDriverModel, nvmlDriverModel_t*, nvmlDriverModel_t*)
 UNSUPPORTED(nvmlDeviceGetTotalEccErrors, nvmlMemoryErrorType_t, nvmlEccCounterType_t, unsigned long long*)
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -57,6 +57,7 @@ def _model(name, capability, total_mib, reserved_mib, idle_watts, limit_watts, c
 # A card is a dict of the double's fields; one that is absent or None is not supported. Beside those above:
 #   used_bytes     memory in use, apart from that of Contexts
 #   util           utilisation apart from processes': a number, or a list that repeats, six values a second
+#   compute_mode   NVML's number: 2 is prohibited, and 3 exclusive
 #   mig_instances  turns MIG on
 #   processes      dicts of pid, memory_bytes, util and kind ("C", "G" or "M"), which the driver lists as they are
 # Sizes and limits are those of real nvidia-smi captures.

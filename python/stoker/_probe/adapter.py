@@ -9,7 +9,7 @@ import time
 import weakref
 from typing import Any, Callable
 
-from . import large_lists, stacks
+from . import iterables, large_lists, stacks
 from .loop import Loader
 from .options import has_stoker
 from .options import length_of as length_of
@@ -44,12 +44,13 @@ class Adapter:
 
     # ---- For subclasses ----
 
-    def in_worker(self) -> bool:
-        return False
+    def worker_info(self) -> Any:
+        """The framework's own, which is None outside a worker."""
+        return None
 
     def is_timed(self) -> bool:
         """Whether a call that is made now really fetches, and is not, say, being traced into a graph."""
-        return not self.in_worker()
+        return self.worker_info() is None
 
     def prepare(self, source: Any) -> "dict[str, object]":
         """Runs before iter(), and returns facts about what it changed."""
@@ -91,8 +92,11 @@ class Adapter:
         facts, dataset = epoch.loader.facts, getattr(epoch.source(), "dataset", None)
         if "takes_workers" in facts:
             return
-        facts["takes_workers"] = has_stoker() and not isinstance(dataset, iterable_class)
+        facts["is_iterable"] = facts["may_repeat"] = isinstance(dataset, iterable_class)
+        facts["takes_workers"] = has_stoker() and not facts["is_iterable"]
         try:
+            if facts["is_iterable"]:
+                facts["may_repeat"] = iterables.may_repeat(epoch.source(), iterable_class)
             if facts["workers"] and not facts.get("native"):
                 facts["large_list"] = large_lists.largest_in(dataset)
         except Exception as error:  # A container of the job's own may refuse any of that.
@@ -249,6 +253,7 @@ class Adapter:
         from multiprocessing.util import Finalize
 
         process.is_worker = True
+        process.worker_id = getattr(self.worker_info(), "id", None)
         Finalize(None, self.session.finish, exitpriority=0)  # A forked worker runs no atexit handlers.
         process.report()
 
@@ -267,7 +272,7 @@ class Adapter:
         process = self.session.process()
         if process.fetching is not None:
             return None
-        if not process.is_worker and self.in_worker():
+        if not process.is_worker and self.worker_info() is not None:
             self._become_worker(process)
         now = monotonic()
         process.fetching = _thread.get_ident(), now

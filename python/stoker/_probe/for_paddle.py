@@ -14,8 +14,8 @@ class PaddleAdapter(Adapter):
         super().__init__(session)
         self._worker: Any = sys.modules[package + ".worker"]
 
-    def in_worker(self) -> bool:
-        return self._worker.get_worker_info() is not None
+    def worker_info(self) -> Any:
+        return self._worker.get_worker_info()
 
     def prepare(self, source: Any) -> "dict[str, object]":
         changes = self.apply_options(source)

@@ -54,8 +54,8 @@ class TorchAdapter(Adapter):
         self._counts: dict[str, Any] = {}
         self._native_seconds: weakref.WeakKeyDictionary[Any, dict[str, float]] = weakref.WeakKeyDictionary()
 
-    def in_worker(self) -> bool:
-        return self._worker.get_worker_info() is not None
+    def worker_info(self) -> Any:
+        return self._worker.get_worker_info()
 
     def prepare(self, source: Any) -> "dict[str, object]":
         if self.session.fix and self._fix_facts is None:

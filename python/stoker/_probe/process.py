@@ -20,7 +20,7 @@ _sleep = time.sleep
 _start_thread = _thread.start_new_thread
 monotonic = time.monotonic
 
-_PROFILES = ("loading", "transforms", "step", "loading_lines", "step_lines", "startup_lines")
+_PROFILES = ("loading", "transforms", "step", "loading_lines", "sampler_lines", "step_lines", "startup_lines")
 # A short job needs many samples soon. A long one has time, and should pay less.
 _SHORTEST_PAUSE_SECONDS = 0.04
 _LONGEST_PAUSE_SECONDS = 0.5
@@ -41,6 +41,7 @@ class Process:
     def __init__(self, address: str, loop_start: "float | None", on_fault: "Callable[[Exception], None]") -> None:
         self.pid = os.getpid()
         self.is_worker = False
+        self.worker_id: int | None = None
         self.rank: int | None = None
         self.loop = Loop(monotonic())
         self.state: dict[str, object] = {}  # What the adapters add to the loop's own.
@@ -84,7 +85,7 @@ class Process:
             event = dict(more, pid=self.pid, worker=self.is_worker, fetch=self.fetch.unreported())
             event["profile"] = {name: sums.unreported() for name, sums in self.profile.items() if sums.totals}
             if self.is_worker:
-                event["fetch_place"] = self._fetch_place
+                event.update(fetch_place=self._fetch_place, worker_id=self.worker_id)
             else:
                 event.update(rank=_rank() if self.rank is None else self.rank, state=self._loop_state())
                 event["loaders"] = [
@@ -181,6 +182,9 @@ class Process:
             self._place = self._stacks.place(frame)
             if self.fetching is None and self._stacks.hands_over(frame):
                 self.profile["loading"].add("handover", seconds)
+            sampler_place = self._stacks.in_sampler(frame)
+            if sampler_place is not None:
+                self.profile["sampler_lines"].add(sampler_place, seconds)
         elif phase != "between":
             stage, self._place = self._stacks.in_step(frame)
             # A collection holds the GIL, so it is timed, not sampled.

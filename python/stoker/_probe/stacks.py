@@ -3,6 +3,7 @@
 import gc
 import linecache
 import os
+import re
 import sys
 
 TYPE_CHECKING = False
@@ -13,6 +14,8 @@ _MAX_DEPTH = 200
 _MAX_CACHED_LINES = 4096
 _PROBE_FOLDER = os.path.dirname(os.path.abspath(__file__))
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
+# Wherever its cache is, torch.compile names the code that it writes by a hash.
+_INDUCTOR_FILE = re.compile(r"/[a-z2-7]{2}/c[a-z2-7]{51}\.py$")
 
 # The first mark that a frame's file name holds gives the frame's meaning.
 _FILE_MARKS = (
@@ -58,14 +61,17 @@ class Line:
 
     def __init__(self, file: str, number: int, function: str) -> None:
         self.in_probe = file.startswith(_PROBE_FOLDER)
+        is_generated = file.startswith("<eval_with_key>") or _INDUCTOR_FILE.search(file) is not None
         installed = (
             "-packages/" in file
             or "/stoker/_" in file
             or file.startswith(_STANDARD_LIBRARY)
             or file.startswith("<frozen")
+            or is_generated
         )
         self.place = "" if installed or self.in_probe else f"{os.path.basename(file)}:{number}"
-        self.by_file = _first_mark(_FILE_MARKS, file)
+        self.by_file = "model" if is_generated else _first_mark(_FILE_MARKS, file)
+        self.calls_sampler = function == "_next_index" and "/torch" in file
         if file.endswith("/PIL/Image.py") and function == "open":
             self.by_file = "open"
         self.is_fixable = file.endswith(_FIXABLE_FILES) or "/PIL/" in file
@@ -108,6 +114,10 @@ def _transform_name(frame: "FrameType") -> str:
     """The class whose call this frame is, unless it only holds other transforms."""
     if frame.f_code.co_name not in ("__call__", "forward"):
         return ""
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        # Reading the locals of a thread that is running may crash. This is the class that defines the method.
+        owner_name: str = getattr(frame.f_code, "co_qualname", "").rpartition(".")[0].rpartition(".")[2]
+        return "" if "transforms" in frame.f_code.co_names else owner_name
     # Reading f_locals refreshes the very dict that such a function may be holding.
     if not {"locals", "vars", "exec", "eval"}.isdisjoint(frame.f_code.co_names):
         return ""
@@ -144,6 +154,15 @@ class Stacks:
 
     def hands_over(self, frame: "FrameType | None") -> bool:
         return any(line.by_file == "handover" for _, line in self._walk(frame))
+
+    def in_sampler(self, frame: "FrameType | None") -> "str | None":
+        """If a loader is asking its sampler for indices, the user's line in that sampler, which may be empty."""
+        place = ""
+        for _, line in self._walk(frame):
+            if line.calls_sampler:
+                return place
+            place = place or line.place
+        return None
 
     def is_in_fixable_call(self, frame: "FrameType | None") -> bool:
         return any(line.is_fixable for _, line in self._walk(frame))

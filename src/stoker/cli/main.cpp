@@ -166,6 +166,7 @@ void add_pick(CLI::App& app, Action& action) {
       ->type_name("PERCENT")
       ->check(CLI::Range(0, 100).description(""));
   command.add_flag("--wait", options->wait, "Wait until enough cards fit");
+  command.add_flag("--numbers", options->by_number, "Name the cards by number, for programs that refuse UUIDs");
   command.add_option("COMMAND", options->command, "The command, after --; with none, the UUIDs are printed")
       ->type_name("");
   command.positionals_at_end();

@@ -24,6 +24,7 @@
 #include "stoker/doctor/launch/spawn.h"
 #include "stoker/doctor/report/gpu_gaps.h"
 #include "stoker/doctor/telemetry/history.h"
+#include "stoker/host/usable_memory.h"
 
 namespace stoker::cli {
 namespace {
@@ -56,7 +57,13 @@ class CardWatch {
   }
 
   const gpu::Snapshot& look() {
-    const gpu::Snapshot snapshot = source_->read();
+    gpu::Snapshot snapshot = source_->read();
+    for (gpu::Card& card : snapshot.cards) {
+      if (const auto memory = card.shares_host_memory() ? host::usable_memory() : std::nullopt) {
+        card.memory_total_bytes = memory->total_bytes;
+        card.memory_free_bytes = memory->available_bytes;
+      }
+    }
     const double now = monotonic_seconds();
     history_.add({.time_seconds = now, .scope = {.window_seconds = kWindowSeconds}, .gpu = snapshot});
     while (!recent_.empty() && recent_.front().first < now - kWindowSeconds) recent_.pop_front();
@@ -109,7 +116,8 @@ std::vector<int> allowed_indexes(const std::vector<gpu::Card>& cards) {
 void refuse_the_impossible(const Cards& cards, const PickOptions& options) {
   const auto could_fit = [&](const telemetry::CardWindow& window) {
     const gpu::Card& card = window.card;
-    return !card.mig && card.memory_total_bytes.value_or(UINT64_MAX) >= options.memory_bytes.value_or(0);
+    return !card.mig && card.most_contexts != 0 &&
+           card.memory_total_bytes.value_or(UINT64_MAX) >= options.memory_bytes.value_or(0);
   };
   const auto count = std::ranges::count_if(cards, could_fit);
   if (count >= options.count) return;
@@ -155,8 +163,9 @@ std::string describe(const telemetry::CardWindow& window) {
 
 void explain_refusal(const Cards& cards, const diagnose::CardNeeds& needs, const Choice& choice) {
   const std::string wanted = needs.memory_bytes ? format_bytes(*needs.memory_bytes) : "a quarter (see --memory)";
-  const std::array<std::string, 4> reasons = {"it does not answer", "it is split by MIG", "less is free than " + wanted,
-                                              "too busy"};
+  const std::array<std::string, 5> reasons = {"it does not answer", "it is split by MIG",
+                                              "its compute mode allows no more processes",
+                                              "less is free than " + wanted, "too busy"};
   for (const telemetry::CardWindow& card : cards) {
     const auto unfit = diagnose::why_unfit(card, needs);
     const char* reason =
@@ -166,11 +175,14 @@ void explain_refusal(const Cards& cards, const diagnose::CardNeeds& needs, const
   }
 }
 
-int use(const Choice& choice, std::vector<std::string> command) {
-  std::vector<std::string> uuids;
-  uuids.reserve(choice.cards.size());
-  for (const telemetry::CardWindow* card : choice.cards) uuids.push_back(card->card.uuid);
-  const std::string list = fmt::format("{}", fmt::join(uuids, ","));
+int use(const Choice& choice, const PickOptions& options) {
+  std::vector<std::string> names;
+  names.reserve(choice.cards.size());
+  for (const telemetry::CardWindow* card : choice.cards) {
+    names.push_back(options.by_number ? std::to_string(card->card.index) : card->card.uuid);
+  }
+  const std::string list = fmt::format("{}", fmt::join(names, ","));
+  std::vector<std::string> command = options.command;
   if (command.empty()) {
     print_result(list + "\n");
     return 0;
@@ -179,6 +191,8 @@ int use(const Choice& choice, std::vector<std::string> command) {
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
   ::setenv("CUDA_VISIBLE_DEVICES", list.c_str(), 1);
+  // Or CUDA would number unlike cards by their speed.
+  if (options.by_number) ::setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
   ::execvp(arguments.front(), arguments.data());
   const launch::SpawnError error(command.front(), errno);
   warn(error.what());
@@ -196,7 +210,7 @@ int pick(const PickOptions& options) {
   for (bool is_first = true;; is_first = false) {
     const Cards cards = watch.cards(allowed);
     Choice choice = choose(cards, needs, options.count);
-    if (std::ssize(choice.cards) == options.count) return use(choice, options.command);
+    if (std::ssize(choice.cards) == options.count) return use(choice, options);
     choice.claims.clear();
     if (is_first) {
       const std::string shortage =

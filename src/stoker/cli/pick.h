@@ -12,6 +12,7 @@ struct PickOptions {
   std::optional<std::uint64_t> memory_bytes;
   int most_util_percent = 100;
   bool wait = false;
+  bool by_number = false;
   std::vector<std::string> command;
 };
 

@@ -96,9 +96,18 @@ std::optional<MemoryLimit> Cgroups::memory_limit(std::string_view membership) co
   const auto [unified, folders] = find(membership, "memory");
   std::optional<MemoryLimit> tightest;
   for (const std::string& folder : folders) {
-    const std::int64_t limit = bounded(parse_integer(read(folder, unified ? "memory.max" : "memory.limit_in_bytes")));
-    if (limit == 0 || limit == kUnlimitedBytes) continue;
-    const std::string counters = read(folder, "memory.stat");
+    // Past memory.high a job is not killed, but stalls. In version 1, the outermost cgroup that is in sight gives the
+    // limit of those above it.
+    const bool asks_for_ancestors = !unified && &folder == &folders.back();
+    std::string counters = asks_for_ancestors ? read(folder, "memory.stat") : "";
+    std::int64_t limit = kUnlimitedBytes;
+    for (const auto bytes :
+         {parse_integer(read(folder, unified ? "memory.max" : "memory.limit_in_bytes")),
+          unified ? parse_integer(read(folder, "memory.high")) : find_integer(counters, "hierarchical_memory_limit")}) {
+      if (bytes > 0) limit = std::min(limit, *bytes);
+    }
+    if (limit == kUnlimitedBytes) continue;
+    if (!asks_for_ancestors) counters = read(folder, "memory.stat");
     const std::int64_t used =
         bounded(parse_integer(read(folder, unified ? "memory.current" : "memory.usage_in_bytes")));
     const std::int64_t cache = bounded(find_integer(counters, unified ? "active_file" : "total_active_file")) +
@@ -125,11 +134,19 @@ std::string container_id(std::string_view membership) {
 }
 
 std::string slurm_job_id(std::string_view membership) {
-  constexpr std::string_view kPrefix = "/job_";
-  const std::size_t at = membership.find(kPrefix, membership.find("slurm"));
-  if (at == std::string_view::npos) return "";
-  const auto id = parse_integer(membership.substr(at + kPrefix.size()));
-  return id ? std::to_string(*id) : "";
+  const std::size_t slurm = membership.find("slurm");
+  if (slurm == std::string_view::npos) return "";
+  for (const std::string_view name : split(membership.substr(slurm), "/\n")) {
+    if (const auto id = name.starts_with("job_") ? parse_integer(name.substr(4)) : std::nullopt) {
+      return std::to_string(*id);
+    }
+    // From 26.05 on, the name is the job's SLUID: "s" and 13 digits of base 32.
+    if (name.size() == 14 && name.front() == 's' &&
+        name.find_first_not_of("0123456789ABCDEFGHJKMNPQRSTVWXYZ", 1) == std::string_view::npos) {
+      return std::string(name);
+    }
+  }
+  return "";
 }
 
 }  // namespace stoker::host

@@ -13,6 +13,7 @@
 #include "stoker/base/file.h"
 #include "stoker/base/shortage.h"
 #include "stoker/host/fields.h"
+#include "stoker/host/usable_cores.h"
 
 namespace stoker::host {
 namespace {
@@ -72,7 +73,12 @@ std::vector<ProcessEntry> ProcFs::processes() const {
 
 std::optional<ProcessStat> ProcFs::stat(int pid) const { return parse_stat(read(pid, "stat").value_or("")); }
 
-std::optional<ProcessStatus> ProcFs::status(int pid) const { return parse_status(read(pid, "status").value_or("")); }
+std::optional<ProcessStatus> ProcFs::status(int pid) const {
+  auto status = parse_status(read(pid, "status").value_or(""));
+  // gVisor's /proc has no mask.
+  if (status && status->cpus.empty() && root_.empty()) status->cpus = allowed_cpus(pid);
+  return status;
+}
 
 std::optional<ProcessMemory> ProcFs::memory(int pid) const {
   return parse_smaps_rollup(read(pid, "smaps_rollup").value_or(""));
@@ -94,10 +100,13 @@ std::optional<std::int64_t> ProcFs::open_file_limit(int pid) const {
 }
 
 std::optional<bool> ProcFs::has_gpu_open(int pid) const {
-  if (::access((root_ + "/dev/nvidiactl").c_str(), F_OK) != 0) return std::nullopt;
+  const auto exists = [&](const char* device) { return ::access((root_ + device).c_str(), F_OK) == 0; };
+  // Under WSL2, every card is behind /dev/dxg.
+  const char* const devices = exists("/dev/nvidiactl") ? "/dev/nvidia" : exists("/dev/dxg") ? "/dev/dxg" : nullptr;
+  if (devices == nullptr) return std::nullopt;
   bool found = false;
   const bool readable = for_each_numbered(path(pid, "fd"), [&](int fd, std::uint64_t) {
-    found = found || read_link(path(pid, fmt::format("fd/{}", fd))).starts_with("/dev/nvidia");
+    found = found || read_link(path(pid, fmt::format("fd/{}", fd))).starts_with(devices);
   });
   return readable ? std::optional(found) : std::nullopt;
 }

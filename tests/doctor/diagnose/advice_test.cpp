@@ -146,8 +146,11 @@ TEST(Verdict, AJobThatIsDyingOrOnlyStartingIsNotHostWork) {
 
 TEST(Verdict, WorkersThatNapBehindASaturatedOneAreNotWaitingForStorage) {
   Scene scene;
-  scene.gpu(0.3).workers(4, 0.7).set(
-      {{kTrainerRunShare, 0.02}, {kTrainerRunnableShare, 0.02}, {kAllowedCores, 4}, {kIdleCores, 1}});
+  scene.gpu(0.3).workers(4, 0.7).set({{kTrainerCores, 0.02},
+                                      {kTrainerRunShare, 0.02},
+                                      {kTrainerRunnableShare, 0.02},
+                                      {kAllowedCores, 4},
+                                      {kIdleCores, 1}});
   EXPECT_EQ(scene.verdict(), "slow-storage");
   scene.job.processes.back().runnable_share.add(1.0, 20);
   EXPECT_EQ(scene.verdict(), "slow-preprocessing");
@@ -184,6 +187,56 @@ TEST(Verdict, AYoungTrainersHeapMaySettle) {
   EXPECT_EQ(scene.verdict(), "healthy");
   scene.job.age_seconds = 600;
   EXPECT_EQ(scene.verdict(), "memory-growth");
+}
+
+TEST(InputWait, IsNotHiddenByAnotherJobsWorkOnTheCard) {
+  Scene scene = starved();
+  scene.gpu(1).card_usage.own_share.add(0.4, 1);
+  scene.card_usage.others_share.add(0.6, 1);
+  const auto diagnosis = scene.judge();
+  EXPECT_NEAR(*diagnosis.input_wait_share, 0.6, 1e-9);
+  ASSERT_EQ(diagnosis.findings.size(), 2);
+  EXPECT_EQ(diagnosis.findings[0].cause, diagnose::Cause::kTooFewWorkers);
+  EXPECT_EQ(diagnosis.findings[1].cause, diagnose::Cause::kGpuShared);
+}
+
+TEST(Verdict, ABackwardPassOnItsOwnThreadIsNoWaitForTheDisk) {
+  Scene scene;
+  scene.gpu(0.6).workers(2, 0.05).set({{kTrainerRunShare, 0.5}, {kTrainerRunnableShare, 0.5}, {kTrainerCores, 1}});
+  EXPECT_EQ(scene.verdict(), "host-work");
+  EXPECT_EQ(scene.set({{kTrainerCores, 0.5}}).verdict(), "slow-storage");
+}
+
+TEST(Verdict, IsNotHealthyWhileTheJobsGpuGivesNoReading) {
+  Scene inside;
+  EXPECT_EQ(inside.without_gpu().probed(0.01).verdict(), "healthy");
+  inside.job.probe->ranks[0].uses_gpu = true;
+  EXPECT_THAT(first_in_words(inside).summary, HasSubstr("its GPU gives no reading"));
+
+  Scene unlisted;
+  unlisted.job.job.cards.clear();
+  unlisted.window.cards[0].unattributed = {.bytes = 10 * kGiB};
+  unlisted.window.cards[0].busy_share = 0.6;
+  EXPECT_EQ(unlisted.verdict(), "unknown");
+}
+
+TEST(Verdict, BusyWorkersAreNotCalledIdleWhereCoresAreUnknown) {
+  Scene scene = starved();
+  scene.set({{kAllowedCores, std::nullopt}});
+  EXPECT_THAT(first_in_words(scene).summary, HasSubstr("does not show its cores"));
+}
+
+TEST(Advice, BlamesAQuotaThatHasNotThrottledYet) {
+  Scene scene;
+  scene.gpu(0.5).workers(2, 1).set({{kAllowedCores, 2}, {kQuotaCores, 2}, {kIdleCores, 0}, {kIdleForbiddenCores, 6}});
+  EXPECT_THAT(first_in_words(scene).summary, HasSubstr("quota"));
+}
+
+TEST(Advice, GivesNoMoreWorkersToAnIterableThatTheyWouldRepeat) {
+  Scene scene = starved();
+  scene.loader().may_repeat = true;
+  EXPECT_THAT(first_in_words(scene).fix(),
+              AllOf(HasSubstr("Photos is an iterable"), HasSubstr("get_worker_info"), Not(HasSubstr("num_workers="))));
 }
 
 TEST(Verdict, FromOutsideTinyBatchesLookLikeASlowCollate) {

@@ -65,8 +65,18 @@ const Case kCases[] = {
     {"slow-collate",
      [](Scene& s) { s.gpu(0.5).probed(0.5).job.probe->profile.loading = {{"collate", 7}, {"decode", 3}}; },
      [](Scene& s) { s.job.probe->profile.loading["decode"] = 30; }},
-    {"slow-collate", [](Scene& s) { s.gpu(0.5).set({{kPinThreadShare, 0.95}}); },
+    {"slow-pinning", [](Scene& s) { s.gpu(0.5).set({{kPinThreadShare, 0.95}}); },
      [](Scene& s) { s.set({{kPinThreadShare, 0.3}}); }},
+    {"slow-pinning", [](Scene& s) { s.gpu(0.5).probed(0.5).set({{kPinThreadShare, 0.95}}); },
+     [](Scene& s) { s.probed(0.01); }},
+    {"slow-sampler", [](Scene& s) { s.gpu(0.5).probed(0.5).job.probe->profile.sampler_lines = {{"walk.py:9", 8}}; },
+     [](Scene& s) { s.job.probe->profile.sampler_lines["walk.py:9"] = 2; }},
+    {"too-few-shards",
+     [](Scene& s) {
+       s.gpu(0.5).probed(0.5).loader().is_iterable = true;
+       s.job.probe->batches_by_worker = {{0, 100}, {1, 100}, {2, 1}, {3, 1}};
+     },
+     [](Scene& s) { s.job.probe->batches_by_worker = {{0, 100}, {1, 100}, {2, 50}, {3, 50}}; }},
     {"cpu-limited",
      [](Scene& s) {
        saturate(s, 4, 1);

@@ -51,6 +51,71 @@ TEST(History, AQuotaPutsIdleCoresOffLimits) {
   EXPECT_EQ(usage[kThrottledShare], 0.9);
 }
 
+TEST(History, OthersTakeFromAQuotaOnlyWhatTheMaskLacks) {
+  const auto others_cores = [](int busy_cores) {
+    Sample first = at(0);
+    Sample second = at(1);
+    for (Sample* sample : {&first, &second}) {
+      sample->cgroups[0].cpu = {.cores = 4};
+      sample->machine.cpus.clear();
+      sample->processes[1].cpus.clear();
+      for (int cpu = 0; cpu < 16; ++cpu) {
+        const double busy = cpu < busy_cores ? sample->time_seconds : 0;
+        sample->machine.cpus.push_back({cpu, busy, sample->time_seconds - busy});
+        sample->processes[1].cpus.push_back(cpu);
+      }
+    }
+    const Usage usage = job_after({first, second}).usage;
+    EXPECT_EQ(usage[kQuotaCores], 4);
+    return usage[kOthersCores];
+  };
+  EXPECT_EQ(others_cores(12), 0);
+  EXPECT_EQ(others_cores(16), 2.5);
+}
+
+TEST(History, DoesWithoutWhatGvisorLacks) {
+  Sample first = at(0);
+  Sample second = at(2);
+  for (Sample* sample : {&first, &second}) {
+    sample->machine.cpus = {{0}, {1}, {2}, {3}};
+    for (ProcessSample& process : sample->processes) process.cpus.clear();
+  }
+  const Usage usage = job_after({first, second}).usage;
+  EXPECT_EQ(usage[kWorkerRunnableShare], 1);
+  EXPECT_EQ(usage[kTrainerRunShare], 0.5);
+  EXPECT_EQ(usage[kIdleCores], 2.5);
+  EXPECT_EQ(usage[kOthersCores], std::nullopt);
+}
+
+TEST(History, WorkOnACardThatNoListedProcessExplainsIsAnotherContainers) {
+  const auto others_share = [](std::uint64_t used_bytes) {
+    Sample later = at(1);
+    later.gpu.cards[0].processes->front().util_percent = 20;
+    later.gpu.cards[0].memory_used_bytes = used_bytes;
+    return job_after({at(0), later}).usage.cards.at("GPU-0").others_share.value();
+  };
+  EXPECT_EQ(others_share(kGiB), 0);
+  EXPECT_EQ(others_share(9 * kGiB), 0.3);
+}
+
+TEST(History, ACardThatSharesTheHostsMemoryHasNoLinkToJudge) {
+  Sample later = at(1);
+  gpu::Card& card = later.gpu.cards[0];
+  card.link_generation = card.max_link_generation = card.link_width = 1;
+  card.max_link_width = 16;
+  EXPECT_EQ(job_after({at(0), later}).usage.cards.at("GPU-0").link_share.value(), 1.0 / 16);
+  card.gaps = {{gpu::Topic::kMemory, gpu::Obstacle::kNotSupported}};
+  EXPECT_EQ(job_after({at(0), later}).usage.cards.at("GPU-0").link_share.value(), std::nullopt);
+}
+
+TEST(History, InductorsCompilersAreNoWorkers) {
+  Sample sample = at(0);
+  const std::string command = "python /env/torch/_inductor/compile_worker/__main__.py --workers=8";
+  add_process(sample, 12, 10, "python", command);
+  add_process(sample, 13, 12, "python", command);
+  EXPECT_EQ(job_after({sample}).job.workers, std::vector{11});
+}
+
 TEST(History, CountsWorkersThatEndAndStartBetweenSamples) {
   Sample later = at(11);
   later.processes[0].stat.reaped_seconds = 10.25;

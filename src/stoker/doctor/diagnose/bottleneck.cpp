@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "stoker/doctor/telemetry/breakdown.h"
 
@@ -27,11 +28,15 @@ double worst_rank_wait_share(const Signs& signs) {
     share = std::min(share, profile_share(signs.job.probe->profile.step, "blocked").value_or(share));
   }
   // Kernels that were queued earlier keep the GPU working through next().
-  std::optional<double> least_busy = signs.gpu_share;
+  std::optional<double> working;
   for (const auto* card : signs.cards) {
-    if (const auto busy = signs.card_share(*card); busy && signs.ranks > 1) least_busy = std::min(*least_busy, *busy);
+    const auto busy = signs.card_share(*card);
+    if (!busy) continue;
+    const double own = std::max(0.0, *busy - signs.others_share(*card));
+    // Each rank needs its card to work. One process that uses several needs only one of them to.
+    working = signs.ranks > 1 ? std::min(working.value_or(1), own) : std::max(working.value_or(0), own);
   }
-  return std::min(share, 1 - least_busy.value_or(0));
+  return std::min(share, 1 - working.value_or(0));
 }
 
 // The part of all waiting that an endless epoch would not have.
@@ -57,6 +62,9 @@ Bottleneck probed_bottleneck(const Signs& signs) {
   const telemetry::SecondsByName& loading = signs.job.probe->profile.loading;
   const auto share = [&](const char* stage) { return profile_share(loading, stage).value_or(0); };
   if (signs.or_zero(kThrottledShare) >= kNotableShare) return Bottleneck::kCpu;
+  if (sampler_part_of_wait(signs) >= kDominantShare) return Bottleneck::kSampler;
+  if (const auto fed = workers_with_shards(signs); fed && *fed < signs.loader->workers) return Bottleneck::kShards;
+  if (signs.or_zero(kPinThreadShare) >= kSaturatedShare) return Bottleneck::kPinning;
   // Taking over even one tensor waits for the GIL of its worker, and so looks slow whenever the worker is busy.
   constexpr int kManyTensors = 16;
   const bool many_tensors = signs.loader != nullptr && signs.loader->batch_tensors >= kManyTensors;
@@ -77,7 +85,6 @@ Bottleneck probed_bottleneck(const Signs& signs) {
   // A worker may also wait for threads or programs of its own.
   const bool works_elsewhere = signs.or_zero(kCores) - signs.or_zero(kTrainerCores) > kSaturatedShare * fetching;
   if (fetch_blocked_share(signs) >= kDominantShare && !works_elsewhere) return Bottleneck::kStorage;
-  if (signs.or_zero(kPinThreadShare) >= kSaturatedShare) return Bottleneck::kCollate;
   const double in_epochs = 1 - (loop.between_epochs_seconds / loop.total_seconds() + signs.restart_share);
   const double could_fetch = std::min(signs.workers, signs.usage[kAllowedCores].value_or(signs.workers)) * in_epochs;
   return fetching < kDominantShare * could_fetch ? Bottleneck::kUnexplained : Bottleneck::kCpu;
@@ -138,10 +145,17 @@ double share_lost_to_new_workers(const Signs& signs) {
 // Each tensor that crosses between processes costs a handshake, in system time and in wake-ups of the trainer.
 bool hands_over_much(const Signs& signs) {
   constexpr double kManyWakeupsPerSecond = 1000;
-  const bool many_handshakes = signs.or_zero(kTrainerWakeupsPerSecond) >= kManyWakeupsPerSecond &&
-                               signs.or_zero(kWorkerSystemCores) >= kNotableShare * signs.or_zero(kWorkerCores) &&
-                               signs.or_zero(kWorkerCores) >= kNotableShare;
-  return many_handshakes || signs.or_zero(kPinThreadShare) >= kSaturatedShare;
+  return signs.or_zero(kTrainerWakeupsPerSecond) >= kManyWakeupsPerSecond &&
+         signs.or_zero(kWorkerSystemCores) >= kNotableShare * signs.or_zero(kWorkerCores) &&
+         signs.or_zero(kWorkerCores) >= kNotableShare;
+}
+
+// On CUDA, the main thread sleeps while another runs the backward pass.
+std::optional<double> trainer_working_share(const Signs& signs) {
+  const auto main_thread = signs.usage[kTrainerRunnableShare];
+  if (!main_thread) return std::nullopt;
+  const double any_thread = signs.or_zero(kTrainerCores) / signs.ranks - signs.or_zero(kPinThreadShare);
+  return std::max(*main_thread, std::min(any_thread, 1.0));
 }
 
 // Batches are delivered in order, so the slowest worker sets the pace, and the others nap while they wait for it.
@@ -161,14 +175,15 @@ Bottleneck bottleneck_of_workers(Signs& signs, double idle_share) {
       std::max(signs.or_zero(kWorkerRunnableShare) * in_use, signs.or_zero(kWorkerCores) / signs.workers);
   if (blocked >= kDominantShare) return Bottleneck::kStorage;
   if (hands_over_much(signs)) return Bottleneck::kCollate;
+  if (signs.or_zero(kPinThreadShare) >= kSaturatedShare) return Bottleneck::kPinning;
   if (runnable + blocked >= kSaturatedShare) return Bottleneck::kCpu;
   if (has_saturated_worker(signs)) return runnable >= kDominantShare ? Bottleneck::kCpu : Bottleneck::kUnexplained;
   // The workers nap. If the trainer also sleeps while the GPU is idle, they may be waiting for a server.
-  const double trainer_asleep =
-      1 - signs.usage[kTrainerRunnableShare].value_or(1) - signs.or_zero(kTrainerBlockedShare);
+  const auto working = trainer_working_share(signs);
+  const double trainer_asleep = 1 - working.value_or(1) - signs.or_zero(kTrainerBlockedShare);
   const double may_wait = signs.usage[kTrainerPollShare].value_or(1);
-  const bool trainer_works = signs.gpu_share && signs.or_zero(kTrainerRunnableShare) >= kDominantShare * idle_share &&
-                             trainer_asleep < (1 - kNotableShare) * idle_share;
+  const bool trainer_works =
+      signs.gpu_share && working >= kDominantShare * idle_share && trainer_asleep < (1 - kNotableShare) * idle_share;
   if (trainer_works || std::min(trainer_asleep, may_wait) < kDominantShare * idle_share ||
       signs.or_zero(kWorkerRunShare) < 0.001) {
     return Bottleneck::kNone;
@@ -201,7 +216,7 @@ void judge_from_outside(Signs& signs) {
   // With no GPU to read, the trainer's sleep stands for the wait.
   const bool judges_by_trainer = !signs.gpu_share && has_workers && named && signs.usage[kTrainerRunnableShare];
   if ((!signs.gpu_share && !judges_by_trainer) || (signs.gpu_share == 0.0 && !named)) return;
-  double idle_share = std::max(0.0, 1 - signs.gpu_share.value_or(signs.or_zero(kTrainerRunnableShare)));
+  double idle_share = std::max(0.0, 1 - signs.gpu_share.value_or(trainer_working_share(signs).value_or(0)));
   constexpr double kEnoughLooksSeconds = 3;
   if (judges_by_trainer && signs.usage.seconds >= kEnoughLooksSeconds) {
     idle_share = std::min(idle_share, signs.usage[kTrainerPollShare].value_or(1));
@@ -275,6 +290,23 @@ std::optional<double> fetch_blocked_share(const Signs& signs) {
   const double runnable = signs.or_zero(signs.workers > 0 ? kWorkerRunnableShare : kTrainerRunnableShare);
   const double runnable_seconds = fetch.cpu_seconds * (run > 0 ? runnable / run : 1);
   return std::max(0.0, 1 - runnable_seconds / fetch.seconds);
+}
+
+double sampler_part_of_wait(const Signs& signs) {
+  const LoopTimes loop = signs.usage.loop();
+  const double waited = loop.wait_seconds + loop.first_wait_seconds;
+  return waited > 0 ? std::min(1.0, telemetry::total_seconds(signs.job.probe->profile.sampler_lines) / waited) : 0;
+}
+
+std::optional<int> workers_with_shards(const Signs& signs) {
+  // A worker with no shard is still asked for a batch or two in each epoch, and another loader's have the same places.
+  constexpr double kIdleShare = 0.25;
+  constexpr double kFewestBatches = 10;
+  if (signs.loader == nullptr || !signs.loader->is_iterable) return std::nullopt;
+  const auto batches = signs.job.probe->batches_by_worker | std::views::values;
+  const double most = batches.empty() ? 0 : std::ranges::max(batches);
+  if (most < kFewestBatches) return std::nullopt;
+  return static_cast<int>(std::ranges::count_if(batches, [&](double count) { return count >= kIdleShare * most; }));
 }
 
 void find_bottleneck(Signs& signs) {

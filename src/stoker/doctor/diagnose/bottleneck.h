@@ -16,4 +16,10 @@ std::optional<double> profile_share(const telemetry::SecondsByName& profile, con
 // The share of the time spent making batches in which no CPU was used or wanted. Needs the probe.
 std::optional<double> fetch_blocked_share(const Signs& signs);
 
+// For a probed job: how much of the loop's wait its sampler takes.
+double sampler_part_of_wait(const Signs& signs);
+
+// For a probed job with an iterable dataset: how many of a rank's workers make batches.
+std::optional<int> workers_with_shards(const Signs& signs);
+
 }  // namespace stoker::diagnose

@@ -32,7 +32,8 @@ Finding input_finding(const Signs& signs, Cause cause) {
   }
   const bool measured = signs.input_wait_share && signs.bottleneck != Bottleneck::kNone;
   finding.note(measured ? "input_wait_share" : "gpu_idle_share", measured ? signs.input_wait_share : signs.lost_share);
-  finding.note("gpu_busy_share", signs.gpu_share);
+  const auto is_shared = [&](const telemetry::CardHold* card) { return signs.others_share(*card) > 0; };
+  if (!measured || std::ranges::none_of(signs.cards, is_shared)) finding.note("gpu_busy_share", signs.gpu_share);
   if (signs.loader == nullptr || signs.loader->workers) finding.note("workers", std::round(signs.workers));
   if (signs.workers > 0) finding.note("worker_cores", signs.usage[kWorkerCores]);
   finding.note("allowed_cores", signs.usage[kAllowedCores]).note("idle_cores", signs.usage[kIdleCores]);
@@ -52,13 +53,16 @@ void note_loading_profile(const Signs& signs, Finding& finding) {
     finding.note("loading_place", largest(profile.loading_lines));
 }
 
-void advise_native_loader(const Signs& signs, Finding& finding) {
+bool could_be_fixed(const Signs& signs) {
   const telemetry::LoaderFacts* loader = signs.loader;
-  if (loader == nullptr || loader->fixable != true || loader->is_served || loader->fix_applied || loader->native)
-    return;
+  return loader != nullptr && loader->fixable == true && !loader->is_served && !loader->fix_applied && !loader->native;
+}
+
+void advise_native_loader(const Signs& signs, Finding& finding) {
+  if (!could_be_fixed(signs)) return;
   const telemetry::FetchTimes& fetch = signs.usage.fetch;
   const bool calls_were_seen = fetch.fixable_seconds > kNotableShare * fetch.seconds;
-  if (calls_were_seen || !loader->fix_reason.empty()) finding.remedies.emplace_back("native_loader");
+  if (calls_were_seen || !signs.loader->fix_reason.empty()) finding.remedies.emplace_back("native_loader");
 }
 
 void advise_workers_option(const Signs& signs, Finding& finding) {
@@ -125,6 +129,18 @@ std::optional<Startup> slow_startup(const Signs& signs) {
 bool has_vanished(const Signs& signs) {
   const auto is_zombie = [](const telemetry::ProcessView& process) { return process.state == 'Z'; };
   return !signs.window.scope.launched && std::ranges::all_of(signs.job.processes, is_zombie);
+}
+
+bool may_use_unread_gpu(const Signs& signs) {
+  if (signs.gpu_share) return false;
+  if (signs.probed) {
+    return std::ranges::any_of(signs.job.probe->ranks, [](const auto& rank) { return rank.second.uses_gpu == true; });
+  }
+  // Under WSL2 and in some containers, the driver lists no process.
+  const auto is_nobodys = [](const telemetry::CardWindow& card) { return card.unattributed && card.busy_share > 0.0; };
+  const auto stays_away = [](const telemetry::ProcessView& process) { return process.has_gpu_open == false; };
+  return !signs.job.job.cards.empty() ||
+         (std::ranges::any_of(signs.window.cards, is_nobodys) && !std::ranges::all_of(signs.job.processes, stays_away));
 }
 
 std::optional<double> gpu_memory_share(const Signs& signs) {

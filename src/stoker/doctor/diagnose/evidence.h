@@ -19,6 +19,9 @@ Finding input_finding(const Signs& signs, Cause cause);
 // Notes where the making of batches goes: the largest stage, transform and line of the user's code.
 void note_loading_profile(const Signs& signs, Finding& finding);
 
+// Whether --fix can serve the loader, and does not yet.
+bool could_be_fixed(const Signs& signs);
+
 // Adds the remedy of --fix if the probe has found that it would help.
 void advise_native_loader(const Signs& signs, Finding& finding);
 
@@ -45,6 +48,9 @@ std::optional<Startup> slow_startup(const Signs& signs);
 
 // Whether a job that is watched from outside has ended, for a reason that cannot be seen from there.
 bool has_vanished(const Signs& signs);
+
+// Whether the job uses, or may use, a GPU whose utilisation is not known.
+bool may_use_unread_gpu(const Signs& signs);
 
 // How full the job's fullest card is.
 std::optional<double> gpu_memory_share(const Signs& signs);

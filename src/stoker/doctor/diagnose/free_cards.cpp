@@ -22,6 +22,13 @@ long freeness(const telemetry::CardWindow& card) {
                      (1 - card.busy_share.value_or(kUnknownShare)));
 }
 
+bool refuses_contexts(const telemetry::CardWindow& window) {
+  const gpu::Card& card = window.card;
+  if (card.most_contexts != 1) return card.most_contexts == 0;
+  // In a container the driver may list none of the holders.
+  return window.unattributed || (card.processes && !std::ranges::all_of(*card.processes, &gpu::Process::graphics_only));
+}
+
 }  // namespace
 
 std::optional<Unfit> why_unfit(const telemetry::CardWindow& card, const CardNeeds& needs) {
@@ -31,6 +38,7 @@ std::optional<Unfit> why_unfit(const telemetry::CardWindow& card, const CardNeed
   };
   if (card.card.uuid.empty() || std::ranges::any_of(card.card.gaps, is_vital)) return Unfit::kNotAnswering;
   if (card.card.mig) return Unfit::kMig;
+  if (refuses_contexts(card)) return Unfit::kRefusesContexts;
   const bool has_room = needs.memory_bytes ? card.card.memory_free_bytes.value_or(0) >= *needs.memory_bytes
                                            : free_share(card.card).value_or(kUnknownShare) >= kDefaultFreeShare;
   if (!has_room) return Unfit::kTooLittleMemory;

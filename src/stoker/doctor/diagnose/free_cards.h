@@ -13,7 +13,7 @@ struct CardNeeds {
   double most_busy_share = 1;
 };
 
-enum class Unfit : std::uint8_t { kNotAnswering, kMig, kTooLittleMemory, kTooBusy };
+enum class Unfit : std::uint8_t { kNotAnswering, kMig, kRefusesContexts, kTooLittleMemory, kTooBusy };
 
 // Nothing if a new job could take this card.
 std::optional<Unfit> why_unfit(const telemetry::CardWindow& card, const CardNeeds& needs);

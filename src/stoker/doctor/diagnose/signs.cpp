@@ -152,6 +152,12 @@ std::optional<double> Signs::card_share(const telemetry::CardHold& card) const {
   return found == usage.cards.end() ? std::nullopt : found->second.busy_share.value();
 }
 
+double Signs::others_share(const telemetry::CardHold& card) const {
+  const auto found = usage.cards.find(card.uuid);
+  const double share = found == usage.cards.end() ? 0 : found->second.others_share.value().value_or(0);
+  return share >= kNotableShare ? share : 0;
+}
+
 double wait_share(const LoopTimes& times) {
   if (times.total_seconds() <= 0) return 0;
   const double on_host = (times.wait_seconds + times.first_wait_seconds) / times.total_seconds();

@@ -24,6 +24,9 @@ enum class Bottleneck : std::uint8_t {
   kCpu,
   kStorage,
   kCollate,
+  kPinning,
+  kSampler,
+  kShards,
   kUnexplained,
 };
 
@@ -68,6 +71,8 @@ struct Signs {
     return probed && !intervals.empty() ? intervals.first(intervals.size() - 1) : intervals;
   }
   std::optional<double> card_share(const telemetry::CardHold& card) const;
+  // The part of that which is other jobs' work, or 0 if it is not notable.
+  double others_share(const telemetry::CardHold& card) const;
 };
 
 // A rank's share of time in next(), on the device's clock where the probe has read it.

@@ -63,6 +63,7 @@ std::optional<NvmlApi> load_nvml(const std::string& library) {
   resolve(handle, "nvmlDeviceGetName", api.name);
   resolve(handle, "nvmlDeviceGetMinorNumber", api.minor_number);
   resolve(handle, "nvmlDeviceGetCudaComputeCapability", api.compute_capability);
+  resolve(handle, "nvmlDeviceGetComputeMode", api.compute_mode);
   resolve(handle, "nvmlDeviceGetMigMode", api.mig_mode);
   resolve(handle, "nvmlDeviceGetMaxMigDeviceCount", api.max_mig_count);
   resolve(handle, "nvmlDeviceGetMigDeviceHandleByIndex", api.mig_handle);

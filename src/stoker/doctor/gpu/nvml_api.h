@@ -45,6 +45,7 @@ struct NvmlApi {
   NvmlCall<decltype(nvmlDeviceGetName)> name;
   NvmlCall<decltype(nvmlDeviceGetMinorNumber)> minor_number;
   NvmlCall<decltype(nvmlDeviceGetCudaComputeCapability)> compute_capability;
+  NvmlCall<decltype(nvmlDeviceGetComputeMode)> compute_mode;
   NvmlCall<decltype(nvmlDeviceGetMigMode)> mig_mode;
   NvmlCall<decltype(nvmlDeviceGetMaxMigDeviceCount)> max_mig_count;
   NvmlCall<decltype(nvmlDeviceGetMigDeviceHandleByIndex)> mig_handle;

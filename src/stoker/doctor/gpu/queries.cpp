@@ -36,6 +36,12 @@ void query_identity(const NvmlApi& api, Reading& reading) {
   const nvmlDevice_t handle = reading.cursor.handle;
   if (handle == nullptr) return;
 
+  nvmlComputeMode_t compute_mode = NVML_COMPUTEMODE_DEFAULT;
+  const bool is_restricted =
+      api.compute_mode(handle, &compute_mode) == NVML_SUCCESS && compute_mode != NVML_COMPUTEMODE_DEFAULT;
+  reading.card.most_contexts =
+      is_restricted ? std::optional(compute_mode == NVML_COMPUTEMODE_PROHIBITED ? 0 : 1) : std::nullopt;
+
   unsigned mode = 0;
   unsigned pending_mode = 0;
   reading.card.mig = api.mig_mode(handle, &mode, &pending_mode) == NVML_SUCCESS && mode == NVML_DEVICE_MIG_ENABLE;

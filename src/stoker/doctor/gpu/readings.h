@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -76,6 +77,7 @@ struct Card {
   std::optional<int> minor_number;        // N of /dev/nvidiaN
   std::optional<int> compute_capability;  // 86 for 8.6
   bool mig = false;
+  std::optional<int> most_contexts;  // as its compute mode allows: 1 if exclusive, 0 if prohibited
 
   std::optional<std::uint64_t> memory_total_bytes;
   std::optional<std::uint64_t> memory_used_bytes;  // as nvidia-smi shows it
@@ -102,6 +104,9 @@ struct Card {
   std::optional<int> max_link_width;
 
   std::vector<Gap> gaps;
+
+  // As on DGX Spark and Jetson, where the driver has no figure for memory, and its PCIe link is a placeholder.
+  bool shares_host_memory() const { return std::ranges::count(gaps, Gap{Topic::kMemory, Obstacle::kNotSupported}) > 0; }
 
   bool operator==(const Card&) const = default;
 };

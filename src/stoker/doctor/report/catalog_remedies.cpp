@@ -11,6 +11,30 @@ constexpr Message kRemedies[] = {
      "增加加载进程的数量。stoker.tune(loader) 可以测出需要多少个，stoker.DataLoader(num_workers=\"auto\") "
      "则在运行中自动调整。"},
     {"more_workers.tensorflow", "Map in parallel, and prefetch.", "并行执行 map，并加上预取。"},
+    {"share_samples",
+     "{dataset} is an iterable, and shows no sign of sharing its samples out, so each new worker would repeat them "
+     "all. "
+     "First have its __iter__ skip the files or rows of other workers, before the costly work. Then give the loader "
+     "{proposed_workers} workers.",
+     "{dataset} 是可迭代数据集，且看不出它会在加载进程之间划分样本，新增的每个进程都会重复全部样本。先让它的 __iter__ "
+     "在耗时的处理之前跳过属于其他进程的文件或行，再给加载器 {proposed_workers} 个加载进程。"},
+    {"more_shards",
+     "Split the files behind {dataset} into {proposed_shards} shards of equal size, or a multiple of that, so that "
+     "each "
+     "worker has its own. For Hugging Face's datasets, to_iterable_dataset takes num_shards.",
+     "把 {dataset} 的文件拆成 {proposed_shards} 个（或其整数倍）大小相同的分片，让每个加载进程都有自己的一份。对于 "
+     "Hugging "
+     "Face 的 datasets，可以给 to_iterable_dataset 传入 num_shards。"},
+    {"lighten_sampler",
+     "Have the sampler yield only a cheap key, such as a seed, and do its work in the dataset's __getitem__, which the "
+     "workers share. Or work the order out once, before training.",
+     "让采样器只产出代价很小的键（例如随机种子），把它的工作移到数据集的 __getitem__ "
+     "里，由加载进程分担；或者在训练前一次性算好顺序。"},
+    {"fewer_bytes",
+     "Pin fewer bytes: have the dataset return uint8 or 16-bit values, and convert and normalise them on the GPU.",
+     "减少需要锁页的字节数：让数据集返回 uint8 或 16 位的数值，再到 GPU 上转换类型并归一化。"},
+    {"try_settings", "Measure which settings make its loader faster.", "实测哪些设置能让它的加载器更快。"},
+    {"check_driver", "See whether the driver answers here.", "检查驱动在这里是否有响应。"},
     {"auto_workers", "Or leave the script as it is, and have Stoker find the number of workers while it runs.",
      "或者不改脚本，让 Stoker 在运行中自动确定加载进程的数量。"},
     {"other_workers", "Run it again with `--workers {proposed_workers}`, which overrides the script's own count.",
@@ -202,6 +226,14 @@ constexpr RemedyCode kCodes[] = {
     {"one_thread_each", "tensorflow",
      "options = tf.data.Options(); options.threading.private_threadpool_size = {proposed_workers}; dataset = "
      "dataset.with_options(options)"},
+    {"share_samples", "",
+     "info = torch.utils.data.get_worker_info(); rows = itertools.islice(rows, info.id, None, info.num_workers) if "
+     "info else rows"},
+    {"share_samples", "paddle",
+     "info = paddle.io.get_worker_info(); rows = itertools.islice(rows, info.id, None, info.num_workers) if info else "
+     "rows"},
+    {"try_settings", "", "stoker try -- {command}"},
+    {"check_driver", "", "stoker env"},
     {"auto_workers", "", "stoker run --fix --workers auto -- {command}"},
     {"native_loader", "", "stoker run --fix -- {command}"},
     {"prepare_ahead", "tensorflow", "dataset.map(decode_and_resize).cache().map(augment)"},

@@ -114,6 +114,7 @@ class Grouper {
 
   bool is_worker(const ProcessSample& process) const {
     if (process.loads_data) return true;
+    if (mentions(process, {"_inductor/compile_worker"})) return false;
     // Older frameworks do not name their workers.
     const ProcessSample* parent = parent_of(process);
     return !sample_.scope.launched && !is_trainer(process) && parent != nullptr &&

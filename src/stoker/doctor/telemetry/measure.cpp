@@ -78,9 +78,13 @@ auto field(std::optional<Part> ProcessSample::* part, Number Part::* member) {
   };
 }
 
-std::optional<double> main_runnable_seconds(const ProcessSample& process) {
-  if (!process.main_thread) return std::nullopt;
-  return process.main_thread->run_seconds + process.main_thread->delay_seconds;
+// Where there are no statistics for threads, as under gVisor, the whole process stands for its main one.
+double main_run_seconds(const ProcessSample& process) {
+  return process.main_thread ? process.main_thread->run_seconds : cpu_seconds(process);
+}
+
+double main_runnable_seconds(const ProcessSample& process) {
+  return main_run_seconds(process) + (process.main_thread ? process.main_thread->delay_seconds : 0);
 }
 
 class Interval {
@@ -132,6 +136,13 @@ class Interval {
     return ratio(amount, usage_.seconds * among);
   }
 
+  // The mean share of the time that a counter of these processes' main threads runs.
+  std::optional<double> main_share(const std::vector<Change>& changes, double (*counter)(const ProcessSample&)) const {
+    const auto share = rate(growth(changes, counter), static_cast<double>(changes.size()));
+    const bool is_whole = std::ranges::none_of(changes, [](auto& each) { return each.after.main_thread.has_value(); });
+    return share && is_whole ? std::min(*share, 1.0) : share;
+  }
+
   // The CPU time that children spent between the previous sample and their end.
   double last_seconds_of_ended(const std::vector<int>& earlier_pids) const {
     double seconds = growth(all_, [](auto& process) { return process.stat.reaped_seconds; }).value_or(0);
@@ -144,7 +155,6 @@ class Interval {
 
   void measure_cpu(const std::vector<int>& earlier_pids) {
     const auto system_seconds = [](const ProcessSample& process) { return process.stat.system_seconds; };
-    const auto main_run_seconds = field(&ProcessSample::main_thread, &host::SchedulerStat::run_seconds);
     const double ended_seconds = last_seconds_of_ended(earlier_pids);
     usage_.set(kCores, rate(*growth(all_, cpu_seconds) + ended_seconds));
     usage_.set(kDelayCores, rate(growth(all_, field(&ProcessSample::all_threads, &ThreadTimes::delay_seconds))));
@@ -157,8 +167,8 @@ class Interval {
     usage_.set(kTrainerSystemCores, rate(in_trainers(system_seconds)));
     usage_.set(kTrainerDelayCores,
                rate(in_trainers(field(&ProcessSample::all_threads, &ThreadTimes::delay_seconds)) - thread_delay));
-    usage_.set(kTrainerRunShare, rate(growth(trainers_, main_run_seconds), ranks));
-    usage_.set(kTrainerRunnableShare, rate(growth(trainers_, main_runnable_seconds), ranks));
+    usage_.set(kTrainerRunShare, main_share(trainers_, main_run_seconds));
+    usage_.set(kTrainerRunnableShare, main_share(trainers_, main_runnable_seconds));
     usage_.set(kTrainerBlockedShare, ratio(total(trainers_, waits_for_io), ranks));
     if (trainers_.empty() || trainers_.front().after.io) {
       usage_.set(kTrainerPollShare, ratio(total(trainers_, may_wait_for_batch), ranks));
@@ -182,8 +192,8 @@ class Interval {
     usage_.set(kWorkerStartsPerSecond, rate(std::ranges::count_if(workers_, is_new)));
     usage_.set(kWorkerCores, rate(growth(workers_, cpu_seconds).value_or(0) + ended_seconds));
     usage_.set(kWorkerSystemCores, rate(growth(workers_, system_seconds).value_or(0)));
-    usage_.set(kWorkerRunShare, rate(growth(workers_, main_run_seconds), workers));
-    usage_.set(kWorkerRunnableShare, rate(growth(workers_, main_runnable_seconds), workers));
+    usage_.set(kWorkerRunShare, main_share(workers_, main_run_seconds));
+    usage_.set(kWorkerRunnableShare, main_share(workers_, main_runnable_seconds));
     usage_.set(kWorkerBlockedShare, ratio(total(workers_, is_held_up), workers));
   }
 
@@ -198,18 +208,22 @@ class Interval {
       mask.insert(change.after.cpus.begin(), change.after.cpus.end());
     }
     const auto& cpus = after_.machine.cpus;
-    if (mask.empty() || cpus.empty() || cpus.size() != before_.machine.cpus.size()) return;
+    if (cpus.empty() || cpus.size() != before_.machine.cpus.size()) return;
     double allowed = 0;
     double idle = 0;
     double idle_forbidden = 0;
+    bool counts_time = false;
     for (std::size_t index = 0; index < cpus.size(); ++index) {
       const double idle_share = (cpus[index].idle_seconds - before_.machine.cpus[index].idle_seconds) / usage_.seconds;
-      const bool in_mask = mask.contains(cpus[index].cpu);
+      const bool in_mask = mask.empty() || mask.contains(cpus[index].cpu);
+      counts_time = counts_time || cpus[index].busy_seconds + cpus[index].idle_seconds > 0;
       allowed += in_mask ? 1 : 0;
       (in_mask ? idle : idle_forbidden) += idle_share;
     }
     const double used = usage_[kCores].value_or(0);
-    usage_.set(kOthersCores, allowed - idle - used);
+    // gVisor's /proc/stat is all zeros. It shows no other job either, so the cores that this one leaves are its own.
+    if (!counts_time) idle = std::max(0.0, allowed - used);
+    double others = allowed - idle - used;
 
     const CgroupSample* earlier = cgroup_of(before_, all_.front().before);
     const CgroupSample* now = cgroup_of(after_, all_.front().after);
@@ -220,12 +234,18 @@ class Interval {
                    : static_cast<double>(now->cpu->throttled_periods - earlier->cpu->throttled_periods) /
                          static_cast<double>(now->cpu->periods - earlier->cpu->periods);
       usage_.set(kThrottledShare, throttled);
-      allowed = std::min(allowed, now->cpu->cores);
+      if (const double quota = now->cpu->cores; quota < allowed) {
+        // A quota leaves the mask whole, so others take from it only once they leave less than that much.
+        others = std::max(0.0, quota - (allowed - others));
+        allowed = quota;
+        usage_.set(kQuotaCores, quota);
+      }
       // Others in the cgroup may spend the quota too.
       const double within_quota = std::min(idle, std::max(0.0, now->cpu->cores - used) * (1 - throttled));
       idle_forbidden += idle - within_quota;
       idle = within_quota;
     }
+    if (counts_time) usage_.set(kOthersCores, others);
     usage_.set(kAllowedCores, allowed);
     usage_.set(kIdleCores, idle);
     usage_.set(kIdleForbiddenCores, idle_forbidden);
@@ -297,6 +317,10 @@ class Interval {
       if (!process.util_percent) return;
       (std::ranges::count(hold.pids, process.pid) > 0 ? own_percent : others_percent) += *process.util_percent;
     }
+    if (find_unattributed_memory(after_, card)) {
+      // The card's figure holds the work of other containers, whose processes the driver does not list.
+      others_percent = std::max(others_percent, 100 * busy_share(card).value_or(0) - own_percent);
+    }
     usage.own_share.add(std::min(1.0, own_percent / 100), usage_.seconds);
     usage.others_share.add(std::min(1.0, others_percent / 100), usage_.seconds);
   }
@@ -305,7 +329,7 @@ class Interval {
     if (card.clock_reasons) usage.slowdown_share.add((*card.clock_reasons & gpu::kSlowdownFaults) != 0, usage_.seconds);
     usage.clock_share.add(ratio(card.sm_clock_mhz, card.max_sm_clock_mhz.value_or(0)), usage_.seconds);
     const auto lanes = ratio(card.link_width, card.max_link_width.value_or(0));
-    if (lanes && card.link_generation && card.max_link_generation) {
+    if (lanes && card.link_generation && card.max_link_generation && !card.shares_host_memory()) {
       // Each PCIe generation doubles the rate.
       const double generations = static_cast<double>(*card.link_generation) - *card.max_link_generation;
       usage.link_share.add(*lanes * std::exp2(generations), usage_.seconds);

@@ -42,6 +42,7 @@ Profile& Profile::operator+=(const Profile& other) {
   add(transforms, other.transforms);
   add(step, other.step);
   add(loading_lines, other.loading_lines);
+  add(sampler_lines, other.sampler_lines);
   add(step_lines, other.step_lines);
   add(startup_lines, other.startup_lines);
   return *this;

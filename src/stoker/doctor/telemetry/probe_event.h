@@ -94,6 +94,8 @@ struct LoaderFacts {
   std::vector<std::string> exempted_by;  // The values of --exempt that name it.
   bool takes_workers = false;            // Whether `--fix --workers` can be tried on it.
   std::optional<LargeList> large_list;
+  bool is_iterable = false;
+  bool may_repeat = false;  // An iterable with no sign that it shares its samples out among workers.
 };
 
 struct LoaderEvent {
@@ -111,6 +113,7 @@ struct Profile {
   SecondsByName step;        // "model", "copy", "sync", "gc", "blocked", "other"
   // By the innermost line of the user's own code: "train.py:41".
   SecondsByName loading_lines;  // Of the stage "other" only.
+  SecondsByName sampler_lines;  // While the loop waits for it. Outside the user's code, the name is empty.
   SecondsByName step_lines;
   SecondsByName startup_lines;
 
@@ -152,6 +155,7 @@ struct ProbeEvent {
   int pid = 0;
   int rank = 0;
   bool worker = false;
+  std::optional<int> worker_id;  // Its place among its loader's workers.
   std::optional<LoopState> state;
   std::vector<LoaderEvent> loaders;
   FetchTimes fetch;

@@ -64,7 +64,7 @@ void for_each_member(Visit visit) {
     MEMBER(memory_util_percent); MEMBER(util_history); MEMBER(processes); MEMBER(temperature_celsius);
     MEMBER(power_watts); MEMBER(power_limit_watts); MEMBER(sm_clock_mhz); MEMBER(max_sm_clock_mhz);
     MEMBER(clock_reasons); MEMBER(link_generation); MEMBER(max_link_generation); MEMBER(link_width);
-    MEMBER(max_link_width); MEMBER(gaps);
+    MEMBER(max_link_width); MEMBER(gaps); MEMBER(most_contexts);
   } else if constexpr (std::is_same_v<T, gpu::Process>) {
     MEMBER(pid); MEMBER(memory_bytes); MEMBER(util_percent); MEMBER(graphics_only);
   } else if constexpr (std::is_same_v<T, gpu::UtilPoint>) {
@@ -73,7 +73,7 @@ void for_each_member(Visit visit) {
     MEMBER(topic); MEMBER(obstacle);
   } else if constexpr (std::is_same_v<T, ProbeEvent>) {
     MEMBER(version); MEMBER(pid); MEMBER(rank); MEMBER(worker); MEMBER(state); MEMBER(loaders); MEMBER(fetch);
-    MEMBER(profile); MEMBER(fetch_place); MEMBER(crash); MEMBER(fault);
+    MEMBER(profile); MEMBER(fetch_place); MEMBER(crash); MEMBER(fault); MEMBER(worker_id);
   } else if constexpr (std::is_same_v<T, LoopState>) {
     MEMBER(phase); MEMBER(phase_seconds); MEMBER(longest_step_seconds); MEMBER(place); MEMBER(loop_start_seconds);
     MEMBER(last_batch_seconds); MEMBER(trainer); MEMBER(uses_gpu); MEMBER(device_memory);
@@ -86,7 +86,7 @@ void for_each_member(Visit visit) {
     MEMBER(persistent); MEMBER(native); MEMBER(background); MEMBER(batch_bytes); MEMBER(batch_tensors); MEMBER(pinned);
     MEMBER(fixable); MEMBER(fix_applied); MEMBER(fix_reason); MEMBER(native_calls); MEMBER(fallbacks);
     MEMBER(is_served); MEMBER(stray_folders); MEMBER(settings); MEMBER(exempted_by); MEMBER(takes_workers);
-    MEMBER(samples); MEMBER(large_list);
+    MEMBER(samples); MEMBER(large_list); MEMBER(is_iterable); MEMBER(may_repeat);
   } else if constexpr (std::is_same_v<T, SettingOutcome>) {
     MEMBER(option); MEMBER(value); MEMBER(workers_before); MEMBER(refusal); MEMBER(english); MEMBER(chinese);
   } else if constexpr (std::is_same_v<T, LargeList>) {
@@ -101,7 +101,7 @@ void for_each_member(Visit visit) {
     MEMBER(fixable_seconds);
   } else if constexpr (std::is_same_v<T, Profile>) {
     MEMBER(loading); MEMBER(transforms); MEMBER(step); MEMBER(loading_lines); MEMBER(step_lines);
-    MEMBER(startup_lines);
+    MEMBER(startup_lines); MEMBER(sampler_lines);
   } else if constexpr (std::is_same_v<T, TryEvent>) {
     MEMBER(version); MEMBER(kind); MEMBER(table); MEMBER(trying); MEMBER(stop);
   } else if constexpr (std::is_same_v<T, TryTable>) {

@@ -65,7 +65,8 @@ enum class Reading : std::uint8_t {
 
   // About the cores on which data is loaded: the workers' or, with none, the trainers'.
   kAllowedCores,  // By mask and quota.
-  kIdleCores,     // Among those.
+  kQuotaCores,    // Only if it allows fewer than the mask.
+  kIdleCores,     // Among those that are allowed.
   kOthersCores,   // Among those, taken by other jobs.
   kIdleForbiddenCores,
   kMachineCores,

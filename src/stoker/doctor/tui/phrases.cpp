@@ -22,6 +22,9 @@ PlainVerdict plain_verdict(const telemetry::JobWindow& job, const diagnose::Diag
     case Cause::kSlowPreprocessing:
     case Cause::kSlowStorage:
     case Cause::kSlowCollate:
+    case Cause::kSlowPinning:
+    case Cause::kSlowSampler:
+    case Cause::kTooFewShards:
     case Cause::kCpuLimited:
     case Cause::kCpuContended:
     case Cause::kWorkerRestart:

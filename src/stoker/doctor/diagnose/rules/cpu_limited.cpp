@@ -11,7 +11,7 @@ using enum telemetry::Reading;
 std::optional<Finding> cpu_limited(const Signs& signs) {
   if (signs.cpu != CpuSupply::kLimited) return std::nullopt;
   Finding finding = input_finding(signs, Cause::kCpuLimited);
-  const bool by_quota = signs.or_zero(kThrottledShare) > 0;
+  const bool by_quota = signs.usage[kQuotaCores] || signs.or_zero(kThrottledShare) > 0;
   finding.form = by_quota ? "quota" : "";
   finding.note("machine_cores", signs.usage[kMachineCores])
       .note("forbidden_idle_cores", signs.usage[kIdleForbiddenCores]);

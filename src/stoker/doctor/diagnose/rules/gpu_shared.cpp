@@ -11,9 +11,10 @@ std::optional<Finding> gpu_shared(const Signs& signs) {
     // On a card with time to spare, neither job holds the other up much.
     if (usage == signs.usage.cards.end() || signs.card_share(*hold) < kBusyGpuShare) continue;
     const double own = usage->second.own_share.value().value_or(0);
-    const double others = usage->second.others_share.value().value_or(0);
-    if (own == 0 || others < kNotableShare) continue;
-    Finding finding = costing(Cause::kGpuShared, others / std::max(1.0, own + others));
+    const double others = signs.others_share(*hold);
+    if (own == 0 || others == 0) continue;
+    // The other job costs nothing while this one waits for data.
+    Finding finding = costing(Cause::kGpuShared, (1 - signs.lost_share) * others / std::max(1.0, own + others));
     finding.note("gpu", hold->index).note("others_gpu_share", others).note("own_gpu_share", own);
     finding.note("other_holders", other_holders(signs)).remedies = {"free_card"};
     return finding;

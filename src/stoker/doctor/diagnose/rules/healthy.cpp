@@ -24,7 +24,7 @@ bool steps_advance(const Signs& signs) {
 
 std::optional<Finding> healthy(const Signs& signs) {
   if (!signs.long_enough || signs.bottleneck != Bottleneck::kNone || signs.job.job.orphaned) return std::nullopt;
-  if (has_vanished(signs)) return std::nullopt;
+  if (has_vanished(signs) || may_use_unread_gpu(signs)) return std::nullopt;
   Finding finding{.cause = Cause::kHealthy};
   if (signs.gpu_share) {
     const bool busy_but_for_a_pause = signs.probed && !signs.gpu_stays_idle;

@@ -28,7 +28,9 @@ std::optional<Finding> too_few_workers(const Signs& signs) {
   note_loading_profile(signs, finding);
   const double proposed = workers_to_propose(signs);
   finding.settings.push_back({"proposed_workers", proposed});
-  finding.remedies = {"more_workers"};
+  const bool may_repeat = signs.loader != nullptr && signs.loader->may_repeat;
+  if (may_repeat) finding.settings.push_back({"dataset", signs.loader->dataset});
+  finding.remedies = {may_repeat ? "share_samples" : "more_workers"};
   advise_native_loader(signs, finding);
   if (signs.loader != nullptr && !signs.loader->workers) {
     finding.form = "serial";

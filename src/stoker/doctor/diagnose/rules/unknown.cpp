@@ -25,8 +25,10 @@ Finding unknown(const Signs& signs) {
   }
   if (launched && !signs.probed) return because(signs.job.probe ? "no_loop" : "no_probe", "use_a_loader");
   finding.note("cores", signs.usage[kCores]);
-  if (signs.bottleneck != Bottleneck::kNone) return because("idle_workers", "check_sampler");
+  if (signs.bottleneck == Bottleneck::kUnexplained) return because("idle_workers", "check_sampler");
+  if (signs.bottleneck != Bottleneck::kNone) return because("no_cores", "try_settings");
   if (!signs.long_enough) return because("short", "watch_longer");
+  if (signs.probed && may_use_unread_gpu(signs)) return because("fed", "check_driver");
   if (!signs.gpu_share)
     return because(signs.or_zero(kCores) < kAsleepCores ? "asleep" : "no_gpu_reading", "measure_inside");
   if (signs.gpu_share == 0.0) return because("no_steps", "watch_longer");
