@@ -28,32 +28,16 @@ ADAPTERS = {
 _FOLDER_DATASETS = "torchvision.datasets.folder"
 
 
-class Installation:
-    """Patches each framework as it is imported, by standing in sys.meta_path."""
+class ImportHooks:
+    """Calls each hook once its module has been imported, by standing in sys.meta_path."""
 
-    def __init__(self, address: str, fix: bool = False, threads: "int | None" = None) -> None:
-        self._settings = address, fix, threads
-        # Read now, since the job may clear its environment before it imports a framework.
-        self._variables = {name: value for name, value in os.environ.items() if fix and name.startswith("STOKER_FIX_")}
-        self._session: Session | None = None
+    def __init__(self, hooks: "dict[str, Callable[[ModuleType], None]]") -> None:
+        self._hooks = hooks
         self._finding = False
-        self._hooks: dict[str, Callable[[ModuleType], None]] = dict.fromkeys(ADAPTERS, self._patch)
-        if fix:
-            self._hooks[_FOLDER_DATASETS] = _speed_up_listing
-        self._hook_imports()
-
-    def _hook_imports(self) -> None:
         sys.meta_path.insert(0, self)
-        for name, hook in self._hooks.items():
+        for name, hook in hooks.items():
             if name in sys.modules:
                 hook(sys.modules[name])
-
-    def remove(self, error: "BaseException | None" = None) -> None:
-        """Sends the last event, with the exception that ended the work if there is one, and undoes the patches."""
-        if self in sys.meta_path:
-            sys.meta_path.remove(self)
-        if self._session is not None:
-            self._session.close(error)
 
     def find_spec(
         self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
@@ -73,6 +57,28 @@ class Installation:
             self._finding = False
         return None
 
+
+class Installation(ImportHooks):
+    """Patches each framework as it is imported."""
+
+    def __init__(self, address: str, fix: bool = False, threads: "int | None" = None) -> None:
+        self._settings = address, fix, threads
+        # Read now, since the job may clear its environment before it imports a framework.
+        self._variables = {name: value for name, value in os.environ.items() if fix and name.startswith("STOKER_FIX_")}
+        self._session: Session | None = None
+        hooks: dict[str, Callable[[ModuleType], None]] = dict.fromkeys(ADAPTERS, self._patch)
+        hooks.update(hiding_from_dynamo(os.path.dirname(__file__)))
+        if fix:
+            hooks[_FOLDER_DATASETS] = _speed_up_listing
+        super().__init__(hooks)
+
+    def remove(self, error: "BaseException | None" = None) -> None:
+        """Sends the last event, with the exception that ended the work if there is one, and undoes the patches."""
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+        if self._session is not None:
+            self._session.close(error)
+
     def _patch(self, module: "ModuleType") -> None:
         try:
             from importlib import import_module
@@ -86,6 +92,18 @@ class Installation:
             _raise_if_from_handler(error)
             if self._session is not None:
                 self._session.fail(error)
+
+
+def hiding_from_dynamo(folder: str) -> "dict[str, Callable[[ModuleType], None]]":
+    """The hook that keeps torch.compile from tracing the code in a folder, as it keeps out of torch's own loader."""
+
+    def hide(rules: "ModuleType") -> None:
+        if hasattr(rules, "SKIP_DIRS") and hasattr(rules, "_recompile_re"):
+            rules.SKIP_DIRS.append(folder + "/")
+            rules._recompile_re()
+
+    # Older releases keep that list in the second.
+    return dict.fromkeys(("torch._dynamo.trace_rules", "torch._dynamo.skipfiles"), hide)
 
 
 def _speed_up_listing(module: "ModuleType") -> None:

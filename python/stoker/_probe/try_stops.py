@@ -7,7 +7,7 @@ import _thread
 import os
 import sys
 
-from . import Installation
+from . import ImportHooks, Installation
 from .try_channel import TryChannel, flush_output
 
 TYPE_CHECKING = False
@@ -169,10 +169,8 @@ class Stops:
 
 class _TryInstallation(Installation):
     def __init__(self, stops: Stops) -> None:
-        self._finding = False
-        self._hooks = dict.fromkeys(_STOPS, stops.patch)
-        self._hooks["multiprocessing.process"] = stops.keep_sockets_with_the_probe
-        self._hook_imports()
+        hooks = dict.fromkeys(_STOPS, stops.patch)
+        ImportHooks.__init__(self, {**hooks, "multiprocessing.process": stops.keep_sockets_with_the_probe})
 
 
 def install(address: str, seconds: float) -> None:

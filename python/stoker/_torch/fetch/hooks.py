@@ -21,7 +21,7 @@ import stoker._engine._core as core
 from stoker import _policy
 from stoker._fetch import identity, patches, scope, trust
 from stoker._fetch.counts import Counts
-from stoker._torch import pool
+from stoker._torch import dynamo, pool
 from stoker._torch.fetch.session import Session
 from stoker._torch.transport.blocks import Borrower
 from stoker._torch.transport.parcel import Parcel
@@ -91,11 +91,19 @@ def _new_link(collate: Callable[[Any], Any], workers: int, total: Counts | None)
     link = Link(collate, threads, workers, (os.getpid(), next(_tokens)))
     link.totals += [] if total is None else [total]
     _links[link.token] = link
-    if workers:
-        _warm_up()
-    else:
+    if not workers:
         weakref.finalize(link, _release).atexit = False
+    elif dynamo.is_compiling_calls():
+        link.add(_left_to_compiler("DataLoader.__iter__"))
+    else:
+        _warm_up()
     return link
+
+
+def _left_to_compiler(call: str) -> Counts:
+    counts = Counts()
+    counts.fell_back(call, "it is called inside torch.compile")
+    return counts
 
 
 def _release() -> None:
@@ -154,6 +162,9 @@ def _fetch(original: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def fetch(self: Any, possibly_batched_index: Any) -> Any:
         link: Any = _take_link(self) if type(self.collate_fn) is Link else self.__dict__.get("_stoker_link")
         if link is None:
+            return original(self, possibly_batched_index)
+        if dynamo.is_compiling_calls():
+            link.add(_left_to_compiler("DataLoader.__next__"))
             return original(self, possibly_batched_index)
         session: Session = link.session
         if session.fetches_to_skip:
