@@ -32,8 +32,9 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def _cache_of_its_own(tmp_path_factory):
+    """Seek tables are found by an image's bytes, so one file's tests would meet another's."""
     os.environ["STOKER_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
