@@ -134,7 +134,8 @@ bool has_vanished(const Signs& signs) {
 bool may_use_unread_gpu(const Signs& signs) {
   if (signs.gpu_share) return false;
   if (signs.probed) {
-    return std::ranges::any_of(signs.job.probe->ranks, [](const auto& rank) { return rank.second.uses_gpu == true; });
+    return std::ranges::any_of(signs.job.probe->ranks,
+                               [](const auto& rank) { return rank.second.uses_gpu.value_or(false); });
   }
   // Under WSL2 and in some containers, the driver lists no process.
   const auto is_nobodys = [](const telemetry::CardWindow& card) { return card.unattributed && card.busy_share > 0.0; };
