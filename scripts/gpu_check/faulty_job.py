@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import itertools
 import math
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterable
@@ -30,6 +32,7 @@ from stoker._engine._core import usable_cores
 
 SECONDS = 11  # The doctor attaches for ten.
 LEAST_BATCHES = 25  # The doctor wants twenty.
+PR_SET_PDEATHSIG = 1
 
 
 class Ready(torch.utils.data.Dataset[Any]):
@@ -112,6 +115,8 @@ def train_compiled() -> None:
 
 def train_as_a_rank() -> None:
     """The ranks must take the same number of steps, so the first one's clock decides for all."""
+    # torchrun gives each rank a session of its own, in which one that hangs would outlive the step.
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     if ON_GPU:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     torch.distributed.init_process_group("nccl" if ON_GPU else "gloo")

@@ -1,9 +1,11 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from support.jobs import started
 from support.simulated_gpu import A100, GPU_IS_LOST, MIB, NOT_SUPPORTED, RTX_3080, T4, Machine, uuid_of
 
 STOKER = Path(sys.executable).with_name("stoker")
@@ -48,6 +50,13 @@ def test_a_card_whose_compute_mode_refuses_another_process_is_passed_over(tmp_pa
     machine = Machine(tmp_path, [held, held_out_of_sight, {**A100, "compute_mode": 2}, exclusive, {**T4, "util": 90}])
     assert pick(machine, "--count", "2").stdout == uuids(3, 4)
     assert pick(machine, "--count", "3").stderr.count("compute mode") == 3
+
+
+def test_an_mps_server_takes_more_clients_in_exclusive_mode(tmp_path):
+    server = shutil.copy(shutil.which("sleep"), tmp_path / "nvidia-cuda-mps-server")
+    with started([server, "60"]) as process:
+        card = {**A100, "compute_mode": 3, "processes": [{"pid": process.pid, "memory_bytes": 30 * MIB, "kind": "C"}]}
+        assert pick(Machine(tmp_path, [card])).stdout == uuids(0)
 
 
 def test_a_card_that_shares_the_hosts_memory_is_judged_by_that(tmp_path):

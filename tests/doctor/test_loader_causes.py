@@ -69,6 +69,16 @@ class Wrapper(Iterable):
         return iter(self.inner)
 
 
+def this_workers(rows):
+    info = torch.utils.data.get_worker_info()
+    return rows[info.id :: info.num_workers]
+
+
+class Helped(Iterable):
+    def __iter__(self):
+        return iter(this_workers(range(8)))
+
+
 def narrow_to_this_worker(worker):
     torch.utils.data.get_worker_info().dataset.first = worker
 
@@ -80,6 +90,9 @@ def narrow_to_this_worker(worker):
         (Whole(), print, True),
         (Whole(), narrow_to_this_worker, False),
         (Shared(), None, False),
+        (Helped(), None, False),
+        (Shared() + Helped(), None, False),
+        (Shared() + Whole(), None, True),
         (Wrapper(Whole()), None, True),
         (Wrapper(Shared()), None, False),
     ],

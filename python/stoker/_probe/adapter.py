@@ -253,7 +253,9 @@ class Adapter:
         from multiprocessing.util import Finalize
 
         process.is_worker = True
-        process.worker_id = getattr(self.worker_info(), "id", None)
+        info = self.worker_info()
+        if any(base.__name__ == "IterableDataset" for base in type(getattr(info, "dataset", None)).__mro__):
+            process.place_among_workers = {"worker_id": info.id, "worker_count": info.num_workers}
         Finalize(None, self.session.finish, exitpriority=0)  # A forked worker runs no atexit handlers.
         process.report()
 

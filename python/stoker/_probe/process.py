@@ -41,7 +41,7 @@ class Process:
     def __init__(self, address: str, loop_start: "float | None", on_fault: "Callable[[Exception], None]") -> None:
         self.pid = os.getpid()
         self.is_worker = False
-        self.worker_id: int | None = None
+        self.place_among_workers: dict[str, int] = {}  # Only for an iterable.
         self.rank: int | None = None
         self.loop = Loop(monotonic())
         self.state: dict[str, object] = {}  # What the adapters add to the loop's own.
@@ -85,7 +85,7 @@ class Process:
             event = dict(more, pid=self.pid, worker=self.is_worker, fetch=self.fetch.unreported())
             event["profile"] = {name: sums.unreported() for name, sums in self.profile.items() if sums.totals}
             if self.is_worker:
-                event.update(fetch_place=self._fetch_place, worker_id=self.worker_id)
+                event.update(self.place_among_workers, fetch_place=self._fetch_place)
             else:
                 event.update(rank=_rank() if self.rank is None else self.rank, state=self._loop_state())
                 event["loaders"] = [

@@ -40,6 +40,12 @@ constexpr double kWatchWithoutHistorySeconds = 3;
 
 void sleep_seconds(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
 
+// It holds the one context of a card in exclusive mode, and takes any number of clients.
+bool is_mps_server(const gpu::Process& process) {
+  const auto stat = host::ProcFs().stat(process.pid);
+  return stat && stat->name.starts_with("nvidia-cuda-mps");
+}
+
 class CardWatch {
  public:
   // Returns once there is enough to judge by. Throws Error if there are no cards.
@@ -62,6 +68,9 @@ class CardWatch {
       if (const auto memory = card.shares_host_memory() ? host::usable_memory() : std::nullopt) {
         card.memory_total_bytes = memory->total_bytes;
         card.memory_free_bytes = memory->available_bytes;
+      }
+      if (card.most_contexts == 1 && card.processes && std::ranges::any_of(*card.processes, is_mps_server)) {
+        card.most_contexts.reset();
       }
     }
     const double now = monotonic_seconds();

@@ -207,6 +207,12 @@ TEST(Verdict, ABackwardPassOnItsOwnThreadIsNoWaitForTheDisk) {
   EXPECT_EQ(scene.set({{kTrainerCores, 0.5}}).verdict(), "slow-storage");
 }
 
+TEST(Verdict, TheThreadsOfAModelOnTheCpuDoNotHideItsWait) {
+  Scene scene;
+  scene.without_gpu().workers(2, 1).set({{kTrainerRunShare, 0.2}, {kTrainerRunnableShare, 0.2}, {kTrainerCores, 1.6}});
+  EXPECT_EQ(scene.verdict(), "too-few-workers");
+}
+
 TEST(Verdict, IsNotHealthyWhileTheJobsGpuGivesNoReading) {
   Scene inside;
   EXPECT_EQ(inside.without_gpu().probed(0.01).verdict(), "healthy");

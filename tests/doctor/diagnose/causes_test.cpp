@@ -37,6 +37,11 @@ void second_rank(Scene& scene, double busy_share) {
   scene.add_card(busy_share, {20});
 }
 
+void plant_slow_sampler(Scene& scene) {
+  scene.gpu(0.5).probed(0.5).job.probe->profile.sampler_lines = {{"walk.py:9", 8}};
+  scene.fetch.seconds = scene.fetch.cpu_seconds = 1;
+}
+
 const Case kCases[] = {
     {"healthy", [](Scene&) {}, [](Scene& s) { s.gpu(1).workers(4, 0).card_usage.memory_traffic_share.add(0, 1); }},
     {"unknown", [](Scene& s) { s.busy[0] = [](double t) { return t < 8 ? 0.1 : 0.95; }; },
@@ -68,15 +73,21 @@ const Case kCases[] = {
     {"slow-pinning", [](Scene& s) { s.gpu(0.5).set({{kPinThreadShare, 0.95}}); },
      [](Scene& s) { s.set({{kPinThreadShare, 0.3}}); }},
     {"slow-pinning", [](Scene& s) { s.gpu(0.5).probed(0.5).set({{kPinThreadShare, 0.95}}); },
-     [](Scene& s) { s.probed(0.01); }},
-    {"slow-sampler", [](Scene& s) { s.gpu(0.5).probed(0.5).job.probe->profile.sampler_lines = {{"walk.py:9", 8}}; },
-     [](Scene& s) { s.job.probe->profile.sampler_lines["walk.py:9"] = 2; }},
+     [](Scene& s) { s.loader().batch_tensors = 300; }},
+    {"slow-sampler", plant_slow_sampler, [](Scene& s) { s.job.probe->profile.sampler_lines["walk.py:9"] = 2; }},
+    {"slow-sampler", plant_slow_sampler, [](Scene& s) { s.fetch.seconds = s.fetch.cpu_seconds = 4; }},
     {"too-few-shards",
      [](Scene& s) {
        s.gpu(0.5).probed(0.5).loader().is_iterable = true;
-       s.job.probe->batches_by_worker = {{0, 100}, {1, 100}, {2, 1}, {3, 1}};
+       s.job.probe->batches_by_worker = {{4, {{0, 100}, {1, 100}, {2, 1}, {3, 1}}}};
      },
-     [](Scene& s) { s.job.probe->batches_by_worker = {{0, 100}, {1, 100}, {2, 50}, {3, 50}}; }},
+     [](Scene& s) { s.job.probe->batches_by_worker = {{4, {{0, 100}, {1, 100}, {2, 50}, {3, 50}}}, {2, {{0, 900}}}}; }},
+    {"too-few-shards",
+     [](Scene& s) {
+       s.gpu(0.5).probed(0.5).loader().is_iterable = true;
+       s.job.probe->batches_by_worker = {{4, {{0, 100}, {1, 100}}}};
+     },
+     [](Scene& s) { s.set({{kAllowedCores, 2}}); }},
     {"cpu-limited",
      [](Scene& s) {
        saturate(s, 4, 1);

@@ -88,14 +88,15 @@ TEST(History, DoesWithoutWhatGvisorLacks) {
 }
 
 TEST(History, WorkOnACardThatNoListedProcessExplainsIsAnotherContainers) {
-  const auto others_share = [](std::uint64_t used_bytes) {
+  const auto others_share = [](std::uint64_t used_bytes, int own_percent) {
     Sample later = at(1);
-    later.gpu.cards[0].processes->front().util_percent = 20;
+    later.gpu.cards[0].processes->front().util_percent = own_percent;
     later.gpu.cards[0].memory_used_bytes = used_bytes;
     return job_after({at(0), later}).usage.cards.at("GPU-0").others_share.value();
   };
-  EXPECT_EQ(others_share(kGiB), 0);
-  EXPECT_EQ(others_share(9 * kGiB), 0.3);
+  EXPECT_EQ(others_share(kGiB, 10), 0);
+  EXPECT_EQ(others_share(9 * kGiB, 10), 0.4);
+  EXPECT_EQ(others_share(9 * kGiB, 30), 0);
 }
 
 TEST(History, ACardThatSharesTheHostsMemoryHasNoLinkToJudge) {

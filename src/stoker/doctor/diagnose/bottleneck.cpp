@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "stoker/doctor/diagnose/evidence.h"
 #include "stoker/doctor/telemetry/breakdown.h"
 
 namespace stoker::diagnose {
@@ -58,18 +59,32 @@ double restart_part_of_wait(const Signs& signs) {
   return std::max(0.0, lost_seconds) / (loop.wait_seconds + loop.first_wait_seconds);
 }
 
+// Workers that have no shard are a loss only if they would find a core, or need none.
+bool lacks_shards(const Signs& signs) {
+  const auto fed = workers_with_shards(signs);
+  if (!fed || *fed >= signs.loader->workers) return false;
+  return *fed * signs.ranks < signs.usage[kAllowedCores].value_or(INFINITY) ||
+         fetch_blocked_share(signs) >= kDominantShare;
+}
+
 Bottleneck probed_bottleneck(const Signs& signs) {
   const telemetry::SecondsByName& loading = signs.job.probe->profile.loading;
   const auto share = [&](const char* stage) { return profile_share(loading, stage).value_or(0); };
   if (signs.or_zero(kThrottledShare) >= kNotableShare) return Bottleneck::kCpu;
-  if (sampler_part_of_wait(signs) >= kDominantShare) return Bottleneck::kSampler;
-  if (const auto fed = workers_with_shards(signs); fed && *fed < signs.loader->workers) return Bottleneck::kShards;
-  if (signs.or_zero(kPinThreadShare) >= kSaturatedShare) return Bottleneck::kPinning;
+  const LoopTimes loop = signs.usage.loop();
+  const double fetching = signs.usage.fetch.seconds / (loop.total_seconds() / signs.ranks);
+  // The sampler runs while the workers fetch, so it is the limit only if they have time to spare.
+  const bool workers_are_full = signs.workers > 0 && fetching >= kSaturatedShare * signs.workers;
+  if (sampler_part_of_wait(signs) >= kDominantShare && !workers_are_full) return Bottleneck::kSampler;
+  if (lacks_shards(signs)) return Bottleneck::kShards;
   // Taking over even one tensor waits for the GIL of its worker, and so looks slow whenever the worker is busy.
   constexpr int kManyTensors = 16;
   const bool many_tensors = signs.loader != nullptr && signs.loader->batch_tensors >= kManyTensors;
   const bool handover_counts = many_tensors || signs.or_zero(kWorkerRunnableShare) < kDominantShare;
   if (share("collate") + (handover_counts ? share("handover") : 0) >= kDominantShare) return Bottleneck::kCollate;
+  // The pinning thread also takes each tensor over from its worker.
+  if (signs.or_zero(kPinThreadShare) >= kSaturatedShare)
+    return many_tensors ? Bottleneck::kCollate : Bottleneck::kPinning;
   if (signs.loader != nullptr && signs.loader->native) {
     const bool blocked = share("read") >= kDominantShare && signs.usage[kWorkerRunnableShare] < kDominantShare;
     return blocked ? Bottleneck::kStorage : Bottleneck::kCpu;
@@ -80,8 +95,6 @@ Bottleneck probed_bottleneck(const Signs& signs) {
     return signs.usage[kCores] && runnable < 1 - kDominantShare * signs.lost_share ? Bottleneck::kStorage
                                                                                    : Bottleneck::kCpu;
   }
-  const LoopTimes loop = signs.usage.loop();
-  const double fetching = signs.usage.fetch.seconds / (loop.total_seconds() / signs.ranks);
   // A worker may also wait for threads or programs of its own.
   const bool works_elsewhere = signs.or_zero(kCores) - signs.or_zero(kTrainerCores) > kSaturatedShare * fetching;
   if (fetch_blocked_share(signs) >= kDominantShare && !works_elsewhere) return Bottleneck::kStorage;
@@ -153,7 +166,7 @@ bool hands_over_much(const Signs& signs) {
 // On CUDA, the main thread sleeps while another runs the backward pass.
 std::optional<double> trainer_working_share(const Signs& signs) {
   const auto main_thread = signs.usage[kTrainerRunnableShare];
-  if (!main_thread) return std::nullopt;
+  if (!main_thread || (!signs.gpu_share && !may_use_unread_gpu(signs))) return main_thread;
   const double any_thread = signs.or_zero(kTrainerCores) / signs.ranks - signs.or_zero(kPinThreadShare);
   return std::max(*main_thread, std::min(any_thread, 1.0));
 }
@@ -299,12 +312,14 @@ double sampler_part_of_wait(const Signs& signs) {
 }
 
 std::optional<int> workers_with_shards(const Signs& signs) {
-  // A worker with no shard is still asked for a batch or two in each epoch, and another loader's have the same places.
+  // A worker with no shard is still asked for a batch or two in each epoch.
   constexpr double kIdleShare = 0.25;
   constexpr double kFewestBatches = 10;
   if (signs.loader == nullptr || !signs.loader->is_iterable) return std::nullopt;
-  const auto batches = signs.job.probe->batches_by_worker | std::views::values;
-  const double most = batches.empty() ? 0 : std::ranges::max(batches);
+  const auto found = signs.job.probe->batches_by_worker.find(signs.loader->workers.value_or(0));
+  if (found == signs.job.probe->batches_by_worker.end()) return std::nullopt;
+  const auto batches = found->second | std::views::values;
+  const double most = std::ranges::max(batches);
   if (most < kFewestBatches) return std::nullopt;
   return static_cast<int>(std::ranges::count_if(batches, [&](double count) { return count >= kIdleShare * most; }));
 }

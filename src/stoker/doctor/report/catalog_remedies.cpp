@@ -12,12 +12,15 @@ constexpr Message kRemedies[] = {
      "则在运行中自动调整。"},
     {"more_workers.tensorflow", "Map in parallel, and prefetch.", "并行执行 map，并加上预取。"},
     {"share_samples",
-     "{dataset} is an iterable, and shows no sign of sharing its samples out, so each new worker would repeat them "
-     "all. "
-     "First have its __iter__ skip the files or rows of other workers, before the costly work. Then give the loader "
-     "{proposed_workers} workers.",
-     "{dataset} 是可迭代数据集，且看不出它会在加载进程之间划分样本，新增的每个进程都会重复全部样本。先让它的 __iter__ "
-     "在耗时的处理之前跳过属于其他进程的文件或行，再给加载器 {proposed_workers} 个加载进程。"},
+     "{dataset} is an iterable, which each worker repeats whole unless it shares its samples out, and Stoker saw no "
+     "sign that it does. "
+     "Count an epoch's samples with {proposed_workers} workers. If the count is the same, keep them. Only if it grows, "
+     "have __iter__ "
+     "skip the files or rows of other workers, before the costly work:",
+     "{dataset} 是可迭代数据集，若不在加载进程之间划分样本，每个进程都会重复全部样本，而 Stoker "
+     "没有看到划分的迹象。请用 {proposed_workers} "
+     "个加载进程数一数每轮的样本：数量不变就保留这个设置；只有数量变多时，才让 __iter__ "
+     "在耗时的处理之前跳过属于其他进程的文件或行："},
     {"more_shards",
      "Split the files behind {dataset} into {proposed_shards} shards of equal size, or a multiple of that, so that "
      "each "

@@ -13,7 +13,7 @@ constexpr std::size_t kRecentIntervals = 100;  // Never merged: rules look at ho
 constexpr double kLongestEndingSeconds = 10;
 constexpr std::size_t kMaxLoaders = 32;
 constexpr std::size_t kMaxRanks = 1024;
-constexpr int kMaxWorkers = 1024;
+constexpr int kMaxWorkers = 256;
 constexpr std::int64_t kMostBytesOfOne = std::int64_t{1} << 46;  // So that no recording can overflow a sum.
 
 // Joins the two neighbours that are shortest together, so that the older intervals stay about equally long.
@@ -179,8 +179,9 @@ void JobHistory::add_events(const Sample& sample, Usage& interval) {
     ProbeSummary& probe = state_.probe ? *state_.probe : state_.probe.emplace();
     interval.fetch += event.fetch;
     probe.profile += event.profile;
-    if (event.worker_id >= 0 && event.worker_id < kMaxWorkers)
-      probe.batches_by_worker[*event.worker_id] += event.fetch.batches;
+    if (event.worker_id >= 0 && event.worker_id < event.worker_count && event.worker_count <= kMaxWorkers) {
+      probe.batches_by_worker[event.worker_count][event.worker_id] += event.fetch.batches;
+    }
     if (event.worker && (!event.fetch_place.empty() || event.fetch.batches > 0)) probe.fetch_place = event.fetch_place;
     if (event.crash && !probe.crash) probe.crash = event.crash;  // Later ones, in other ranks, follow from it.
     if (!event.fault.empty()) probe.fault = event.fault;

@@ -317,10 +317,11 @@ class Interval {
       if (!process.util_percent) return;
       (std::ranges::count(hold.pids, process.pid) > 0 ? own_percent : others_percent) += *process.util_percent;
     }
-    if (find_unattributed_memory(after_, card)) {
-      // The card's figure holds the work of other containers, whose processes the driver does not list.
-      others_percent = std::max(others_percent, 100 * busy_share(card).value_or(0) - own_percent);
-    }
+    // The card's figure holds the work of other containers, whose processes the driver does not list. The driver
+    // samples it apart from those of processes, so a small gap proves nothing.
+    constexpr double kClearGapPercent = 35;
+    const double gap_percent = 100 * busy_share(card).value_or(0) - own_percent - others_percent;
+    if (gap_percent >= kClearGapPercent && find_unattributed_memory(after_, card)) others_percent += gap_percent;
     usage.own_share.add(std::min(1.0, own_percent / 100), usage_.seconds);
     usage.others_share.add(std::min(1.0, others_percent / 100), usage_.seconds);
   }

@@ -155,7 +155,9 @@ struct ProbeEvent {
   int pid = 0;
   int rank = 0;
   bool worker = false;
-  std::optional<int> worker_id;  // Its place among its loader's workers.
+  // For a worker of an iterable: how many its loader has, and its place among them.
+  int worker_count = 0;
+  int worker_id = 0;
   std::optional<LoopState> state;
   std::vector<LoaderEvent> loaders;
   FetchTimes fetch;

@@ -73,7 +73,7 @@ void for_each_member(Visit visit) {
     MEMBER(topic); MEMBER(obstacle);
   } else if constexpr (std::is_same_v<T, ProbeEvent>) {
     MEMBER(version); MEMBER(pid); MEMBER(rank); MEMBER(worker); MEMBER(state); MEMBER(loaders); MEMBER(fetch);
-    MEMBER(profile); MEMBER(fetch_place); MEMBER(crash); MEMBER(fault); MEMBER(worker_id);
+    MEMBER(profile); MEMBER(fetch_place); MEMBER(crash); MEMBER(fault); MEMBER(worker_count); MEMBER(worker_id);
   } else if constexpr (std::is_same_v<T, LoopState>) {
     MEMBER(phase); MEMBER(phase_seconds); MEMBER(longest_step_seconds); MEMBER(place); MEMBER(loop_start_seconds);
     MEMBER(last_batch_seconds); MEMBER(trainer); MEMBER(uses_gpu); MEMBER(device_memory);

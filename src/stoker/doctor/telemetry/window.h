@@ -32,8 +32,9 @@ struct ProbeSummary {
   std::map<int, LoopState> ranks;  // The latest of each.
   std::map<std::string, LoaderFacts> loaders;
   Profile profile;
-  std::map<int, double> batches_by_worker;  // By its place in the loader, over all epochs and ranks.
-  std::string fetch_place;                  // Where a worker is held up.
+  // Of iterables, over all epochs and ranks: by the loader's count of workers, and then by the place among them.
+  std::map<int, std::map<int, double>> batches_by_worker;
+  std::string fetch_place;  // Where a worker is held up.
   std::optional<Crash> crash;
   std::string fault;
   std::optional<double> startup_seconds;  // Until the first step had ended; unknown while it has not.
