@@ -67,7 +67,7 @@ class Installation(ImportHooks):
         self._variables = {name: value for name, value in os.environ.items() if fix and name.startswith("STOKER_FIX_")}
         self._session: Session | None = None
         hooks: dict[str, Callable[[ModuleType], None]] = dict.fromkeys(ADAPTERS, self._patch)
-        hooks.update(hiding_from_dynamo(os.path.dirname(__file__)))
+        hooks.update(hiding_from_dynamo(os.path.dirname(__file__) + "/"))
         if fix:
             hooks[_FOLDER_DATASETS] = _speed_up_listing
         super().__init__(hooks)
@@ -94,12 +94,12 @@ class Installation(ImportHooks):
                 self._session.fail(error)
 
 
-def hiding_from_dynamo(folder: str) -> "dict[str, Callable[[ModuleType], None]]":
-    """The hook that keeps torch.compile from tracing the code in a folder, as it keeps out of torch's own loader."""
+def hiding_from_dynamo(*prefixes: str) -> "dict[str, Callable[[ModuleType], None]]":
+    """The hook that keeps torch.compile from tracing the files with these paths, as it keeps out of torch's loader."""
 
     def hide(rules: "ModuleType") -> None:
         if hasattr(rules, "SKIP_DIRS") and hasattr(rules, "_recompile_re"):
-            rules.SKIP_DIRS.append(folder + "/")
+            rules.SKIP_DIRS.extend(prefixes)
             rules._recompile_re()
 
     # Older releases keep that list in the second.

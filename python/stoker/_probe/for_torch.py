@@ -60,15 +60,24 @@ class TorchAdapter(Adapter):
     def prepare(self, source: Any) -> "dict[str, object]":
         if self.session.fix and self._fix_facts is None:
             try:
-                from stoker._torch.fetch import hooks
-
-                hooks.serve_all("--fix", self.session.threads, self.session.options.exemptions_of)
+                self._serve_loaders()
                 self._fix_facts = {"fixable": True, "is_served": True}
             except Exception as error:
                 raise_if_from_handler(error)
                 self._fix_facts = {"fix_reason": f"{type(error).__name__}: {error}"}
         changes = self.apply_options(source)
         return changes if "exempted_by" in changes else dict(self._fix_facts or {}, **changes)
+
+    def _serve_loaders(self) -> None:
+        # The first loop may be inside torch.compile, which would compile whatever these imports call.
+        set_compiler = self._torch._C._dynamo.eval_frame.set_eval_frame
+        compiler = set_compiler(None)
+        try:
+            from stoker._torch.fetch import hooks
+
+            hooks.serve_all("--fix", self.session.threads, self.session.options.exemptions_of)
+        finally:
+            set_compiler(compiler)
 
     def epoch_began(self, epoch: Epoch) -> None:
         self.inspect_dataset(epoch, self._torch.utils.data.IterableDataset)

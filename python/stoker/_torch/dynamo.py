@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 
@@ -10,7 +11,23 @@ from stoker._probe import ImportHooks, hiding_from_dynamo
 
 _set_callback = torch._C._dynamo.eval_frame.set_eval_frame
 
-ImportHooks(hiding_from_dynamo(os.path.dirname(os.path.dirname(__file__))))
+_PACKAGE = Path(__file__).parents[1]
+# A compiled transform or `collate_fn` must be traced through these stand-ins, to the functions that they replace.
+_TRACED = [
+    _PACKAGE / "_libraries/torchvision/hooks.py",
+    _PACKAGE / "_torch/transport/own_collates.py",
+]
+
+
+def _all_but_traced(folder: Path) -> Iterator[str]:
+    for path in folder.iterdir():
+        if any(path in traced.parents for traced in _TRACED):
+            yield from _all_but_traced(path)
+        elif path not in _TRACED:
+            yield str(path)
+
+
+ImportHooks(hiding_from_dynamo(*_all_but_traced(_PACKAGE)))
 
 
 def is_compiling_calls() -> bool:

@@ -220,3 +220,28 @@ def floats_are_normalized():
     for normalize in (T.Normalize(MEAN, STD), v2.Normalize(MEAN, STD), v2.Normalize([1], [3]), v2.Normalize([0], [0])):
         tensors = [image for each in images for image in (*each, *each[:, :1], tv_tensors.Image(each[0]))]
         yield from past_errors(loader(tensors, batch_size=None, collate_fn=normalize))
+
+
+@habit
+def the_dataset_compiles_some_of_its_transforms():
+    graphs = []
+
+    def counting(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    def functions(image):
+        image = F.adjust_brightness(F.hflip(F.resize(image, [16, 16])), 1.2)
+        return F.convert_image_dtype(image)
+
+    def with_a_break(image):
+        return T.Compose([T.ToTensor(), T.Normalize(MEAN, STD)])(image) * 3 + 1
+
+    modules = v2.Compose([v2.CenterCrop(16), v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)])
+    for steps in (
+        [T.PILToTensor(), torch.compile(functions, backend=counting, fullgraph=True)],
+        [T.PILToTensor(), torch.compile(modules, backend=counting)],
+        [torch.compile(with_a_break, backend=counting)],
+    ):
+        yield from loader(HandWritten(T.Compose([T.Resize((20, 20)), *steps])))
+        yield len(graphs)

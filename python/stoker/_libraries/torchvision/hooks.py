@@ -20,6 +20,7 @@ from stoker._libraries.torchvision import calls, uint8_tensors
 from stoker._libraries.torchvision.pil_calls import PilFunction
 from stoker._libraries.torchvision.uint8_calls import Api
 from stoker._libraries.torchvision.uint8_tensors import TensorFunction
+from stoker._torch import dynamo
 from stoker._torch.transport import collating
 
 Function = Callable[..., Any]
@@ -37,7 +38,8 @@ def _native(stand_in: Function) -> Callable[[Function], Function]:
         takes = spec.args[1 + inspect.ismethod(inner) :]
         needs = len(takes) - len(spec.defaults or ())
         most, takes_any_name = sys.maxsize if spec.varargs else len(takes), spec.varkw is not None
-        is_compiling, this_thread = collating.is_compiling, current  # `call` does not see this module's names.
+        # `call` does not see this module's names.
+        is_traced, is_compiling_calls, this_thread = collating.is_compiling, dynamo.is_compiling_calls, current
 
         def fits(given: int, options: dict[str, Any]) -> bool:
             if takes_any_name:
@@ -45,7 +47,8 @@ def _native(stand_in: Function) -> Callable[[Function], Function]:
             return given <= most and {*takes[given:needs]} <= options.keys() <= {*takes[given:]}
 
         def call(*arguments: Any, **options: Any) -> Any:
-            if not is_compiling() and (scope := this_thread.scope) is not None and fits(len(arguments), options):
+            scope = None if is_traced() or is_compiling_calls() else this_thread.scope
+            if scope is not None and fits(len(arguments), options):
                 result = stand_in(scope, *arguments, **options)
                 if result is not NotImplemented:
                     return result
