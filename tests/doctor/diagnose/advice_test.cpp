@@ -207,6 +207,14 @@ TEST(Verdict, ABackwardPassOnItsOwnThreadIsNoWaitForTheDisk) {
   EXPECT_EQ(scene.set({{kTrainerCores, 0.5}}).verdict(), "slow-storage");
 }
 
+TEST(Verdict, ALoopThatQueuesBehindItsWorkersIsNotBlamedForItsOwnWork) {
+  Scene scene;
+  scene.gpu(0.45).workers(16, 0.12, 0.5).probed(0.2, 16);
+  scene.set({{kAllowedCores, 2}, {kCores, 2}, {kDelayCores, 7}, {kIdleCores, 0}, {kTrainerRunnableShare, 0.45}});
+  EXPECT_EQ(scene.set({{kTrainerRunShare, 0.1}}).verdict(), "too-many-workers");
+  EXPECT_EQ(scene.set({{kTrainerRunShare, 0.45}}).verdict(), "host-work");
+}
+
 TEST(Verdict, TheThreadsOfAModelOnTheCpuDoNotHideItsWait) {
   Scene scene;
   scene.without_gpu().workers(2, 1).set({{kTrainerRunShare, 0.2}, {kTrainerRunnableShare, 0.2}, {kTrainerCores, 1.6}});
