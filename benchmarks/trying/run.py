@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import pydoc_data.topics
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,7 @@ import webdataset
 HERE = Path(__file__).resolve().parent
 BIN = Path(sys.executable).parent
 SCRIPTS = sorted(path.stem for path in (HERE / "scripts").glob("*.py") if path.stem != "common")
+RUNS = 3  # The table has medians too.
 LAUNCHERS = {
     "two_ranks": ["torchrun", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"],
     "paddle_photos": [str(HERE.parents[1] / ".venv-frameworks/bin/python")],
@@ -75,16 +77,20 @@ def measure(script: str, data: Path) -> dict[str, Any]:
         written = sorted(path.name for path in folder.rglob("*") if path.is_file())
         table = json.loads(report.read_text())
 
-        ran = subprocess.run(tried.stdout.splitlines()[-1], shell=True, **options)
-        if ran.returncode != 0:
-            sys.exit(ran.stdout)
-        rate = sum(float(path.read_text()) for path in folder.glob("rate-*"))
+        rates = []
+        for _ in range(RUNS):
+            ran = subprocess.run(tried.stdout.splitlines()[-1], shell=True, **options)
+            if ran.returncode != 0:
+                sys.exit(ran.stdout)
+            rates.append(sum(float(path.read_text()) for path in folder.glob("rate-*")))
+    rate = statistics.median(rates)
     best = max(row["samples_per_second"] or 0 for row in table["rows"])
     return {
         "options": " ".join(table["best"]["options"]),
         "as_it_is": round(table["rows"][0]["samples_per_second"]),
         "best_of_table": round(best),
         "when_run": round(rate),
+        "each_run": [round(each) for each in rates],
         "share_of_best": round(rate / best, 3),
         "try_seconds": round(seconds),
         "files_written_under_try": written,
