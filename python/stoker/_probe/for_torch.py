@@ -70,7 +70,8 @@ class TorchAdapter(Adapter):
 
     def _serve_loaders(self) -> None:
         # The first loop may be inside torch.compile, which would compile whatever these imports call.
-        set_compiler = self._torch._C._dynamo.eval_frame.set_eval_frame
+        may_compile = "torch._dynamo" in sys.modules
+        set_compiler = self._torch._C._dynamo.eval_frame.set_eval_frame if may_compile else lambda _: None
         compiler = set_compiler(None)
         try:
             from stoker._torch.fetch import hooks
