@@ -328,7 +328,7 @@ void find_bottleneck(Signs& signs) {
   signs.probed ? judge_probed(signs) : judge_from_outside(signs);
   signs.short_of_cpu = signs.bottleneck == Bottleneck::kCpu;
   // A loop that queues for a core is late with its launches, though its data is ready.
-  const double queued_share = signs.or_zero(kTrainerRunnableShare) - signs.or_zero(kTrainerRunShare);
+  const double queued_share = signs.queued_share();
   if (signs.long_enough && signs.bottleneck == Bottleneck::kNone && signs.gpu_stays_idle && signs.gpu_work_recurs &&
       signs.gpu_share > 0.0 && signs.gpu_share < kBusyGpuShare &&
       queued_share >= kDominantShare * (1 - *signs.gpu_share)) {

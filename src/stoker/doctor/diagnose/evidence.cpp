@@ -108,8 +108,7 @@ std::optional<double> host_idle_share(const Signs& signs) {
     for (const auto* card : signs.cards) busy_share += signs.card_share(*card).value_or(0);
   }
   // A loop that queues for a core behind its workers is late through no work of its own.
-  const double queued_share =
-      signs.short_of_cpu ? std::max(0.0, signs.or_zero(kTrainerRunnableShare) - signs.or_zero(kTrainerRunShare)) : 0;
+  const double queued_share = signs.short_of_cpu ? std::max(0.0, signs.queued_share()) : 0;
   const double share = 1 - busy_share - signs.input_wait_share.value_or(0) - queued_share;
   return share > 1 - kBusyGpuShare ? std::optional(share) : std::nullopt;
 }

@@ -66,6 +66,10 @@ struct Signs {
 
   // A reading for a threshold that an unknown value must not pass.
   double or_zero(telemetry::Reading reading) const { return usage[reading].value_or(0); }
+  // The share of its time in which the loop's thread waits for a core.
+  double queued_share() const {
+    return or_zero(telemetry::Reading::kTrainerRunnableShare) - or_zero(telemetry::Reading::kTrainerRunShare);
+  }
   // For levels such as memory, which are read at an interval's end: the loop's last may end after the job has let go.
   std::span<const telemetry::Usage> whole_intervals() const {
     return probed && !intervals.empty() ? intervals.first(intervals.size() - 1) : intervals;
