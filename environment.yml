@@ -18,6 +18,8 @@ dependencies:
   - libhwy>=1.0.3
   - xxhash
   - fmt
+  - libutf8proc
+  - cpp-httplib
   - cli11
   - nlohmann_json
   - rapidjson

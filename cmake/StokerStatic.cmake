@@ -39,7 +39,9 @@ function(stoker_link_statically target)
   target_link_options(${target} PRIVATE LINKER:--gc-sections,--as-needed,--exclude-libs=ALL,-O1)
   execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a
                   OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
-  if(IS_ABSOLUTE "${runtime}")
+  # A shared fmt brings the shared C++ library with it, and a program must not hold two.
+  get_target_property(fmt_type fmt::fmt TYPE)
+  if(IS_ABSOLUTE "${runtime}" AND fmt_type STREQUAL STATIC_LIBRARY)
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
   endif()
 endfunction()

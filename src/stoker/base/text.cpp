@@ -1,14 +1,13 @@
 #include "stoker/base/text.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
-#include <clocale>
 #include <cmath>
-#include <cwchar>
 
 namespace stoker {
 namespace {
@@ -20,25 +19,7 @@ bool is_control(char32_t c) {
   return c < 0x20 || (c >= 0x7F && c < 0xA0) || moves_text;
 }
 
-locale_t utf8_locale() {
-  static const locale_t locale = [] {
-    const locale_t plain = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    return plain != nullptr ? plain : ::newlocale(LC_CTYPE_MASK, "en_US.UTF-8", nullptr);
-  }();
-  return locale;
-}
-
-int character_width(char32_t c) {
-  if (c < 0x300) return 1;
-  int width = -1;
-  if (const locale_t locale = utf8_locale()) {
-    const locale_t previous = ::uselocale(locale);
-    width = ::wcwidth(static_cast<wchar_t>(c));
-    ::uselocale(previous);
-  }
-  // With no table to ask, what lies past the symbols is nearly all Chinese, Japanese, Korean or emoji.
-  return width >= 0 ? width : (c >= 0x2E80 ? 2 : 1);
-}
+int character_width(char32_t c) { return ::utf8proc_charwidth(static_cast<utf8proc_int32_t>(c)); }
 
 // The longest start of `text` that is no wider than `columns`.
 std::string_view prefix_within(std::string_view text, int columns) {
@@ -55,20 +36,11 @@ std::string_view prefix_within(std::string_view text, int columns) {
 }  // namespace
 
 char32_t take_character(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  const std::size_t following = lead >= 0xF0 ? 3 : (lead >= 0xE0 ? 2 : 1);
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < following) return kInvalid;
-  char32_t c = lead & (0x3FU >> following);
-  for (const char byte : text.substr(0, following)) {
-    if ((byte & 0xC0) != 0x80) return kInvalid;
-    c = c << 6 | (byte & 0x3F);
-  }
-  constexpr std::array<char32_t, 4> kSmallest = {0, 0x80, 0x800, 0x10000};
-  if (c < kSmallest[following] || c > 0x10FFFF || (c >= 0xD800 && c <= 0xDFFF)) return kInvalid;
-  text.remove_prefix(following);
-  return c;
+  utf8proc_int32_t c = 0;
+  const utf8proc_ssize_t length = ::utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                                     static_cast<utf8proc_ssize_t>(text.size()), &c);
+  text.remove_prefix(std::max<utf8proc_ssize_t>(length, 1));
+  return length > 0 ? static_cast<char32_t>(c) : kInvalid;
 }
 
 std::string printable(std::string_view text) {

@@ -5,6 +5,8 @@
 
 #include <csignal>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -18,6 +20,22 @@
 #include "stoker/doctor/telemetry/sampler.h"
 
 namespace stoker::cli {
+namespace {
+
+struct Readings {
+  std::mutex mutex;
+  telemetry::History history;
+  std::optional<Shortage> shortage;  // A failed scrape says more than a stale one.
+};
+
+std::string metrics_of(Readings& readings) {
+  const std::scoped_lock lock(readings.mutex);
+  if (readings.shortage) throw Shortage(*readings.shortage);
+  const telemetry::Window window = readings.history.window();
+  return report::prometheus_metrics(window, diagnose::diagnose(window));
+}
+
+}  // namespace
 
 int export_metrics(const ExportOptions& options) {
   if (options.print_alerts || options.print_dashboard) {
@@ -30,34 +48,23 @@ int export_metrics(const ExportOptions& options) {
 
   // There is nothing to save. And as a container's first process, it would ignore a signal that has no handler.
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { ::_exit(0); });
-  exporter::MetricsServer server(options.address);
-  warn("serving metrics at " + server.url());
+  const auto readings = std::make_shared<Readings>();
+  // Scrapes wait for the first sample.
+  std::unique_lock lock(readings->mutex);
+  warn("serving metrics at " + exporter::serve_metrics(options.address, [readings] { return metrics_of(*readings); }));
 
   const auto gpu = gpu::open_nvml();
   telemetry::Sampler sampler(*gpu, {});
-  telemetry::History history;
-  std::optional<Shortage> shortage;  // A failed scrape says more than a stale one.
-  const auto metrics = [&] {
-    if (shortage) throw Shortage(*shortage);
-    const telemetry::Window window = history.window();
-    return report::prometheus_metrics(window, diagnose::diagnose(window));
-  };
-  const auto note = [&](const Shortage& error) {
-    if (!std::exchange(shortage, error)) warn(fmt::format("no metrics for now: {}", error.what()));
-  };
   while (true) {
     try {
-      history.add(sampler.take());
-      shortage.reset();
+      readings->history.add(sampler.take());
+      readings->shortage.reset();
     } catch (const Shortage& error) {
-      note(error);
+      if (!std::exchange(readings->shortage, error)) warn(fmt::format("no metrics for now: {}", error.what()));
     }
-    try {
-      server.serve_until(monotonic_seconds() + options.interval_seconds, metrics);
-    } catch (const Shortage& error) {
-      note(error);
-      std::this_thread::sleep_for(std::chrono::duration<double>(options.interval_seconds));
-    }
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::duration<double>(options.interval_seconds));
+    lock.lock();
   }
 }
 
