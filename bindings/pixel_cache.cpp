@@ -2,9 +2,11 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 #include "gil.h"
+#include "stoker/base/cache_size.h"
 #include "stoker/loader/engine/decoding_totals.h"
 #include "stoker/loader/engine/fetcher.h"
 
@@ -63,6 +65,9 @@ void count_decoding(std::int64_t bytes, double seconds) {
 }  // namespace
 
 void bind_pixel_cache(nb::module_& module) {
+  module.def("cache_room_bytes", &cache_room_bytes, "available_bytes"_a);
+  module.def("cache_bytes_to_advise", &cache_bytes_to_advise, "needed_bytes"_a, "room_bytes"_a);
+  module.def("size_as_typed", &size_as_typed, "bytes"_a);
   module.def("decoding_totals", &decoding_totals, "The bytes of all images so far, and the seconds in decoders.");
   module.def("count_decoding", &count_decoding, "bytes"_a, "seconds"_a, "For what a library's own decoder did.");
   nb::class_<engine::Finds>(module, "Finds")

@@ -18,6 +18,8 @@ OWNERS = {
     "jerror.h": "codec",
     "png.h": "codec",
     "webp/": "codec",
+    "utf8proc.h": "base",
+    "httplib.h": "exporter",
     "nvml.h": "gpu",
     "curses.h": "tui",
     "ncurses": "tui",
@@ -36,9 +38,11 @@ def allowed_uses(root: Path) -> dict[str, set[str]]:
     }
 
 
-def fault_in(header: str, folder: str, allowed: set[str]) -> str | None:
+def fault_in(header: str, half: str, folder: str, allowed: set[str]) -> str | None:
     if ".." in header.split("/"):
         return "name it from src/ on, as stoker/FOLDER/FILE"
+    if half in HALVES and header.startswith(tuple(f"stoker/{other}/" for other in HALVES if other != half)):
+        return "the doctor and the loader share only `base` and `host`"
     parts = [part for part in header.split("/") if part not in HALVES]
     if header.startswith("stoker/") and (used := parts[1]) not in allowed:
         return f"`{folder}` may not use `{used}`, by the table in {TABLE}"
@@ -56,7 +60,7 @@ def faults(root: Path) -> Iterator[str]:
         for source in sorted([*folder.rglob("*.cpp"), *folder.rglob("*.h")]):
             for number, line in enumerate(source.read_text().splitlines(), 1):
                 match = re.match(r'\s*#\s*include\s*["<]([^">]+)', line)
-                if match and (fault := fault_in(match[1], folder.name, allowed[folder.name])):
+                if match and (fault := fault_in(match[1], folder.parent.name, folder.name, allowed[folder.name])):
                     yield f"{source.relative_to(root)}:{number}: {match[1]}: {fault}"
 
 

@@ -117,3 +117,34 @@ def transformers(folder: Path, count: int, options: dict[str, Any]) -> Any:
     rows = {"input_ids": [draws.integers(3, 8000, draws.integers(64, 256)) for _ in range(count)]}
     collate = DataCollatorForLanguageModeling(tokenizer)
     return DataLoader(datasets.Dataset.from_dict(rows), 32, shuffle=True, collate_fn=collate, **options)
+
+
+def monai(folder: Path, count: int, options: dict[str, Any]) -> Any:
+    """Patches for segmentation, from made-up volumes."""
+    import nibabel
+    from monai import data, transforms
+
+    files = []
+    for number in range(8):
+        files.append({key: folder / f"{key}{number}.nii.gz" for key in ("image", "label")})
+        volumes = data.create_test_image_3d(128, 128, 96, noise_max=0.2, random_state=np.random.RandomState(number))
+        for file, volume in zip(files[-1].values(), volumes):
+            if not file.exists():
+                nibabel.save(nibabel.Nifti1Image(volume.astype(np.float32), np.eye(4)), file)
+    keys = ["image", "label"]
+    steps = [
+        transforms.LoadImaged(keys, ensure_channel_first=True),
+        transforms.ScaleIntensityd("image"),
+        transforms.RandSpatialCropd(keys, (64, 64, 64)),
+        transforms.RandRotate90d(keys),
+    ]
+    transform = transforms.Compose(steps).set_random_state(0)
+    return data.DataLoader(data.Dataset(files * (count // 8), transform), batch_size=4, shuffle=True, **options)
+
+
+def torch_geometric(folder: Path, count: int, options: dict[str, Any]) -> Any:
+    """Its made-up graphs, of the size of small molecules."""
+    from torch_geometric import datasets, loader
+
+    graphs = datasets.FakeDataset(512, avg_num_nodes=30, avg_degree=2, num_channels=16)
+    return loader.DataLoader(graphs[torch.arange(count) % 512], 128, shuffle=True, **options)

@@ -35,6 +35,8 @@ RECIPES = {
     "packages.lightly_dino": 192,
     "packages.rfdetr": 288,
     "packages.transformers": 8192,
+    "packages.monai": 96,
+    "packages.torch_geometric": 16384,
     "arrays.albumentations": 1920,
     "arrays.albumentations_masks": 480,
     "arrays.ultralytics": 640,

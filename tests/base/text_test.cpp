@@ -20,6 +20,7 @@ TEST(Printable, DisarmsEscapeSequencesAndInvalidBytes) {
 
 TEST(Width, CountsColumnsNotBytes) {
   EXPECT_EQ(display_width("训练.py"), 7);
+  EXPECT_EQ(display_width("e\u0301\U0001F525"), 3);
   EXPECT_EQ(fit_width("训练脚本", 6), "训练… ");
   EXPECT_EQ(fit_width("训练", 4), "训练");
   EXPECT_EQ(fit_width("ab", 4), "ab  ");

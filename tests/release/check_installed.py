@@ -22,7 +22,8 @@ from stoker._engine import _core  # noqa: E402
 
 files = {str(file): file.locate() for file in importlib.metadata.files("stoker")}
 licences = {Path(name).stem for name in files if ".dist-info/licenses/" in name}
-assert {"LICENSE", "libjpeg62-turbo", "libpng", "libwebp", "libhwy", "libncurses", "nanobind"} <= licences, licences
+assert {"LICENSE", "libjpeg62-turbo", "libpng", "libwebp", "libncurses", "nanobind"} <= licences, licences
+assert {"highway", "fmtlib", "cpp-httplib", "libutf8proc"} <= licences, licences
 
 stub = ast.parse(files["stoker/_engine/_core.pyi"].read_text())
 typed = {node.name for node in stub.body if hasattr(node, "name")}

@@ -3,30 +3,23 @@
 // A part of main.cpp, which alone includes it.
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
-#include <cctype>
 #include <string>
-#include <string_view>
 
+#include "stoker/base/parse_number.h"
 #include "stoker/base/text.h"
 #include "stoker/doctor/launch/probe_folder.h"
 
 namespace stoker::cli {
 
-inline bool is_number(std::string_view text, std::size_t most_digits) {
-  return !text.empty() && text.size() <= most_digits &&
-         std::ranges::all_of(text, [](unsigned char letter) { return std::isdigit(letter) != 0; });
-}
-
 inline std::string complaint_about_workers(const std::string& text) {
-  const bool is_count = is_number(text, 4) && std::stoi(text) <= 1024;
+  const bool is_count = parse_number<unsigned>(text).value_or(~0U) <= 1024;
   return is_count || text == "auto" ? "" : "expected a number from 0 to 1024, or auto";
 }
 
 inline std::string complaint_about_exemption(const std::string& text) {
   const std::size_t colon = text.find(':');
   const bool has_name = !text.empty() && colon != 0 && text.find_first_of(" ,./") == std::string::npos;
-  const bool is_whole = has_name && (colon == std::string::npos || is_number(text.substr(colon + 1), 18));
+  const bool is_whole = has_name && (colon == std::string::npos || parse_number<std::uint64_t>(text.substr(colon + 1)));
   return is_whole ? "" : "expected a dataset's class, as in Photos, or its class and length, as in Photos:5000";
 }
 

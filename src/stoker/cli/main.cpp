@@ -44,11 +44,15 @@ CLI::Validator seconds_between(double least, double most) {
   return {complaint, ""};
 }
 
+void add_language_option(CLI::App& command, ReportOptions& options) {
+  command.add_option("--lang", options.language, "The report's language (default: the locale's)")
+      ->check(CLI::IsMember({"en", "zh"}));
+}
+
 void add_report_options(CLI::App& command, ReportOptions& options) {
   command.add_option("--html", options.html_path, "Write the report as one self-contained page")->type_name("FILE");
   command.add_option("--record", options.record_path, "Record the readings, for `doctor --replay`")->type_name("FILE");
-  command.add_option("--lang", options.language, "The report's language (default: the locale's)")
-      ->check(CLI::IsMember({"en", "zh"}));
+  add_language_option(command, options);
 }
 
 void add_run(CLI::App& app, Action& action) {
@@ -77,8 +81,7 @@ void add_try(CLI::App& app, Action& action) {
       ->type_name("N")
       ->check(seconds_between(0.5, 86400));
   command.add_option("--json", options->reports.json_path, "Write the table as JSON")->type_name("FILE");
-  command.add_option("--lang", options->reports.language, "The report's language (default: the locale's)")
-      ->check(CLI::IsMember({"en", "zh"}));
+  add_language_option(command, options->reports);
   command.add_option("COMMAND", options->command, "The command and its arguments, after --")->type_name("")->required();
   command.positionals_at_end();
   command.footer(R"(Examples:
@@ -133,8 +136,7 @@ void add_top(CLI::App& app, Action& action) {
       ->check(seconds_between(0.05, 3600));
   command.add_flag("--mine", options->only_mine, "Show only your own jobs");
   command.add_flag("--ascii", options->ascii, "Draw with ASCII, whatever the locale");
-  command.add_option("--lang", options->reports.language, "The verdicts' language (default: the locale's)")
-      ->check(CLI::IsMember({"en", "zh"}));
+  add_language_option(command, options->reports);
   command.add_option("--record", options->reports.record_path, "Record the readings")->type_name("FILE");
   command.add_option("--replay", options->replay_path, "Show a recording instead")
       ->type_name("FILE")

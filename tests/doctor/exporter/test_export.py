@@ -75,9 +75,10 @@ def test_odd_clients_hold_up_nobody(port):
         clients = [stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=30)) for _ in range(100)]
         clients[-1].sendall(b"GET /metr")
         clients[-2].sendall(b"DELETE /metrics HTTP/1.1\r\n\r\n")
-        clients[-3].sendall(b"x" * (16384 + 1))
+        clients[-3].sendall(b"GET /" + b"x" * 16384 + b" HTTP/1.1\r\n\r\n")
         assert clients[-2].recv(100).startswith(b"HTTP/1.1 405")
-        assert clients[-3].recv(100).startswith(b"HTTP/1.1 431")
+        assert clients[-3].recv(100).startswith(b"HTTP/1.1 414")
+        assert clients[0].recv(100) == b""  # A silent client is dropped.
         assert [get(port, path)[0] for path in ("/metrics?x=1", "/", "/other")] == [200, 200, 404]
 
 

@@ -1,9 +1,9 @@
 #include "stoker/doctor/diagnose/cache_advice.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
+
+#include "stoker/base/cache_size.h"
 
 namespace stoker::diagnose {
 namespace {
@@ -11,9 +11,6 @@ namespace {
 using telemetry::DecodedImages;
 
 constexpr double kMiB = 1 << 20;
-constexpr double kGiB = 1 << 30;
-// A few batches give only an estimate, and what the cache does not fill costs nothing.
-constexpr double kMargin = 1.1;
 constexpr double kFewestSamples = 8;
 
 const DecodedImages* images_of(const Signs& signs) {
@@ -22,18 +19,6 @@ const DecodedImages* images_of(const Signs& signs) {
   if (named != all.end()) return &*named;
   // A trainer may wrap the dataset on its way to the workers.
   return all.size() == 1 && signs.job.probe->loaders.size() == 1 ? &all.front() : nullptr;
-}
-
-// A round figure, as `stoker try` chooses it.
-double size_to_advise(double needed_bytes, double room_bytes) {
-  const double wanted = std::clamp(needed_bytes * kMargin, kMiB, room_bytes);
-  const double unit =
-      wanted >= 4 * kGiB ? kGiB : kMiB * std::pow(10, std::max(std::floor(std::log10(wanted / kMiB)) - 1, 0.0));
-  return std::min(std::ceil(wanted / unit), std::floor(room_bytes / unit)) * unit;
-}
-
-std::string as_typed(double bytes) {
-  return std::fmod(bytes, kGiB) == 0 ? fmt::format("{:.0f}GiB", bytes / kGiB) : fmt::format("{:.0f}MiB", bytes / kMiB);
 }
 
 }  // namespace
@@ -47,16 +32,15 @@ void advise_cache(const Signs& signs, Finding& finding) {
   if ((loader.fixable != true && !loader.native) || !loader.exempted_by.empty() || !available) return;
   if (images == nullptr || images->samples < kFewestSamples || images->bytes <= 0 || images->seconds <= 0) return;
 
-  // The model, the workers and the page cache need the other half.
   const auto given = static_cast<double>(loader.cache.budget_bytes);
-  const double room = (*available + static_cast<double>(loader.cache.used_bytes)) / 2;
+  const double room = cache_room_bytes(*available + static_cast<double>(loader.cache.used_bytes));
   const double decode_share = std::min(images->decode_seconds / images->seconds, 1.0);
   if (room < kMiB || decode_share < kNotableShare) return;
 
   if (!loader.cache.samples) {
     if (given > 0 || images->batches <= 0) return;
-    const double size = size_to_advise(room, room);
-    finding.settings.push_back({"cache_size", as_typed(size)});
+    const auto size = cache_bytes_to_advise(room, room);
+    finding.settings.push_back({"cache_size", size_as_typed(size)});
     finding.settings.push_back({"cached_batches", std::floor(size * images->batches / images->bytes)});
     finding.remedies.emplace_back("cache_some_images");
     return;
@@ -64,10 +48,10 @@ void advise_cache(const Signs& signs, Finding& finding) {
   const double needed = images->bytes / images->samples * static_cast<double>(*loader.cache.samples);
   // With one that is large enough, the decoding was that of the first epoch.
   if (needed <= std::max(given, 0.0)) return;
-  const double size = size_to_advise(needed, room);
-  if (decode_share * (std::min(size, needed) - given) / (needed - given) < kNotableShare) return;
+  const auto size = cache_bytes_to_advise(needed, room);
+  if (decode_share * (std::min<double>(size, needed) - given) / (needed - given) < kNotableShare) return;
   finding.note("decoded_bytes", needed);
-  finding.settings.push_back({"cache_size", as_typed(size)});
+  finding.settings.push_back({"cache_size", size_as_typed(size)});
   finding.settings.push_back({"cached_share", std::min(size / needed, 1.0)});
   finding.remedies.emplace_back(given > 0 ? "larger_cache" : "cache_images");
 }

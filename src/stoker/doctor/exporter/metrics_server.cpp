@@ -70,7 +70,8 @@ void add_routes(httplib::Server& server, std::function<std::string()> metrics) {
       return httplib::Server::HandlerResponse::Handled;
     };
     if (request.method != "GET" && request.method != "HEAD") return respond(405, "");
-    if (request.path != "/metrics") return respond(request.path == "/" ? 200 : 404, "Stoker's metrics are at /metrics\n");
+    if (request.path != "/metrics")
+      return respond(request.path == "/" ? 200 : 404, "Stoker's metrics are at /metrics\n");
     try {
       return respond(200, metrics());
     } catch (const Shortage& shortage) {

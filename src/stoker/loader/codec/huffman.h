@@ -61,8 +61,6 @@ class HuffmanTable {
 
   // No entry of an index takes more.
   static constexpr unsigned kMaxIndexedBits = 18;
-  // No code with its value is longer.
-  static constexpr unsigned kMaxBits = 27;
   // The first of a pair of codes goes no further.
   static constexpr unsigned kMaxLeadAdvance = 4;
 

@@ -1,9 +1,9 @@
 #include "stoker/loader/dataset/lists/list_labels.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
+#include "stoker/base/parse_number.h"
 #include "stoker/base/text.h"
 #include "stoker/loader/dataset/names.h"
 
@@ -16,13 +16,11 @@ constexpr std::string_view kNamesAdvice = "take every label as a name with label
 constexpr std::string_view kDecimalAdvice = "name the decimal mark with decimal= (--decimal)";
 
 // Also "3.0", as which pandas writes whole numbers in a column that once had a gap.
-bool parse_integer(std::string_view text, std::int64_t& value) {
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (failure == std::errc() && end == text.data() + text.size()) return true;
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+  if (const auto whole = parse_number<std::int64_t>(text)) return whole;
   const std::optional<double> real = parse_real(text);
-  if (!real || std::abs(*real) > 0x1p53 || *real != std::trunc(*real)) return false;
-  value = static_cast<std::int64_t>(*real);
-  return true;
+  if (!real || std::abs(*real) > 0x1p53 || *real != std::trunc(*real)) return std::nullopt;
+  return static_cast<std::int64_t>(*real);
 }
 
 // A Chinese keyboard gives full-width digits, and a word processor a real minus sign.
@@ -83,8 +81,8 @@ std::int64_t LabelCoder::draft(std::string_view label, const ListRows& rows) {
   auto known = numbers_.empty() ? numbers_.end() : numbers_.find(as_name(label));
   if (known == numbers_.end() && !are_names()) {
     const std::string_view number = as_number(label);
-    std::int64_t value = 0;
-    const std::int64_t* integer = parse_integer(number, value) ? &value : nullptr;
+    const std::optional<std::int64_t> value = parse_integer(number);
+    const std::int64_t* integer = value ? &*value : nullptr;
     const bool is_number = integer != nullptr || parse_real(number);
     if (!first_ && !is_number) about_.labels = Labels::kClasses;
     if (!first_) first_ = {rows.line(), std::string(label)};
