@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 import stoker._engine._core as core
+from stoker._engine.pixels import noise as fixed_noise
 from stoker._fetch import trust
 from stoker._fetch.scope import Scope
 from support.jobs import FRAMEWORKS
@@ -148,7 +149,7 @@ def test_every_colour_converts_alike(code):
 
 
 def test_odd_arguments_get_opencvs_own_result_or_error():
-    image, eye = build.noise(120, 130, 3), np.eye(2, 3)
+    image, eye = fixed_noise(120, 130, 3), np.eye(2, 3)
     calls = [
         lambda: cv2.resize(image),
         lambda: cv2.resize(image, (0, 0)),
@@ -166,7 +167,7 @@ def test_odd_arguments_get_opencvs_own_result_or_error():
         lambda: cv2.cvtColor(image, cv2.COLOR_RGB2HSV, dst=np.broadcast_to(image, image.shape)),
         lambda: cv2.LUT(image, np.zeros(255, np.uint8)),
         lambda: cv2.LUT(image, np.arange(256, dtype=np.float32)),
-        lambda: cv2.LUT(image, build.noise(256, 2)[:, :1]),
+        lambda: cv2.LUT(image, fixed_noise(256, 2)[:, :1]),
         lambda: cv2.warpAffine(image, eye * np.nan, (150, 100)),
         lambda: cv2.warpAffine(image, eye * 0, (150, 100)),
         lambda: cv2.warpAffine(image, eye + 0.1, (150, 100)),
@@ -183,7 +184,7 @@ def test_odd_arguments_get_opencvs_own_result_or_error():
 
 def encoded(mode, kind, **options):
     file = io.BytesIO()
-    Image.fromarray(build.noise(37, 53, 3)).convert(mode).save(file, kind, **options)
+    Image.fromarray(fixed_noise(37, 53, 3)).convert(mode).save(file, kind, **options)
     return file.getvalue()
 
 
@@ -260,7 +261,7 @@ def test_real_files_decode_alike():
 
 
 def test_an_unknown_build_falls_back_and_the_report_says_so():
-    image, own = build.noise(120, 130, 3), build.own
+    image, own = fixed_noise(120, 130, 3), build.own
     other_build = mock.patch.object(sys.modules["stoker._libraries.opencv.trials"], "own")
     with other_build as found, mock.patch.object(build, "_found", build._found.__wrapped__):
         found.side_effect = lambda name: lambda *given, **options: own(name)(*given, **options) ^ 1
@@ -272,7 +273,7 @@ def test_an_unknown_build_falls_back_and_the_report_says_so():
 
 
 def test_a_difference_on_a_real_image_turns_the_call_off():
-    image = build.noise(120, 130, 3)
+    image = fixed_noise(120, 130, 3)
     theirs = cv2.resize(image, (150, 100))
     compare(lambda: cv2.resize(image, (150, 100)))
     wrong_kernel = mock.patch.object(core, "opencv_resize", lambda *given: given[-1].fill(0))
@@ -306,14 +307,15 @@ def test_a_dead_arrays_memory_is_used_again_and_a_live_ones_is_not():
 def test_the_trials_start_no_threads_that_the_least_native_call_would_not():
     script = """if True:
         import os, cv2
+        from stoker._engine.pixels import noise as fixed_noise
         from stoker._libraries.opencv import build, files, trials
         cv2.setNumThreads(4)
         before = len(os.listdir("/proc/self/task"))
-        for kind in (files.KIND, trials.RESIZE, trials.HSV, trials.LOOK_UP):
+        for kind in (files.TRIAL, trials.RESIZE, trials.HSV, trials.LOOK_UP):
             build.arithmetic(kind)
         assert len(os.listdir("/proc/self/task")) == before
         for border, along_axes in (cv2.BORDER_CONSTANT, True), (cv2.BORDER_REFLECT, False):
-            cv2.warpAffine(build.noise(8, 8, 3), build.np.eye(2, 3), (96, 96), borderMode=border)
+            cv2.warpAffine(fixed_noise(8, 8, 3), build.np.eye(2, 3), (96, 96), borderMode=border)
             before = len(os.listdir("/proc/self/task"))
             build.arithmetic(trials.WARP, (3,), border, along_axes)
             assert len(os.listdir("/proc/self/task")) == before

@@ -11,7 +11,7 @@ from torchvision.models import ResNet50_Weights
 from torchvision.transforms import InterpolationMode as Mode
 from torchvision.transforms import functional, v2
 
-from stoker._libraries.torchvision import geometry
+from stoker._libraries.rules import geometry
 from stoker._libraries.translate import UntranslatableError, translate
 from support.fetching import run_recipe
 from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, pillow_image, seed_everything

@@ -7,13 +7,15 @@ import inspect
 import os
 import re
 import sys
-from typing import Any, Callable
+from collections.abc import Iterable, Mapping
+from types import ModuleType
+from typing import Callable
 
 import stoker._engine._core as core
 from stoker._datasets.index import Index, say_once
 from stoker._probe.signals import raise_if_from_handler
 
-Listing = Callable[..., list[tuple[str, Any]]]
+Listing = Callable[..., list[tuple[str, object]]]
 
 _PLAIN_EXTENSION = re.compile(r"[a-z0-9._-]+")
 
@@ -21,7 +23,7 @@ _PLAIN_EXTENSION = re.compile(r"[a-z0-9._-]+")
 stray_folders: list[str] = []
 
 
-def _open(root: str, extensions: list[str], keeps_strays: bool) -> Any:
+def _open(root: str, extensions: list[str], keeps_strays: bool) -> core.Dataset:
     """The index that `stoker index` builds serves torchvision too, unless it leaves something out."""
     index = Index("FOLDER", [root], root, {"extensions": extensions}).native
     folders, files = index.strays()
@@ -36,12 +38,12 @@ def _open(root: str, extensions: list[str], keeps_strays: bool) -> Any:
 
 def _from_index(
     keeps_strays: bool,
-    directory: Any,
-    class_to_idx: Any = None,
-    extensions: Any = None,
-    is_valid_file: Any = None,
-    allow_empty: Any = False,
-) -> list[tuple[str, Any]] | None:
+    directory: str | os.PathLike[str],
+    class_to_idx: Mapping[str, object] | None = None,
+    extensions: str | Iterable[str] | None = None,
+    is_valid_file: Callable[[str], bool] | None = None,
+    allow_empty: bool = False,
+) -> list[tuple[str, object]] | None:
     """What `make_dataset` returns, or None wherever it should speak for itself, as for every error."""
     if not class_to_idx or (extensions is None) == (is_valid_file is None) or sys.getfilesystemencoding() != "utf-8":
         return None
@@ -56,7 +58,7 @@ def _from_index(
             return None
         index = _open(root, wanted, keeps_strays)
         targets = [class_to_idx[name] for name, _ in index.classes()]
-        samples: list[tuple[str, Any]] = index.samples(0, len(index))
+        samples: list[tuple[str, int]] = index.samples(0, len(index))
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise_if_from_handler(error)
         return None
@@ -68,7 +70,7 @@ def _from_index(
     if filled < len(class_to_idx) and not allow_empty:
         return None
     if all(type(target) is int and target == place for place, target in enumerate(targets)):
-        return samples
+        return samples  # type: ignore[return-value]  # A copy would take long.
     return [(path, targets[place]) for path, place in samples]
 
 
@@ -82,7 +84,7 @@ def faster(make_dataset: Listing, keeps_strays: bool = True) -> Listing:
         return make_dataset
 
     @functools.wraps(make_dataset)
-    def listing(*arguments: Any, **options: Any) -> list[tuple[str, Any]]:
+    def listing(*arguments: object, **options: object) -> list[tuple[str, object]]:
         try:
             given = signature.bind(*arguments, **options).arguments
         except TypeError:
@@ -94,6 +96,6 @@ def faster(make_dataset: Listing, keeps_strays: bool = True) -> Listing:
     return listing
 
 
-def speed_up(module: Any) -> None:
+def speed_up(module: ModuleType) -> None:
     """Makes `torchvision.datasets.folder` list folders from the index."""
-    module.make_dataset = faster(module.make_dataset)
+    vars(module)["make_dataset"] = faster(module.make_dataset)

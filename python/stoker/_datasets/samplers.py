@@ -9,19 +9,29 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Protocol
 
 import torch
 from torch.utils.data import DistributedSampler, RandomSampler
 
 import stoker._engine._core as core
 from stoker._cores import number_in_environment
+from stoker._datasets.index import Index
 from stoker._torch.ranks import is_distributed
 
 _ROWS_AT_A_TIME = 1024
 
 
-def _shuffled(dataset: Any, key: int, count: int, rank: int = 0, ranks: int = 1) -> Iterator[int]:
+class _Dataset(Protocol):
+    _block_size: int
+    _index: Index
+
+    def __len__(self) -> int: ...
+
+    def _has_indexed_samples(self) -> bool: ...
+
+
+def _shuffled(dataset: _Dataset, key: int, count: int, rank: int = 0, ranks: int = 1) -> Iterator[int]:
     """`count` rows for this rank."""
     order = core.Order(len(dataset), key, dataset._block_size)
     if dataset._block_size:
@@ -32,7 +42,7 @@ def _shuffled(dataset: Any, key: int, count: int, rank: int = 0, ranks: int = 1)
         yield from order.rows(rank + first * ranks, min(first + _ROWS_AT_A_TIME, count) * ranks, ranks)
 
 
-def _by_windows(dataset: Any, order: Any, first: int, end: int) -> Iterator[int]:
+def _by_windows(dataset: _Dataset, order: core.Order, first: int, end: int) -> Iterator[int]:
     """While the samples of one window are drawn, a thread reads the next one's blocks from end to end."""
     size = order.window_size
     reader = ThreadPoolExecutor(1, "stoker-blocks")
@@ -54,7 +64,13 @@ def _by_windows(dataset: Any, order: Any, first: int, end: int) -> Iterator[int]
 
 
 class KeyedSampler(RandomSampler):
-    """What `shuffle=True` means for Stoker's datasets. Like torch's, it draws once an epoch, and splits nothing."""
+    """The order that `shuffle=True` gives one of Stoker's datasets in `stoker.DataLoader`.
+
+    It draws one key for each epoch, and computes a permutation from it that takes no memory. Like torch's
+    `RandomSampler`, whose arguments it has, it does not split the dataset across ranks.
+    """
+
+    data_source: _Dataset
 
     def __iter__(self) -> Iterator[int]:
         key = int(torch.empty((), dtype=torch.int64, device="cpu").random_(generator=self.generator).item())
@@ -62,14 +78,17 @@ class KeyedSampler(RandomSampler):
 
 
 class KeyedDistributedSampler(DistributedSampler[int]):
-    """Behaves as torch's DistributedSampler, in another order.
+    """The sampler that a dataset's `sampler()` returns, which also describes the arguments.
 
-    A rank or a number of ranks that is not given is looked up at each use, since a sampler is often made before the
-    ranks are started.
+    It behaves as torch's `DistributedSampler` does, but gives another order. Call `set_epoch` before each epoch. A rank
+    or a number of ranks that is not given is looked up at each use, since a sampler is often made before the ranks are
+    started.
     """
 
+    dataset: _Dataset  # type: ignore[assignment]
+
     def __init__(
-        self, dataset: Any, num_replicas: int | None, rank: int | None, shuffle: bool, seed: int, drop_last: bool
+        self, dataset: _Dataset, num_replicas: int | None, rank: int | None, shuffle: bool, seed: int, drop_last: bool
     ) -> None:
         if (num_replicas is not None and num_replicas < 1) or (
             rank is not None and not 0 <= rank < (num_replicas or rank + 1)
@@ -80,12 +99,14 @@ class KeyedDistributedSampler(DistributedSampler[int]):
 
     @property
     def num_replicas(self) -> int:  # type: ignore[override]
+        """The number of ranks that share the dataset."""
         if self._num_replicas is not None:
             return self._num_replicas
         return torch.distributed.get_world_size() if is_distributed() else number_in_environment("WORLD_SIZE") or 1
 
     @property
     def rank(self) -> int:  # type: ignore[override]
+        """The rank of this process."""
         rank, ranks = self._rank, self.num_replicas
         if rank is None:
             rank = (
@@ -99,16 +120,18 @@ class KeyedDistributedSampler(DistributedSampler[int]):
 
     @property
     def num_samples(self) -> int:  # type: ignore[override]
-        size = len(self.dataset)  # type: ignore[arg-type]
+        """The number of samples that each rank gets in an epoch."""
+        size = len(self.dataset)
         return size // self.num_replicas if self.drop_last else -(-size // self.num_replicas)
 
     @property
     def total_size(self) -> int:  # type: ignore[override]
+        """The number of samples that all ranks together get in an epoch."""
         return self.num_samples * self.num_replicas
 
     def __iter__(self) -> Iterator[int]:
         if self.shuffle and self.num_samples:
             key = core.derive_key(self.seed % 2**64, self.epoch)
             return _shuffled(self.dataset, key, self.num_samples, self.rank, self.num_replicas)
-        size = len(self.dataset)  # type: ignore[arg-type]
+        size = len(self.dataset)
         return (place % size for place in range(self.rank, self.total_size, self.num_replicas))

@@ -1,1 +1,1 @@
-"""The extension module, which needs only NumPy."""
+"""The extension module, and the arrays that it reads and writes. They need only NumPy."""

@@ -11,7 +11,7 @@ import mmap
 import os
 import weakref
 from multiprocessing import reduction
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple, Protocol
 
 import numpy as np
 import numpy.typing as npt
@@ -47,11 +47,15 @@ class _Mapping:
         self.header, self.pages = memory[:_HEADER_BYTES].view(np.uint32), memory[_HEADER_BYTES:]
 
 
+class _Descriptor(Protocol):
+    def detach(self) -> int: ...
+
+
 class Loan(NamedTuple):
     name: tuple[int, int]
     capacity: int
     nbytes: int
-    handle: Any  # A block's descriptor travels with its first loan.
+    handle: _Descriptor | None  # A block's descriptor travels with its first loan.
 
 
 class Borrower:
@@ -93,7 +97,7 @@ class Block:
         self.name = os.getpid(), next(_numbers)
         self.capacity = capacity
         self.loans = self.populated = self.last_batch = 0
-        self.in_use: Callable[[], Any] = lambda: None
+        self.in_use: Callable[[], Memory | None] = lambda: None
         fd = core.make_memory_file("stoker-batch")
         self._close = weakref.finalize(self, os.close, fd)
         self._fd = fd

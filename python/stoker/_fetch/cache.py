@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any
 
 import stoker._engine._core as core
 from stoker import _stderr
@@ -25,7 +24,7 @@ class Cache:
         except RuntimeError as error:
             self._failure = str(error)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Cache], tuple[str, int, bool]]:
         return Cache, (self.name, self.budget, True)
 
     def complain_on_stderr(self) -> None:

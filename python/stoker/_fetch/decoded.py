@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from typing import Any
 
 import numpy as np
 
@@ -31,11 +30,11 @@ class Decoded:
     def has_room_for(self, size: int) -> bool:
         return size <= _MOST_BYTES and self._cache.has_room_for(size)
 
-    def keep(self, header: bytes, pixels: Any) -> None:
+    def keep(self, header: bytes, pixels: bytes | memoryview) -> None:
         self._cache.keep(self._key, np.frombuffer(b"".join((header, pixels)), np.uint8).reshape(1, -1, 1))
 
 
-def stamp_of(file: Any) -> object:
+def stamp_of(file: int | str | os.PathLike[str]) -> object:
     """Of a path or a descriptor. Two are equal only if nothing changed in between, not even for a moment."""
     try:
         status = os.stat(file)

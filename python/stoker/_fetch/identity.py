@@ -15,7 +15,6 @@ import os
 import sys
 import types
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import stoker._engine._core as core
 from stoker._fetch import patches
@@ -49,12 +48,12 @@ def _is_trusted_module(name: str | None) -> bool:
     return name in sys.builtin_module_names or (file.startswith(_STANDARD_LIBRARY) and "-packages" not in file)
 
 
-def _layers(value: Any) -> list[Any]:
+def _layers(value: object) -> list[object]:
     """A value, and what each decorator on it holds."""
     layers = [patches.original_of(value)]
     while len(layers) < 16:
         outer = layers[-1]
-        inner: Any
+        inner: object
         if isinstance(outer, (staticmethod, classmethod, types.MethodType)):
             inner = outer.__func__
         elif isinstance(outer, (functools.partial, functools.partialmethod, functools.cached_property)):
@@ -67,7 +66,7 @@ def _layers(value: Any) -> list[Any]:
     return layers
 
 
-def _home(value: Any) -> str | None:
+def _home(value: object) -> str | None:
     if isinstance(value, types.FunctionType):
         return value.__globals__.get("__name__")  # `functools.wraps` copies `__module__`, but not this.
     if isinstance(value, types.ModuleType):
@@ -75,7 +74,7 @@ def _home(value: Any) -> str | None:
     return value.__module__ if isinstance(value, type) else type(value).__module__
 
 
-def _is_code(value: Any) -> bool:
+def _is_code(value: object) -> bool:
     return callable(value) or hasattr(type(value), "__get__") or isinstance(value, types.ModuleType)
 
 
@@ -138,8 +137,9 @@ class Library:
                 _check(_namespace(getattr(module, owner)), method, own, f"{name}.{key}", watch)
 
 
-def _namespace(kind: type) -> dict[str, Any]:
-    namespace: dict[str, Any] = gc.get_referents(vars(kind))[0]  # The dict itself, which a class shows only by proxy.
+def _namespace(kind: type) -> dict[str, object]:
+    # The dict itself, which a class shows only by proxy.
+    namespace: dict[str, object] = gc.get_referents(vars(kind))[0]
     return namespace
 
 
@@ -152,7 +152,7 @@ def _definitions(body: types.CodeType) -> dict[str, list[types.CodeType]]:
 
 
 def _check(
-    namespace: dict[str, Any],
+    namespace: dict[str, object],
     key: str,
     own: list[types.CodeType] | None,
     name: str,
@@ -171,8 +171,8 @@ def _check(
         raise _ForeignError(name)
     innermost = layers[-1]
     if own is None:
-        is_builtin = isinstance(innermost, types.BuiltinFunctionType)
-        if is_builtin and name.startswith(("torch.", "random.", "cv2.")) and innermost.__name__ != key:
+        is_checked = name.startswith(("torch.", "random.", "cv2."))
+        if is_checked and isinstance(innermost, types.BuiltinFunctionType) and innermost.__name__ != key:
             raise _ForeignError(name)
         return
     if isinstance(innermost, type) and innermost.__name__ == key:

@@ -8,18 +8,25 @@ from __future__ import annotations
 
 import os
 import threading
-from typing import Any, Callable
+from collections.abc import Hashable
+from typing import Any, Callable, TypeVar
 
-ABSENT: Any = object()
+T = TypeVar("T")
+
+ABSENT = object()
 PROBE_MODULE = "_probe.adapter"
+
+
+def _entries_of(owner: object) -> dict[Any, Any]:
+    return owner if isinstance(owner, dict) else vars(owner)
 
 
 class Patch:
     """Of an attribute, or of a dict's entry. It never overwrites what somebody else has put there since."""
 
-    def __init__(self, owner: Any, name: Any, replace: Callable[[Any], Any]) -> None:
-        self._owner, self._name = owner, name
-        self._entries = owner if isinstance(owner, dict) else vars(owner)
+    def __init__(self, owner: object, name: Hashable, replace: Callable[[Any], object]) -> None:
+        self._owner, self._name, self._attribute = owner, name, str(name)
+        self._entries = _entries_of(owner)
         self.original = self._entries.get(name, ABSENT)
         self.replacement = replace(self.original)
         if self.replacement is not self.original:
@@ -31,15 +38,15 @@ class Patch:
     def undo(self) -> bool:
         return self._swap(self.replacement, self.original)
 
-    def _swap(self, old: Any, new: Any) -> bool:
+    def _swap(self, old: object, new: object) -> bool:
         if self._entries.get(self._name, ABSENT) is not old:
             return False
         if self._entries is self._owner:
-            self._owner[self._name] = new
+            self._entries[self._name] = new
         elif new is ABSENT:
-            delattr(self._owner, self._name)
+            delattr(self._owner, self._attribute)
         else:
-            setattr(self._owner, self._name, new)
+            setattr(self._owner, self._attribute, new)
         return True
 
 
@@ -51,15 +58,15 @@ _before_undoing: list[Callable[[], None]] = []
 _fetches = 0
 
 
-def original_of(value: Any) -> Any:
+def original_of(value: T) -> T:
     """What `value` stands in for, if it is one of Stoker's patches."""
     patch = _originals.get(id(value))
     return value if patch is None else patch.original
 
 
-def during_fetches(owner: Any, name: Any, replace: Callable[[Any], Any]) -> None:
+def during_fetches(owner: object, name: Hashable, replace: Callable[[Any], object]) -> None:
     """`replace` is given the original. A name that this release of the library lacks is passed over."""
-    if name in (owner if isinstance(owner, dict) else vars(owner)):
+    if name in _entries_of(owner):
         with _lock:
             _during_fetches.append(Patch(owner, name, replace))
             if _fetches:
@@ -67,7 +74,7 @@ def during_fetches(owner: Any, name: Any, replace: Callable[[Any], Any]) -> None
 
 
 def lasting(
-    owner: Any, name: str, replace: Callable[[Any], Any], before_undoing: Callable[[], None] | None = None
+    owner: object, name: str, replace: Callable[[Any], object], before_undoing: Callable[[], None] | None = None
 ) -> None:
     """Stays until `undo_all`. Asking again changes nothing."""
     with _lock:
@@ -77,7 +84,7 @@ def lasting(
             _before_undoing.extend([before_undoing] if before_undoing else [])
 
 
-def beneath_probe(owner: type, name: str, replace: Callable[[Any], Any]) -> None:
+def beneath_probe(owner: type, name: str, replace: Callable[[Any], object]) -> None:
     """The probe stays outermost, so that it times all of the call. Asking again changes nothing."""
     outermost = layer = vars(owner)[name]
     while layer is not None and original_of(layer) is layer:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 
@@ -62,7 +61,7 @@ def libraries_of(packages: Iterable[str]) -> list[Library]:
     return found + [_TIMM] * any(name.startswith("timm.") for name in names)
 
 
-def objection_to_compose(compose: Any, scope: Scope) -> str | None:
+def objection_to_compose(compose: object, scope: Scope) -> str | None:
     """Its own loop is all that Stoker skips of it."""
     reason = scope.objection_to(_COMPOSE)
     if reason is not None:
@@ -75,7 +74,7 @@ def objection(libraries: list[Library], scope: Scope) -> str | None:
         # What draws is looked at in every call, which is cheap: a script may fix the draws of one call alone.
         if reason := library.objection() if library is _TORCH else scope.objection_to(library):
             return reason
-    hooks: Any = sys.modules["torch.nn.modules.module"]
+    hooks = sys.modules["torch.nn.modules.module"]
     if hooks._global_forward_hooks or hooks._global_forward_pre_hooks:
         return "every module has a hook"
     if has_torch_modes() or torch.get_default_dtype() is not torch.float32 or torch._C._get_tracing_state():

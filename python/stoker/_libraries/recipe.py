@@ -6,6 +6,7 @@ import copy
 import enum
 import functools
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable
 
@@ -31,7 +32,7 @@ class Form(enum.Enum):
     TV_IMAGE = enum.auto()
 
 
-def library_of(transform: Any) -> str | None:
+def library_of(transform: object) -> str | None:
     """V1, V2 or TIMM, for an untouched object of one of those libraries' own classes."""
     kind = type(transform)
     if kind.__module__.startswith("torchvision.transforms.v2."):
@@ -51,14 +52,15 @@ def library_of(transform: Any) -> str | None:
     return None if any(callable(getattr(kind, name, None)) for name in own) else library
 
 
-def origin_of(transform: Any) -> Any:
+def origin_of(transform: object) -> core.Origin:
     return core.Origin[library_of(transform) or ""]
 
 
-def as_tv_image(tensor: torch.Tensor) -> Any:
+def as_tv_image(tensor: torch.Tensor) -> torch.Tensor:
     from torchvision import tv_tensors
 
-    return tv_tensors.Image(tensor)
+    image: torch.Tensor = tv_tensors.Image(tensor)
+    return image
 
 
 def strides_of(shape: tuple[int, ...], interleaved: bool) -> tuple[int, ...]:
@@ -71,15 +73,11 @@ def example_tensor(channels: int, interleaved: bool) -> torch.Tensor:
     return torch.empty_strided(shape, strides_of(shape, interleaved), dtype=torch.uint8, device="cpu").zero_()
 
 
-def _table_arguments(table: torch.Tensor) -> dict[str, Any]:
-    return {"table": buffers.packed(table), "element_bytes": table.element_size()}
-
-
 @dataclass(frozen=True)
 class Recipe:
     """A pipeline, and what it makes."""
 
-    pipeline: Any
+    pipeline: core.Pipeline
     names: tuple[str, ...]
     form: Form
     dtype: torch.dtype
@@ -87,17 +85,19 @@ class Recipe:
     size: tuple[int, int] | None  # Height and width, if they are the same for every image.
     table: torch.Tensor = field(compare=False)  # Each channel's value for each of the 256 levels.
     erases: bool
-    make_pipeline: Callable[..., Any] = field(compare=False)
+    make_pipeline: Callable[..., core.Pipeline] = field(compare=False)
     interleaved: bool | None = None  # The layout of the original's result, if that is the same for every image.
 
     def writing(self, table: torch.Tensor, channels_last: bool) -> Recipe:
         """The same draws and pixels through another table. If its type differs, erasing is left to the caller."""
-        pipeline = self.make_pipeline(**_table_arguments(table), channels_last=channels_last)
+        pipeline = self.make_pipeline(
+            table=buffers.packed(table), element_bytes=table.element_size(), channels_last=channels_last
+        )
         if self.erases and table.dtype != self.dtype:
             pipeline.paints_patches = False
         return replace(self, pipeline=pipeline, dtype=table.dtype, table=table)
 
-    def wrap(self, tensor: torch.Tensor) -> Any:
+    def wrap(self, tensor: torch.Tensor) -> torch.Tensor:
         """One sample, as the type that the original returns."""
         return as_tv_image(tensor) if self.form is Form.TV_IMAGE else tensor
 
@@ -116,17 +116,17 @@ class Builder:
         self.channels = channels
         self.size = size
         self.names: list[str] = []
-        self.steps: list[Any] = []
+        self.steps: list[core.Step] = []
         # Columns past the 256 levels carry erasing constants through the transforms that follow them.
         self.table: torch.Tensor | None = None
-        self.erasers: list[Callable[[torch.Tensor], Any]] = []
+        self.erasers: list[Callable[[torch.Tensor], core.Step]] = []
         self.has_noise = False
         # A small image that goes through the same conversions, to show the layout that they leave. None once a tensor's
         # pixels have been moved, since the layout then depends on the draws.
         self.example: torch.Tensor | None = None
         self.warns = False  # Whether the originals give a warning.
 
-    def add(self, transform: Any) -> None:
+    def add(self, transform: object) -> None:
         self._add(self, transform)
 
     def copy(self) -> Builder:
@@ -134,7 +134,7 @@ class Builder:
         twin.names, twin.steps, twin.erasers = list(self.names), list(self.steps), list(self.erasers)
         return twin
 
-    def move_pixels(self, step: Any, size: tuple[int, int] | None) -> None:
+    def move_pixels(self, step: core.Step, size: tuple[int, int] | None) -> None:
         """Adds a step that only moves pixels, and so gives the same before the table as after it."""
         if self.form is Form.ARRAY:
             raise UntranslatableError("it does not take an array")
@@ -144,12 +144,12 @@ class Builder:
         self.size = size
         self.example = None
 
-    def change_pil_pixels(self, step: Any) -> None:
+    def change_pil_pixels(self, step: core.Step) -> None:
         if self.form is not Form.PIL:
             raise UntranslatableError("it is native on PIL images, but comes after the conversion to a tensor")
         self.steps.append(step)
 
-    def branch(self, transforms: Any) -> tuple[Any, tuple[int, int] | None]:
+    def branch(self, transforms: Iterable[object]) -> tuple[core.Step, tuple[int, int] | None]:
         """One step for transforms that may or may not run, and the size that they leave."""
         twin = self.copy()
         twin.steps = []
@@ -175,7 +175,7 @@ class Builder:
         """Whether padding with level 0 is padding with the value 0."""
         return self.table is None or not self.table[..., 0].any()
 
-    def map_levels(self, function: Callable[[Any], Any]) -> None:
+    def map_levels(self, function: Callable[[torch.Tensor], torch.Tensor]) -> None:
         if self.form not in (Form.TENSOR, Form.TV_IMAGE):
             raise UntranslatableError("it comes before the conversion to a tensor")
         if self.has_noise:
@@ -203,7 +203,9 @@ class Builder:
             max_file_pixels=files.max_pixels(),
         )
         table = table[..., :256].reshape(-1, 256).contiguous()
-        pipeline = make_pipeline(**_table_arguments(table), channels_last=self.form is Form.PIL)
+        pipeline = make_pipeline(
+            table=buffers.packed(table), element_bytes=table.element_size(), channels_last=self.form is Form.PIL
+        )
         names, erases = tuple(self.names), bool(self.erasers)
         layouts = {strides_of((self.channels, *_EXAMPLE_SIZE), each): each for each in (True, False)}
         interleaved = None if self.example is None or self.warns else layouts.get(self.example.stride())
@@ -212,4 +214,5 @@ class Builder:
         )
 
 
+# Each rule takes the class of transform that it is listed under.
 Rule = Callable[[Builder, Any], None]

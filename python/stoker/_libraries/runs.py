@@ -12,10 +12,11 @@ import functools
 import math
 import threading
 import types
-from collections.abc import Sequence
-from typing import Any, Callable
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Union
 
 import numpy as np
+import numpy.typing as npt
 import torch
 from PIL import Image
 
@@ -33,6 +34,9 @@ from stoker._libraries.translate import may_be_known, new_builder
 from stoker._torch import buffers, generators
 from stoker._torch.draws import GlobalDraws, global_draws
 from stoker._torch.transport.collating import empty_sample
+
+if TYPE_CHECKING:
+    from torchvision.transforms.v2 import Transform
 
 _MOST_REMEMBERED = 128
 _SIGHTINGS_BEFORE_TRANSLATING = 3
@@ -70,6 +74,7 @@ _NEVER_DRAW = {
 }
 _TENSOR_FORMS = {"torch": Form.TENSOR, "torchvision.tv_tensors._image": Form.TV_IMAGE}
 
+Result = Union[Image.Image, torch.Tensor]
 # A value's form, its channels, and whether it is a tensor with interleaved channels.
 Kind = tuple[Form, int, bool]
 
@@ -78,16 +83,16 @@ class Run:
     """The longest run from the start of `steps`, or with `whole` all of them, whatever layout they leave."""
 
     def __init__(
-        self, steps: Sequence[Any], kind: Kind, whole: bool, size: tuple[int, int] | None, scope: Scope
+        self, steps: Sequence[Transform], kind: Kind, whole: bool, size: tuple[int, int] | None, scope: Scope
     ) -> None:
-        self.steps: Sequence[Any] = ()
+        self.steps: Sequence[Transform] = ()
         self.recipe: Recipe | None = None
         self.obstacle = ""
         self.warns = False
         self.is_refused = False  # For now: some library is not as it came.
         self._watch = core.Watch()
         self._watch.attribute(Image, "MAX_IMAGE_PIXELS")
-        self._arrays: list[tuple[Any, Any]] = []
+        self._arrays: list[tuple[torch.Tensor | npt.NDArray[np.generic], object]] = []
         self._classes: set[type] = set()
         self.libraries: list[Library] = []
         with suspended():
@@ -95,7 +100,7 @@ class Run:
         self.name = "" if self.recipe is None else " + ".join(self.recipe.names)
 
     def _translate(
-        self, steps: Sequence[Any], kind: Kind, whole: bool, size: tuple[int, int] | None, scope: Scope
+        self, steps: Sequence[Transform], kind: Kind, whole: bool, size: tuple[int, int] | None, scope: Scope
     ) -> None:
         form, channels, interleaved = kind
         builder, best = new_builder(form, channels, size), None
@@ -133,7 +138,7 @@ class Run:
             )
         self.obstacle = self.obstacle or "the transform does not end in a tensor"
 
-    def _note(self, thing: Any) -> None:
+    def _note(self, thing: object) -> None:
         """Watches all that a translation may have read."""
         if isinstance(thing, _CONSTANT):
             return
@@ -171,7 +176,7 @@ class Run:
         for name in self.recipe.names:
             scope.counts.ran(name, times)
 
-    def compare(self, ours: Callable[[], Any], given: Any) -> Any:
+    def compare(self, ours: Callable[[], Result | None], given: Result) -> Result:
         """Makes one sample both ways from the same draws, and returns the library's."""
         assert self.recipe is not None
         # Unless the steps draw, the generators may be another thread's to use.
@@ -191,7 +196,7 @@ class Run:
             trust.turn_off(self.name)
         return theirs
 
-    def _described(self, result: Any) -> tuple[Any, ...]:
+    def _described(self, result: Result) -> tuple[object, ...]:
         if isinstance(result, Image.Image):
             return result.mode, result.size, result.info.keys(), result.tobytes()
         strides = None if self.recipe is None or self.recipe.interleaved is None else result.stride()
@@ -199,7 +204,7 @@ class Run:
 
 
 # With the steps themselves, so that their ids stay theirs.
-_runs: dict[tuple[Any, ...], tuple[Sequence[Any], Run | None, int]] = {}
+_runs: dict[tuple[Hashable, ...], tuple[Sequence[Transform], Run | None, int]] = {}
 _local = threading.local()
 
 
@@ -217,7 +222,7 @@ def draws() -> GlobalDraws:
 
 
 def find(
-    steps: Sequence[Any],
+    steps: Sequence[Transform],
     kind: Kind,
     scope: Scope,
     whole: bool = False,
@@ -239,7 +244,7 @@ def find(
     return run
 
 
-def _kind_of(value: Any) -> Kind | None:
+def _kind_of(value: object) -> Kind | None:
     if isinstance(value, Image.Image):
         return (Form.PIL, CHANNELS[value.mode], False) if value.mode in CHANNELS else None
     if type(value) is np.ndarray:
@@ -258,23 +263,19 @@ def _kind_of(value: Any) -> Kind | None:
     return None
 
 
-def _node_of(value: Any, kind: Kind, scope: Scope, starts_with_crop: bool) -> Node | None:
-    if kind[0] is Form.PIL:
-        pixels = pending_core(value, scope)
-        if pixels is None or pixels.size[0] * pixels.size[1] > (files.max_pixels() or 1 << 62):
-            return None
-        # A real image has to be copied, which for a patch of a large one costs more than all else.
-        if pixels.node is None and starts_with_crop and pixels.size[0] * pixels.size[1] > _MOST_PIXELS_TO_COPY:
-            return None
-        return pixels.node or Node.of_core(pixels.real)
-    # Through DLPack, since `numpy()` would leave the tensor unable to grow.
-    pixels = value if kind[0] is Form.ARRAY else value.as_subclass(torch.Tensor).permute(1, 2, 0)
-    return Node.of_input(core.Input(pixels), MODES[kind[1]])
+def _node_of_image(image: Image.Image, scope: Scope, starts_with_crop: bool) -> Node | None:
+    pixels = pending_core(image, scope)
+    if pixels is None or pixels.size[0] * pixels.size[1] > (files.max_pixels() or 1 << 62):
+        return None
+    # A real image has to be copied, which for a patch of a large one costs more than all else.
+    if pixels.node is None and starts_with_crop and pixels.size[0] * pixels.size[1] > _MOST_PIXELS_TO_COPY:
+        return None
+    return pixels.node or Node.of_core(pixels.real)  # type: ignore[arg-type]
 
 
 def apply(
-    steps: Sequence[Any], value: Any, scope: Scope, at_once: bool = False, only_whole: bool = False
-) -> tuple[Any, int]:
+    steps: Sequence[Transform], value: object, scope: Scope, at_once: bool = False, only_whole: bool = False
+) -> tuple[object, int]:
     """Runs as many of the first steps as can be translated. Returns their result and their count, which may be 0."""
     kind = _kind_of(value)
     run = None if kind is None else find(steps, kind, scope, at_once=at_once)
@@ -285,12 +286,18 @@ def apply(
     if objection := run.objection(scope):
         scope.counts.fell_back(run.recipe.names[0], objection)
         return value, 0
-    node = _node_of(value, kind, scope, run.recipe.names[0] in _CROPS)
-    if node is None or (run.recipe.form is Form.PIL and "transparency" in value.info):
+    image: Any = value  # Of the class that `kind` names.
+    if kind[0] is Form.PIL:
+        node = _node_of_image(image, scope, run.recipe.names[0] in _CROPS)
+    else:
+        # Through DLPack, since `numpy()` would leave the tensor unable to grow.
+        pixels = image if kind[0] is Form.ARRAY else image.as_subclass(torch.Tensor).permute(1, 2, 0)
+        node = Node.of_input(core.Input(pixels), MODES[kind[1]])
+    if node is None or (run.recipe.form is Form.PIL and "transparency" in image.info):
         return value, 0
-    make = functools.partial(_record if run.recipe.form is Form.PIL else _make, run, node, value, scope)
+    make = functools.partial(_record if run.recipe.form is Form.PIL else _make, run, node, image, scope)
     if trust.needs_replay(run.name):
-        given = value._new(node.replay()) if kind[0] is Form.PIL else value
+        given = image._new(node.replay()) if kind[0] is Form.PIL else image
         theirs = run.compare(make, given)
         return (value if theirs is given else theirs), len(run.steps)
     made = make()
@@ -313,14 +320,14 @@ def _record(run: Run, node: Node, image: Image.Image, scope: Scope) -> Image.Ima
     ops = draft.ops
     if not ops:
         return image
-    pixels: Any = PendingCore.of(Node("", draft.height_width[::-1], "RGB", node, ops, None, is_costly=True))
+    pixels = PendingCore.of(Node("", draft.height_width[::-1], "RGB", node, ops, None, is_costly=True))
     made = image._new(pixels)
     if not draft.keeps_info:
         made.info = {}
     return made
 
 
-def _make(run: Run, node: Node, value: Any, scope: Scope) -> Any:
+def _make(run: Run, node: Node, value: object, scope: Scope) -> torch.Tensor | None:
     assert run.recipe is not None
     source, draft, root = node.draft(scope)
     if not _draw(run, draft):
@@ -334,7 +341,7 @@ def _make(run: Run, node: Node, value: Any, scope: Scope) -> Any:
     return run.recipe.wrap(out)
 
 
-def apply_all(steps: Sequence[Any], value: Any, scope: Scope, at_once: bool = False) -> Any:
+def apply_all(steps: Sequence[Transform], value: object, scope: Scope, at_once: bool = False) -> object:
     """Exactly each step in turn. A step may change the list."""
     at = 0
     while at < len(steps):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
-from stoker._libraries import timm
 from stoker._libraries.recipe import Builder, Form, Recipe, Rule, UntranslatableError, library_of
-from stoker._libraries.torchvision import colour, geometry, policies, tensors
+from stoker._libraries.rules import colour, geometry, policies, tensors, timm
+
+if TYPE_CHECKING:
+    from torchvision.transforms.v2 import Transform
 
 __all__ = [
     "Builder",
@@ -24,14 +26,14 @@ _TORCHVISION_RULES = {**geometry.RULES, **colour.RULES, **policies.RULES, **tens
 _CONTAINERS = ("Compose", "Sequential", "ModuleList", "Compiled")
 
 
-def _rule_for(transform: Any) -> Rule | None:
+def _rule_for(transform: object) -> Rule | None:
     library = library_of(transform)
     if library is None:
         return None
     return (timm.RULES if library == "TIMM" else _TORCHVISION_RULES).get(type(transform).__name__)
 
 
-def is_known(transform: Any) -> bool:
+def is_known(transform: object) -> bool:
     return _rule_for(transform) is not None
 
 
@@ -41,7 +43,7 @@ def may_be_known(kind: type) -> bool:
     return is_named and kind.__module__.startswith(("torchvision.transforms.", "timm.data.", "torch.nn.", "stoker."))
 
 
-def flatten(transform: Any) -> list[Any]:
+def flatten(transform: Transform | None) -> list[Transform]:
     """The transforms that run one after another, out of any nesting of Compose and `stoker.compile`."""
     if transform is None:
         return []
@@ -54,7 +56,7 @@ def flatten(transform: Any) -> list[Any]:
     return [transform]
 
 
-def _add(builder: Builder, transform: Any) -> None:
+def _add(builder: Builder, transform: object) -> None:
     for leaf in flatten(transform):
         name = getattr(leaf, "__name__", type(leaf).__name__)
         rule = _rule_for(leaf)
@@ -76,7 +78,7 @@ def new_builder(form: Form, channels: int, size: tuple[int, int] | None = None) 
     return Builder(_add, form, channels, size)
 
 
-def translate(transform: Any, channels: int = 3, size: tuple[int, int] | None = None) -> Recipe:
+def translate(transform: object, channels: int = 3, size: tuple[int, int] | None = None) -> Recipe:
     """The whole of a transform of PIL images, ending in a tensor. Raises UntranslatableError."""
     builder = new_builder(Form.PIL, channels, size)
     builder.add(transform)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stoker._fetch import trust
 from stoker._fetch.scope import Scope
@@ -12,7 +12,10 @@ from stoker._libraries.albumentations.chain import Chain, can_record
 from stoker._libraries.albumentations.known_code import find
 from stoker._libraries.opencv.build import DeclinedError
 
-_BASIC, COMPOSE = find("BasicTransform"), find("Compose")
+if TYPE_CHECKING:
+    from albumentations import BasicTransform, Compose
+
+_BASIC: type[BasicTransform] = find("BasicTransform")
 _RULES = {find(name): rule for name, rule in rules.RULES.items()}
 # They move no pixel, so there is nothing to gain.
 _UNCOUNTED = ("ToTensorV2", "NoOp")
@@ -23,14 +26,14 @@ def _methods_of(kind: type) -> frozenset[str]:
     return frozenset(name for base in kind.__mro__ for name, value in vars(base).items() if hasattr(value, "__get__"))
 
 
-def has_own_methods(thing: Any) -> bool:
+def has_own_methods(thing: object) -> bool:
     """Whether the script has given this one object a method of its own."""
     kind: type = type(thing)
     return not vars(thing).keys().isdisjoint(_methods_of(kind))
 
 
-def _decides_as_usual(transform: Any) -> bool:
-    kind: Any = type(transform)
+def _decides_as_usual(transform: BasicTransform) -> bool:
+    kind = type(transform)
     if not issubclass(kind, _BASIC) or kind.__call__ is not _BASIC.__call__:
         return False
     is_inherited = kind.should_apply is _BASIC.should_apply and "should_apply" not in vars(transform)
@@ -42,7 +45,7 @@ class Call:
         self._data, self._scope = data, scope
         self._chains: dict[str, Chain] = {}
 
-    def run(self, compose: Any) -> Any:
+    def run(self, compose: Compose) -> object:
         compose.preprocess(self._data)
         for transform in compose.transforms:
             self._apply(transform)
@@ -61,7 +64,7 @@ class Call:
         for key in list(self._chains):
             self._make(key)
 
-    def _apply(self, transform: Any) -> None:
+    def _apply(self, transform: BasicTransform) -> None:
         if not _decides_as_usual(transform) or type(self._data) is not dict or "force_apply" in self._data:
             self._make_all()
             self._data = transform(**self._data)
@@ -80,14 +83,14 @@ class Call:
         self._make_all()
         self._data = transform(force_apply=True, **self._data)
 
-    def _objection(self, transform: Any, kind: str) -> str | None:
+    def _objection(self, transform: BasicTransform, kind: str) -> str | None:
         if type(transform) not in _RULES:
             return "it is not recorded, so it gets a real array"
         if has_own_methods(transform) or transform.deterministic or "image" not in self._data:
             return "it was changed, is being replayed, or is given no image"
         return "it reads the image's pixels" if rules.draws_from_pixels(transform) else trust.objection(kind)
 
-    def _record(self, transform: Any, kind: str) -> None:
+    def _record(self, transform: BasicTransform, kind: str) -> None:
         data = self._data
         params = transform.update_transform_params(params=transform.get_params(), data=data)
         params.update(transform.get_params_dependent_on_data(params=params, data=data))
@@ -97,7 +100,7 @@ class Call:
                 self._make(key)
                 data.update(transform.apply_with_params(params, **{key: data[key]}))
 
-    def _extend(self, key: str, transform: Any, kind: str, params: dict[str, Any]) -> bool:
+    def _extend(self, key: str, transform: BasicTransform, kind: str, params: rules.Params) -> bool:
         function = transform._key2func[key]
         is_mask = function != transform.apply
         if is_mask and function != getattr(transform, "apply_to_mask", None):

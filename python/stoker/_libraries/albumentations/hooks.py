@@ -5,17 +5,20 @@ from __future__ import annotations
 import functools
 import importlib.metadata
 import sys
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Callable
 
 from stoker._fetch import patches
 from stoker._fetch.scope import Scope, current
 from stoker._libraries.albumentations import known_code
 
+if TYPE_CHECKING:
+    from albumentations import Compose
+
 _LABEL = "A.Compose"
 _COMPOSE = sys.modules["albumentations.core.composition"].Compose
 
 
-def _objection(compose: Any, scope: Scope) -> str | None:
+def _objection(compose: Compose, scope: Scope) -> str | None:
     if not known_code.is_known_release():
         return "only the code of albumentations 2.0.8 is known"
     if reason := scope.objection_to(known_code.LIBRARY):
@@ -25,9 +28,9 @@ def _objection(compose: Any, scope: Scope) -> str | None:
     return "it is a subclass, or was changed" if type(compose) is not _COMPOSE or has_own_methods(compose) else None
 
 
-def _compose(original: Callable[..., Any]) -> Callable[..., Any]:
+def _compose(original: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(original)
-    def call(self: Any, *arguments: Any, **data: Any) -> Any:
+    def call(self: Compose, *arguments: object, **data: object) -> object:
         scope = current.scope
         if scope is None or arguments or type(data.get("force_apply", False)) is not bool:
             return original(self, *arguments, **data)

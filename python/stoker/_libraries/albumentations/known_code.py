@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 import sys
-from typing import Any
 
 from stoker._fetch.identity import Library
 
@@ -61,7 +60,8 @@ def is_known_release() -> bool:
     return digest.hexdigest() == _DIGEST
 
 
-def find(name: str) -> Any:
-    """From the module that defines it, whatever the package's own names are bound to."""
+def find(name: str) -> type:
+    """A class, from the module that defines it, whatever the package's own names are bound to."""
     home = next(module for module, names in _MODULES.items() if name in names)
-    return getattr(sys.modules[home], name)
+    found: type = getattr(sys.modules[home], name)
+    return found

@@ -7,20 +7,28 @@ from __future__ import annotations
 
 import functools
 import sys
-from typing import Any, Callable
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
+import cv2
 import numpy as np
+import numpy.typing as npt
 
 import stoker._engine._core as core
+from stoker._engine.pixels import Pixels
 from stoker._libraries.albumentations.chain import Chain
-from stoker._libraries.albumentations.known_code import find
 from stoker._libraries.opencv import build, trials
-from stoker._libraries.opencv.build import DeclinedError, Pixels, cv2
+from stoker._libraries.opencv.build import DeclinedError
+
+if TYPE_CHECKING:
+    from albumentations import BasicTransform
 
 Params = dict[str, Any]
 # It is given the transform, its parameters, and whether the array is a mask.
-Rule = Callable[[Chain, Any, Params, bool], None]
+Rule = Callable[[Chain, "BasicTransform", Params, bool], None]
+Level = TypeVar("Level", bound=np.generic)
 
+_GEOMETRY = sys.modules["albumentations.augmentations.geometric.functional"]
 _MOST_SIDE = 1 << 13
 _PLANAR, _MIRROR, _UPSIDE_DOWN = core.planar_op(), core.flip_op(True), core.flip_op(False)
 _PAD_MODES = {
@@ -33,13 +41,13 @@ _LEVELS = np.arange(256, dtype=np.int16)
 _SIDES = ("pad_left", "pad_top", "pad_right", "pad_bottom")
 
 
-def _whole_numbers(values: Any, least: int) -> list[int]:
+def _whole_numbers(values: Sequence[int], least: int) -> list[int]:
     if not all(type(value) in (int, np.int64) and least <= value <= _MOST_SIDE for value in values):
         raise DeclinedError("a size is not a whole number, or is too large")
     return [int(value) for value in values]
 
 
-def _crop(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _crop(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     if params.get("pad_params") is not None:
         _pad(chain, transform, params["pad_params"], is_mask)
     left, top, right, bottom = _whole_numbers(params["crop_coords"], 0)
@@ -49,13 +57,13 @@ def _crop(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
     chain.ops.append(core.crop_op(core.Rect(left, top, chain.width, chain.height)))
 
 
-def _pad(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _pad(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     left, top, right, bottom = _whole_numbers([params[side] for side in _SIDES], 0)
     mode, value = transform.border_mode, transform.fill_mask if is_mask else transform.fill
     if mode not in _PAD_MODES:
         raise DeclinedError("its border mode is not native")
     try:
-        fill = find("pad_with_params")(_ramp(chain.depth)[:, :1], 1, 0, 0, 0, border_mode=mode, value=value)[0, 0]
+        fill = _GEOMETRY.pad_with_params(_ramp(chain.depth)[:, :1], 1, 0, 0, 0, border_mode=mode, value=value)[0, 0]
     except cv2.error:
         raise DeclinedError("OpenCV refuses its fill") from None
     if left or top or right or bottom:
@@ -64,7 +72,7 @@ def _pad(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
         chain.ops += [_PLANAR, core.pad_op(margins, _PAD_MODES[mode], (fill.ravel().tolist() * 3)[:3])]
 
 
-def _resize_to(chain: Chain, transform: Any, height_width: Any, is_mask: bool) -> None:
+def _resize_to(chain: Chain, transform: BasicTransform, height_width: Sequence[int], is_mask: bool) -> None:
     height, width = _whole_numbers(height_width, 1)
     interpolation = transform.mask_interpolation if is_mask else transform.interpolation
     if transform.area_for_downscale is not None or interpolation not in (cv2.INTER_LINEAR, cv2.INTER_NEAREST):
@@ -75,29 +83,29 @@ def _resize_to(chain: Chain, transform: Any, height_width: Any, is_mask: bool) -
         chain.height, chain.width, chain.is_costly = height, width, True
 
 
-def _resized_crop(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _resized_crop(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     _crop(chain, transform, params, is_mask)
     _resize_to(chain, transform, transform.size, is_mask)
 
 
-def _resize(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _resize(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     _resize_to(chain, transform, (transform.height, transform.width), is_mask)
 
 
-def _random_scale(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _random_scale(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     _resize_to(chain, transform, [int(side * params["scale"]) for side in (chain.height, chain.width)], is_mask)
 
 
-def _max_size(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _max_size(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     size = [max(1, round(side * params["scale"])) for side in (chain.height, chain.width)]
     _resize_to(chain, transform, size, is_mask)
 
 
-def _mirror(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _mirror(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     chain.ops += [_PLANAR, _MIRROR]
 
 
-def _upside_down(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _upside_down(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     chain.ops.append(_UPSIDE_DOWN)
 
 
@@ -106,9 +114,10 @@ def _ramp(depth: tuple[int, ...]) -> Pixels:
     return np.arange(256, dtype=np.uint8).repeat(depth[0] if depth else 1).reshape(1, 256, *depth)
 
 
-def _table_of(chain: Chain, transform: Any, params: Params, dtype: type) -> Any:
+def _table_of(chain: Chain, transform: BasicTransform, params: Params, dtype: type[Level]) -> npt.NDArray[Level]:
     """What the library's own function makes of every level, in a column for each channel."""
     ramp = _ramp(chain.depth)
+    table: npt.NDArray[Level] | None
     try:
         table = transform.apply(ramp.copy(), **params)
     except (ValueError, TypeError, IndexError, cv2.error):
@@ -118,15 +127,15 @@ def _table_of(chain: Chain, transform: Any, params: Params, dtype: type) -> Any:
     return table.reshape(256, -1)
 
 
-def _map_levels(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _map_levels(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     chain.ops += [_PLANAR, core.map_tables_op(_table_of(chain, transform, params, np.uint8))]
     chain.is_costly = True
 
 
-_normalized: dict[tuple[Any, ...], bytes] = {}
+_normalized: dict[tuple[Hashable, ...], bytes] = {}
 
 
-def _normalize(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _normalize(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     terms = [np.asarray(transform.mean_np), np.asarray(transform.denominator)]
     if transform.normalization != "standard":
         raise DeclinedError("it reads the image's pixels")
@@ -139,12 +148,13 @@ def _normalize(chain: Chain, transform: Any, params: Params, is_mask: bool) -> N
 
 
 @functools.lru_cache(maxsize=1024)
-def _levels_plus(shift: int) -> Any:
+def _levels_plus(shift: int) -> Pixels:
     """The library drops a shift's fraction."""
-    return sys.modules["albucore"].add_constant(_ramp(()).copy(), shift)[0]
+    levels: Pixels = sys.modules["albucore"].add_constant(_ramp(()).copy(), shift)[0]
+    return levels
 
 
-def _shift_hsv(chain: Chain, transform: Any, params: Params, is_mask: bool) -> None:
+def _shift_hsv(chain: Chain, transform: BasicTransform, params: Params, is_mask: bool) -> None:
     hue, saturation, value = params["hue_shift"], params["sat_shift"], params["val_shift"]
     if chain.depth != (3,) or {type(hue), type(saturation), type(value)} != {float}:
         raise DeclinedError("it is native only in colour, and with plain numbers")
@@ -158,7 +168,7 @@ def _shift_hsv(chain: Chain, transform: Any, params: Params, is_mask: bool) -> N
     chain.is_costly = True
 
 
-def draws_from_pixels(transform: Any) -> bool:
+def draws_from_pixels(transform: BasicTransform) -> bool:
     return not vars(transform).get("brightness_by_max", True)
 
 

@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import functools
-import hashlib
-import math
-import sys
 import types
-from typing import Any, Callable
+from collections.abc import Hashable
+from typing import Any, Callable, Generic, TypeVar
 
+import cv2
 import numpy as np
 import numpy.typing as npt
 
 import stoker._engine._core as core
+from stoker._engine.pixels import plain_pipeline
 from stoker._fetch import patches, trust
 from stoker._fetch.scope import suspended
 from stoker._probe.signals import raise_if_from_handler
 
-cv2: Any = sys.modules["cv2"]
-Pixels = npt.NDArray[np.uint8]
+Found = TypeVar("Found")
 
 _UNKNOWN = "this build of OpenCV gave other values on a test image"
 _SWITCHES = cv2.useOptimized, cv2.ipp.useIPP, cv2.ipp.useIPP_NotExact
-_trials: dict[str, Callable[..., Any]] = {}
 
 
 class DeclinedError(Exception):
@@ -30,26 +28,28 @@ class DeclinedError(Exception):
 
 
 def own(name: str) -> Callable[..., Any]:
-    function: Callable[..., Any] = patches.original_of(vars(cv2).get(name))
+    function = patches.original_of(vars(cv2).get(name))
     if not isinstance(function, types.BuiltinFunctionType) or function.__name__ != name:
         raise DeclinedError(f"cv2.{name} is not the library's own code")
     return function
 
 
-def trial_of(kind: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """The trial returns what it has found. None or False means that Stoker does not know this build.
+class Trial(Generic[Found]):
+    """`run` returns what it has found for a kind of call. None or False means that Stoker does not know this build.
 
     Its images stay under 65,536 pixels, so that OpenCV starts no threads that the script's own call would not have: a
     process that forks after that may hang.
     """
-    return lambda trial: _trials.setdefault(kind, trial)
+
+    def __init__(self, kind: str, run: Callable[..., Found | None]) -> None:
+        self.kind, self.run = kind, run
 
 
 @functools.cache
-def _found(kind: str, case: tuple[Any, ...], *switches: bool) -> Any:
+def _found(trial: Trial[object], case: tuple[Hashable, ...], *switches: bool) -> object:
     try:
         with suspended():
-            return _trials[kind](*case)
+            return trial.run(*case)
     except DeclinedError:
         raise
     except Exception as error:
@@ -57,26 +57,23 @@ def _found(kind: str, case: tuple[Any, ...], *switches: bool) -> Any:
         return None
 
 
-def arithmetic(kind: str, *case: Any) -> Any:
-    """What the kind's trial found for that case, under the switches that are set now. Raises DeclinedError."""
-    if reason := trust.objection(kind):
+def arithmetic(trial: Trial[Found], *case: Hashable) -> Found:
+    """What the trial found for that case, under the switches that are set now. Raises DeclinedError."""
+    if reason := trust.objection(trial.kind):
         raise DeclinedError(reason)
-    found = _found(kind, case, *[is_on() for is_on in _SWITCHES])
+    found = _found(trial, case, *[is_on() for is_on in _SWITCHES])
     if found is None or found is False:
         raise DeclinedError(_UNKNOWN)
-    return found
+    return found  # type: ignore[return-value]  # `functools.cache` cannot be generic.
 
 
-def noise(*shape: int) -> Pixels:
-    return np.frombuffer(bytearray(hashlib.shake_128().digest(math.prod(shape))), np.uint8).reshape(shape)
-
-
-def is_same(ours: Any, theirs: Any) -> bool:
-    is_alike = type(theirs) is np.ndarray and (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-    return is_alike and ours.tobytes() == theirs.tobytes()
+def is_same(ours: npt.NDArray[np.generic], theirs: object) -> bool:
+    if type(theirs) is not np.ndarray:
+        return False
+    return (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype) and ours.tobytes() == theirs.tobytes()
 
 
 @functools.cache
 def pipeline(channels: int) -> core.Pipeline:
     """It writes a draft's pixels as OpenCV lays them out."""
-    return core.Pipeline([], channels, core.PassOrder.WIDTH_FIRST, None, bytes(range(256)) * channels, 1, True)
+    return plain_pipeline([], core.PassOrder.WIDTH_FIRST, channels)

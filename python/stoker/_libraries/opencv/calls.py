@@ -1,17 +1,23 @@
-"""The calls on pixels for which Stoker has a faster kernel. Each takes the scope and OpenCV's own arguments."""
+"""The calls on pixels for which Stoker has a faster kernel.
+
+Each takes the scope and OpenCV's own arguments, unchecked. A call that does not fit its signature goes to OpenCV.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Callable
 
+import cv2
 import numpy as np
 
 import stoker._engine._core as core
+from stoker._engine.pixels import Pixels
 from stoker._fetch import trust
 from stoker._fetch.scope import Scope
 from stoker._libraries.opencv import build, trials
-from stoker._libraries.opencv.build import DeclinedError, Pixels, cv2
+from stoker._libraries.opencv.build import DeclinedError, Found, Trial
 
 # Below this, the Python round a kernel costs more than the kernel saves.
 LEAST_PIXELS = 96 * 96
@@ -25,7 +31,7 @@ _BORDERS = range(cv2.BORDER_CONSTANT, cv2.BORDER_REFLECT_101 + 1)
 _NUMBERS = (int, float, np.float64)
 
 
-def _channels_of(image: Any, scope: Scope, *extras: Any) -> tuple[int, ...]:
+def _channels_of(image: Pixels, scope: Scope, *extras: object) -> tuple[int, ...]:
     """What follows the height and the width in the shape of a result."""
     if type(image) is not np.ndarray or any(extras) or image.ndim not in (2, 3) or not image.size:
         raise DeclinedError
@@ -40,7 +46,7 @@ def _channels_of(image: Any, scope: Scope, *extras: Any) -> tuple[int, ...]:
     return (3,) if channels == 3 else ()
 
 
-def _size_of(dsize: Any) -> tuple[int, int]:
+def _size_of(dsize: Sequence[int]) -> tuple[int, int]:
     if type(dsize) not in (tuple, list) or len(dsize) != 2:
         raise DeclinedError
     if not all(type(side) in (int, np.int64, np.int32) and 0 < side <= _MOST_SIDE for side in dsize):
@@ -49,31 +55,36 @@ def _size_of(dsize: Any) -> tuple[int, int]:
 
 
 def _output(
-    kind: str, shape: tuple[int, ...], src: Pixels, dst: Any, *case: Any, may_be_src: bool = False
-) -> tuple[Pixels, Any]:
+    trial: Trial[Found],
+    shape: tuple[int, ...],
+    src: Pixels,
+    dst: Pixels | None,
+    *case: Hashable,
+    may_be_src: bool = False,
+) -> tuple[Pixels, Found]:
     """Where to write, and the build's arithmetic for that case."""
     if shape[0] * shape[1] < LEAST_PIXELS:
         raise DeclinedError
     if dst is not None:
-        fits = type(dst) is np.ndarray and (dst.shape, dst.dtype) == (shape, np.uint8) and dst.flags.carray
+        fits = type(dst) is np.ndarray and dst.shape == shape and dst.dtype == np.uint8 and dst.flags.carray
         if not fits or (not (dst is src and may_be_src) and np.may_share_memory(src, dst)):
             raise DeclinedError
-    found = build.arithmetic(kind, *case)
+    found = build.arithmetic(trial, *case)
     # A replay has OpenCV write into `dst`, and needs `src` as it was.
-    return np.empty(shape, np.uint8) if dst is None or trust.needs_replay(kind) else dst, found
+    return np.empty(shape, np.uint8) if dst is None or trust.needs_replay(trial.kind) else dst, found
 
 
 def resize(
     scope: Scope,
     /,
-    src: Any = None,
-    dsize: Any = ...,
-    dst: Any = None,
-    fx: Any = 0,
-    fy: Any = 0,
-    interpolation: Any = cv2.INTER_LINEAR,
-    *more: Any,
-    **others: Any,
+    src: Pixels,
+    dsize: Sequence[int] | None,
+    dst: Pixels | None = None,
+    fx: float = 0,
+    fy: float = 0,
+    interpolation: int = cv2.INTER_LINEAR,
+    *more: object,
+    **others: object,
 ) -> Pixels:
     channels = _channels_of(src, scope, more, others)
     height, width = src.shape[:2]
@@ -97,7 +108,7 @@ def resize(
 
 
 def convert_colour(
-    scope: Scope, /, src: Any = None, code: Any = None, dst: Any = None, *more: Any, **others: Any
+    scope: Scope, /, src: Pixels, code: int, dst: Pixels | None = None, *more: object, **others: object
 ) -> Pixels:
     if type(code) is not int or code not in _TO_HSV + _FROM_HSV or not _channels_of(src, scope, more, others):
         raise DeclinedError
@@ -109,7 +120,9 @@ def convert_colour(
     return out
 
 
-def look_up(scope: Scope, /, src: Any = None, lut: Any = None, dst: Any = None, *more: Any, **others: Any) -> Pixels:
+def look_up(
+    scope: Scope, /, src: Pixels, lut: Pixels, dst: Pixels | None = None, *more: object, **others: object
+) -> Pixels:
     if type(lut) is not np.ndarray or lut.dtype != np.uint8 or not lut.flags.c_contiguous:
         raise DeclinedError
     channels = _channels_of(src, scope, more, others)
@@ -120,8 +133,8 @@ def look_up(scope: Scope, /, src: Any = None, lut: Any = None, dst: Any = None, 
     return out
 
 
-def _fill_of(value: Any) -> list[int]:
-    levels = [value] if type(value) in _NUMBERS else value
+def _fill_of(value: float | Sequence[float]) -> list[int]:
+    levels = [value] if isinstance(value, (int, float)) else value
     if type(levels) not in (tuple, list) or not 0 < len(levels) <= 4:
         raise DeclinedError
     if not all(type(level) in _NUMBERS and 0 <= level <= 255 and level == int(level) for level in levels):
@@ -132,15 +145,15 @@ def _fill_of(value: Any) -> list[int]:
 def warp_affine(
     scope: Scope,
     /,
-    src: Any = None,
-    M: Any = None,
-    dsize: Any = None,
-    dst: Any = None,
-    flags: Any = cv2.INTER_LINEAR,
-    borderMode: Any = cv2.BORDER_CONSTANT,
-    borderValue: Any = 0,
-    *more: Any,
-    **others: Any,
+    src: Pixels,
+    M: trials.Matrix,
+    dsize: Sequence[int],
+    dst: Pixels | None = None,
+    flags: int = cv2.INTER_LINEAR,
+    borderMode: int = cv2.BORDER_CONSTANT,
+    borderValue: float | Sequence[float] = 0,
+    *more: object,
+    **others: object,
 ) -> Pixels:
     channels, (width, height) = _channels_of(src, scope, more, others), _size_of(dsize)
     if type(M) is not np.ndarray or M.shape != (2, 3) or M.dtype not in (np.float32, np.float64):
@@ -157,3 +170,12 @@ def warp_affine(
     if not trials.warp(src, terms, coordinates, borderMode, fill, out):
         raise DeclinedError("a coordinate is too large, or too close to where OpenCV's rounding is unknown")
     return out
+
+
+# By the name of OpenCV's function.
+STAND_INS: dict[str, Callable[..., Pixels]] = {
+    "resize": resize,
+    "cvtColor": convert_colour,
+    "LUT": look_up,
+    "warpAffine": warp_affine,
+}

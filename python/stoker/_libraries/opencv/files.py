@@ -6,16 +6,17 @@ import functools
 import os
 import pathlib
 import stat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 import stoker._engine._core as core
+from stoker._engine.pixels import Pixels, noise
 from stoker._fetch.scope import Scope
 from stoker._libraries.opencv import build
-from stoker._libraries.opencv.build import DeclinedError, Pixels, cv2
+from stoker._libraries.opencv.build import DeclinedError
 
-KIND = "cv2.imdecode"
 _UNCHANGED, _COLOUR, _ANY_DEPTH, _ANY_COLOUR, _IGNORE_ORIENTATION, _RGB = -1, 1, 2, 4, 128, 256
 _MOST_FILE_BYTES = 1 << 28
 _UNUSUAL = "the file is damaged or unusual"
@@ -62,9 +63,9 @@ def _png_header(file: bytes) -> _Header:
 
 
 @functools.cache
-def _upright() -> tuple[bytes, dict[tuple[Any, bytes], tuple[int, int, int]]]:
+def _upright() -> tuple[bytes, dict[tuple[tuple[int, ...], bytes], tuple[int, int, int]]]:
     """A small JPEG, and the turn that each of its eight views stands for."""
-    file = build.own("imencode")(".jpg", build.noise(4, 6))[1]
+    file = build.own("imencode")(".jpg", noise(4, 6))[1]
     pixels, turns = build.own("imdecode")(file, 0), {}
     for transposes, mirrors, flips in _TURNS:
         view = (pixels.T if transposes else pixels)[:: -1 if flips else 1, :: -1 if mirrors else 1]
@@ -82,7 +83,7 @@ def _turn_of(metadata: bytes) -> tuple[int, int, int]:
         raise DeclinedError(_UNUSUAL) from None
 
 
-def _channels_wanted(header: _Header, flags: Any) -> int:
+def _channels_wanted(header: _Header, flags: int) -> int:
     known = _COLOUR | _ANY_DEPTH | _ANY_COLOUR | _IGNORE_ORIENTATION
     if type(flags) is not int:
         raise DeclinedError
@@ -99,7 +100,7 @@ def _channels_wanted(header: _Header, flags: Any) -> int:
     return header.channels
 
 
-def _decode(file: bytes, flags: Any, scope: Scope) -> Pixels:
+def _decode(file: bytes, flags: int, scope: Scope) -> Pixels:
     if not file.startswith((b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n")):
         raise DeclinedError("only JPEG and PNG are native")
     header = _jpeg_header(file) if file[0] == 0xFF else _png_header(file)
@@ -118,19 +119,21 @@ def _decode(file: bytes, flags: Any, scope: Scope) -> Pixels:
     return out
 
 
-@build.trial_of(KIND)
 def _decodes_alike() -> bool:
     if any(name in os.environ for name in _LIMITS):
         raise DeclinedError("OPENCV_IO_MAX_IMAGE limits the size of an image")
-    colour, encode, scope = build.noise(29, 43, 3), build.own("imencode"), Scope()
+    colour, encode, scope = noise(29, 43, 3), build.own("imencode"), Scope()
     kinds = [(".png", colour, []), (".jpg", colour, []), (".jpg", colour, [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])]
-    kinds += [(".png", build.noise(29, 43), []), (".jpg", build.noise(29, 43), [])]
+    kinds += [(".png", noise(29, 43), []), (".jpg", noise(29, 43), [])]
     files = [encode(*kind)[1] for kind in kinds]
     return all(
         build.is_same(_decode(file.tobytes(), flags, scope), build.own("imdecode")(file, flags))
         for file in files
         for flags in (_COLOUR, _UNCHANGED)
     )
+
+
+TRIAL = build.Trial("cv2.imdecode", _decodes_alike)
 
 
 @functools.cache
@@ -143,7 +146,7 @@ def _takes_paths() -> bool:
     return True
 
 
-def read(path: Any) -> bytes:
+def read(path: object) -> bytes:
     if type(path) is not str and not (isinstance(path, pathlib.PurePath) and _takes_paths()):
         raise DeclinedError
     try:
@@ -161,7 +164,7 @@ def read(path: Any) -> bytes:
         raise DeclinedError("the file cannot be read") from None
 
 
-def bytes_in(buf: Any) -> bytes:
+def bytes_in(buf: object) -> bytes:
     if type(buf) is not np.ndarray or buf.dtype != np.uint8 or not buf.flags.c_contiguous:
         raise DeclinedError
     if buf.shape not in ((buf.size,), (buf.size, 1)) or buf.size > _MOST_FILE_BYTES:
@@ -169,16 +172,16 @@ def bytes_in(buf: Any) -> bytes:
     return buf.tobytes()
 
 
-def imread(scope: Scope, /, filename: Any = None, flags: Any = _COLOUR, *more: Any, **others: Any) -> Pixels:
+def imread(scope: Scope, /, filename: object = None, flags: int = _COLOUR, *more: object, **others: object) -> Pixels:
     if more or others:
         raise DeclinedError
-    build.arithmetic(KIND)
+    build.arithmetic(TRIAL)
     return _decode(read(filename), flags, scope)
 
 
-def imdecode(scope: Scope, /, buf: Any = None, flags: Any = None, *more: Any, **others: Any) -> Pixels:
+def imdecode(scope: Scope, /, buf: object, flags: int, *more: object, **others: object) -> Pixels:
     if more or others:
         raise DeclinedError
     file = bytes_in(buf)
-    build.arithmetic(KIND)
+    build.arithmetic(TRIAL)
     return _decode(file, flags, scope)

@@ -3,33 +3,30 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable
+from typing import Callable
 
+import cv2
+
+from stoker._engine.pixels import Pixels
 from stoker._fetch import patches, trust
 from stoker._fetch.scope import current
 from stoker._libraries.opencv import build, cached_decoding, calls, files
-from stoker._libraries.opencv.build import DeclinedError, Pixels, cv2
+from stoker._libraries.opencv.build import DeclinedError
 
-_STAND_INS: dict[str, Callable[..., Pixels]] = {
-    "imread": files.imread,
-    "imdecode": files.imdecode,
-    "resize": calls.resize,
-    "cvtColor": calls.convert_colour,
-    "LUT": calls.look_up,
-    "warpAffine": calls.warp_affine,
-}
+_STAND_INS: dict[str, Callable[..., Pixels]] = dict(calls.STAND_INS, imread=files.imread, imdecode=files.imdecode)
 
 
-def _native(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
+def _native(name: str, original: Callable[..., Pixels | None]) -> Callable[..., object]:
     stand_in, label = _STAND_INS[name], f"cv2.{name}"
-    kind = files.KIND if name == "imread" else label
+    decodes = name not in calls.STAND_INS
+    kind = files.TRIAL.kind if decodes else label
     try:
         build.own(name)
     except DeclinedError:
         return original
 
     @functools.wraps(original)
-    def call(*arguments: Any, **options: Any) -> Any:
+    def call(*arguments: object, **options: object) -> object:
         scope = current.scope
         if scope is None:
             return original(*arguments, **options)
@@ -40,18 +37,19 @@ def _native(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
             ours, reason = None, str(declined)
         except TypeError:  # The arguments fit no signature, which OpenCV says in its own words.
             ours = None
-        if ours is None and kind == files.KIND:
+        if ours is None and decodes:
             return cached_decoding.call(name, original, scope, reason, arguments, options)
         if ours is None:
             if reason:
                 scope.counts.fell_back(label, reason)
             return original(*arguments, **options)
         if trust.needs_replay(kind):
-            ours, before = original(*arguments, **options), ours
-            if not build.is_same(before, ours):
+            theirs = original(*arguments, **options)
+            if not build.is_same(ours, theirs):
                 trust.turn_off(kind)
-                return ours
+                return theirs
             trust.replay_agreed(kind)
+            ours = theirs  # It may be the caller's `dst`.
         scope.counts.ran(label)
         return ours
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Union
 
+import cv2
 import numpy as np
+import numpy.typing as npt
 
 import stoker._engine._core as core
-from stoker._libraries.opencv.build import Pixels, cv2, is_same, noise, own, trial_of
+from stoker._engine.pixels import Pixels, noise
+from stoker._libraries.opencv.build import Trial, is_same, own
 
-RESIZE, HSV, LOOK_UP, WARP = "cv2.resize", "cv2.cvtColor", "cv2.LUT", "cv2.warpAffine"
+Matrix = npt.NDArray[Union[np.float32, np.float64]]
 
 
-@trial_of(RESIZE)
 def _resizes_alike() -> bool:
     def agrees(image: Pixels, width: int, height: int, interpolation: int) -> bool:
         out = np.empty((height, width, *image.shape[2:]), np.uint8)
@@ -28,11 +30,16 @@ def _resizes_alike() -> bool:
     )
 
 
-@trial_of(LOOK_UP)
+RESIZE = Trial("cv2.resize", _resizes_alike)
+
+
 def _looks_up_alike() -> bool:
     image, tables, out = noise(20, 131, 3), noise(256, 1, 3), np.empty((20, 131, 3), np.uint8)
     core.opencv_look_up(image, tables[:, 0], out)
     return is_same(out, own("LUT")(image, tables))
+
+
+LOOK_UP = Trial("cv2.LUT", _looks_up_alike)
 
 
 def _from_hsv(image: Pixels, arithmetic: core.HsvArithmetic) -> Pixels:
@@ -51,7 +58,6 @@ def _telling_colours() -> Pixels:
     return np.concatenate(found)
 
 
-@trial_of(HSV)
 def _hsv_arithmetic() -> core.HsvArithmetic | None:
     # Each size of vector leaves another tail of this width.
     image = noise(200, 255, 3)
@@ -66,7 +72,10 @@ def _hsv_arithmetic() -> core.HsvArithmetic | None:
     return next((each for each in known if is_same(_from_hsv(image, each), theirs)), None)
 
 
-def inverse(matrix: Any) -> list[float]:
+HSV = Trial("cv2.cvtColor", _hsv_arithmetic)
+
+
+def inverse(matrix: Matrix) -> list[float]:
     """As OpenCV rounds it."""
     (a, b, x), (c, d, y) = matrix.tolist()
     reciprocal = 1 / determinant if (determinant := a * d - b * c) else 0
@@ -93,7 +102,6 @@ _UPRIGHT = [(0.8, -8.7, 0.6, 4.1), (1.2, -5.5, 0.4, -10.1), (0.2, 9.9, 1.4, 0.3)
 _TURNED = [[[0.9137, 1.713, -31.3], [-6.271, 5.193, 703.7]], [[-1.377, 0.3119, 151.9], [4.713, 7.319, -190.1]]]
 
 
-@trial_of(WARP)
 def _warp_coordinates(depth: tuple[int, ...], border: int, along_axes: bool) -> core.Coordinates | None:
     """A build may give some borders and some counts of channels to other code."""
     image, fill = noise(100, 160, *depth), [114, 3, 250]
@@ -103,8 +111,11 @@ def _warp_coordinates(depth: tuple[int, ...], border: int, along_axes: bool) -> 
         matrices, size = [np.array(each) for each in _TURNED], (63, 1000)
     warped = [own("warpAffine")(image, matrix, size, borderMode=border, borderValue=fill) for matrix in matrices]
 
-    def agrees(coordinates: core.Coordinates, matrix: Any, theirs: Pixels) -> bool:
+    def agrees(coordinates: core.Coordinates, matrix: Matrix, theirs: Pixels) -> bool:
         out = np.empty_like(theirs)
         return warp(image, inverse(matrix), coordinates, border, fill, out) and is_same(out, theirs)
 
     return next((each for each in core.Coordinates if all(map(agrees, [each] * 4, matrices, warped))), None)
+
+
+WARP = Trial("cv2.warpAffine", _warp_coordinates)

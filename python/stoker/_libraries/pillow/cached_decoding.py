@@ -11,9 +11,8 @@ import io
 import struct
 import sys
 import tarfile
-import threading
 import time
-from typing import Any, Callable
+from typing import IO, Callable
 
 from PIL import Image, ImageFile
 
@@ -22,7 +21,9 @@ from stoker._fetch import patches
 from stoker._fetch.decoded import Decoded, stamp_of
 from stoker._fetch.identity import Library
 from stoker._fetch.scope import Scope, current
-from stoker._libraries.pillow.chain import Core, bytes_of
+from stoker._libraries.pillow.chain import bytes_of
+from stoker._libraries.pillow.classes import OpenedFile
+from stoker._libraries.pillow.decoders import Factory, StandIn
 
 _CODE = Library(
     {
@@ -38,38 +39,17 @@ _MODES = {"L": 1, "P": 1, "LA": 2, "RGB": 3, "RGBA": 4, "CMYK": 4, "I": 4, "I;16
 _MOST_BYTES = 1 << 28
 # Before the pixels: how many chunks the decoder took, and the status that it ended with.
 _HEADER = struct.Struct("=qq")
+_DECODERS = Factory(Image, "_getdecoder")
 
 
-class _Next(threading.local):
-    """What stands in for the next decoder that `load` asks for, given the real one."""
+class _Recorder(StandIn):
+    _chunks = 0
 
-    wrap: Callable[[Any], Any] | None = None
-
-
-_next = _Next()
-
-
-class _StandIn:
-    """It is called with the real decoder, which gets whatever it does not answer itself."""
-
-    def __call__(self, decoder: Any) -> _StandIn:
-        self._decoder, self._chunks = decoder, 0
-        return self
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._decoder, name)
-
-    def setimage(self, pixels: Core, extents: Any) -> None:
-        self._decoder.setimage(pixels, extents)
-        self._pixels = pixels
-
-
-class _Recorder(_StandIn):
-    def __init__(self, decoded: Decoded, stream: Any, file: bytes) -> None:
+    def __init__(self, decoded: Decoded, stream: IO[bytes], file: bytes) -> None:
         self._decoded, self._stream, self._file, self._stamp = decoded, stream, file, _stamp_of(stream)
 
     def decode(self, data: bytes) -> tuple[int, int]:
-        taken, status = self._decoder.decode(data)
+        taken, status = self._real.decode(data)
         self._chunks += 1
         # A file that has changed since its key was taken must not pass for the old one.
         if taken < 0 <= status and _read_all(self._stream) == self._file and _stamp_of(self._stream) == self._stamp:
@@ -77,7 +57,9 @@ class _Recorder(_StandIn):
         return taken, status
 
 
-class _Replayer(_StandIn):
+class _Replayer(StandIn):
+    _chunks = 0
+
     def __init__(self, kept: bytes) -> None:
         self._kept = kept
 
@@ -86,13 +68,11 @@ class _Replayer(_StandIn):
         self._chunks += 1
         if self._chunks < chunks:
             return len(data), 0
-        raw: Any = Image._getdecoder(self._pixels.mode, "raw", self._pixels.mode)
-        raw.setimage(self._pixels, (0, 0, *self._pixels.size))
-        raw.decode(memoryview(self._kept)[_HEADER.size :])
+        self._unpack(memoryview(self._kept)[_HEADER.size :], self._pixels.mode)
         return -1, status
 
 
-def _is_served(image: Any, scope: Scope) -> bool:
+def _is_served(image: OpenedFile, scope: Scope) -> bool:
     """Whether its pixels depend on nothing but its file."""
     if len(image.tile) != 1 or image.mode not in _MODES or getattr(image, "is_animated", False):
         return False
@@ -105,16 +85,16 @@ def _is_served(image: Any, scope: Scope) -> bool:
     return not is_changed and extents == (0, 0, *image.size) and not scope.objection_to(_CODE)
 
 
-def _beneath(stream: Any) -> Any:
+def _beneath(stream: IO[bytes]) -> IO[bytes]:
     """The archive, for a member of a tar."""
     return vars(stream.raw)["fileobj"] if type(stream) is tarfile.ExFileObject else stream
 
 
-def _stamp_of(stream: Any) -> object:
+def _stamp_of(stream: IO[bytes]) -> object:
     return None if type(_beneath(stream)) is io.BytesIO else stamp_of(_beneath(stream).fileno())
 
 
-def _read_all(stream: Any) -> bytes | None:
+def _read_all(stream: IO[bytes]) -> bytes | None:
     """Another kind of stream may give other chunks each time, or mind being read twice."""
     whole = _beneath(stream)
     if type(whole) is not io.BytesIO and not (type(whole) is io.BufferedReader and type(whole.raw) is io.FileIO):
@@ -131,7 +111,9 @@ def _read_all(stream: Any) -> bytes | None:
     return file
 
 
-def load(image: Any, original: Callable[[Any], Any], scope: Scope, on_miss: Callable[[], None]) -> Any:
+def load(
+    image: OpenedFile, original: Callable[[OpenedFile], object], scope: Scope, on_miss: Callable[[], None]
+) -> object:
     """`original(image)`, with the cache's pixels if it has them. If not, `on_miss` is called first."""
     if not _is_served(image, scope):
         on_miss()
@@ -146,38 +128,20 @@ def load(image: Any, original: Callable[[Any], Any], scope: Scope, on_miss: Call
         decoded = Decoded(cache, file, settings, switches)
         if (kept := decoded.read(scope.counts)) is not None:
             core.count_decoding(size, 0)
-            return _load_with(_Replayer(kept), image, original)
+            return _DECODERS.load(_Replayer(kept), original, image)
         recorder = _Recorder(decoded, image.fp, file) if decoded.has_room_for(size) else None
     on_miss()
     start = time.perf_counter()
-    access = _load_with(recorder, image, original)
+    access = _DECODERS.load(recorder, original, image)
     core.count_decoding(size, time.perf_counter() - start)
     return access
 
 
-def _load_with(wrap: Callable[[Any], Any] | None, image: Any, original: Callable[[Any], Any]) -> Any:
-    _next.wrap = wrap
-    try:
-        return original(image)
-    finally:
-        _next.wrap = None
-
-
-def _getdecoder(original: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(original)
-    def getdecoder(*arguments: Any, **options: Any) -> Any:
-        wrap, _next.wrap = _next.wrap, None
-        decoder = original(*arguments, **options)
-        return decoder if wrap is None else wrap(decoder)
-
-    return getdecoder
-
-
-def _noting_files(original: Callable[..., Any]) -> Callable[..., Any]:
+def _noting_files(original: Callable[..., object]) -> Callable[..., object]:
     """It writes the last byte of a JPEG."""
 
     @functools.wraps(original)
-    def save(image: Any, stream: Any, *arguments: Any, **options: Any) -> Any:
+    def save(image: Image.Image, stream: IO[bytes], *arguments: object, **options: object) -> object:
         result = original(image, stream, *arguments, **options)
         if current.scope is not None and type(stream) is io.BytesIO:
             current.scope.made_file(stream.tell())
@@ -186,5 +150,4 @@ def _noting_files(original: Callable[..., Any]) -> Callable[..., Any]:
     return save
 
 
-patches.during_fetches(Image, "_getdecoder", _getdecoder)
 patches.during_fetches(ImageFile, "_save", _noting_files)

@@ -6,7 +6,7 @@ import functools
 import os
 import threading
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import Callable, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -14,6 +14,7 @@ from PIL import Image
 import stoker._engine._core as core
 from stoker._fetch import trust
 from stoker._fetch.scope import Scope, current, suspended
+from stoker._libraries.pillow.classes import Core, Size
 from stoker._libraries.pillow.trials import byte_pipeline
 
 DECODE = "Image.load"
@@ -24,9 +25,7 @@ MASK_BYTES = {PALETTE: 1, "1": 1, "I": 4}
 _PLANES = {**CHANNELS, **MASK_BYTES}
 MODES = {1: "L", 3: "RGB"}
 
-# The C object that holds an Image's pixels.
-Core = Any
-Size = tuple[int, int]
+Result = TypeVar("Result")
 
 # A node that is made loses its parent and its operations, which another thread may be collecting.
 _lock = threading.RLock()
@@ -50,7 +49,7 @@ def _input_on(packed: bytes, size: Size, channels: int) -> core.Input:
 
 def _relabelled(pixels: Core, mode: str) -> Core:
     """Between 1 and L. A bit is kept as a byte of any value, which packing would lose."""
-    copy = Image.core.new(mode, pixels.size)
+    copy: Core = Image.core.new(mode, pixels.size)
     copy.paste(pixels, (0, 0, *pixels.size))
     return copy
 
@@ -82,7 +81,7 @@ class Node:
         is_costly: bool = False,
     ) -> None:
         self.kind, self.size, self.mode, self.channels = kind, size, mode, _PLANES[mode]
-        self.palette: Core = None if parent is None else parent.palette  # One pixel, which carries it.
+        self.palette: Core | None = None if parent is None else parent.palette  # One pixel, which carries it.
         self.parent, self.ops, self.call, self.is_costly = parent, ops, call, is_costly
         self.input: core.Input | None = None
         self.uses = [0]
@@ -137,10 +136,10 @@ class Node:
             image_on(blank).frombytes(packed or b"")
             return blank if mode == self.mode else _relabelled(blank, self.mode)
 
-    def run(self, work: Callable[[core.Input, core.Draft], Any], whole: bool = False) -> Any:
-        """`work` gives None or False if the file is for Pillow after all."""
+    def run(self, work: Callable[[core.Input, core.Draft], Result | None], whole: bool = False) -> Result:
+        """`work` gives None if the file is for Pillow after all."""
         source, draft, root = self.draft(current.scope, whole)
-        return work(source, draft) or work(root.decoded_by_pillow(), draft)
+        return work(source, draft) or work(root.decoded_by_pillow(), draft)  # type: ignore[return-value]
 
     def decoded_by_pillow(self) -> core.Input:
         if current.scope is not None:
@@ -188,7 +187,7 @@ class Node:
 
     def replay(self) -> Core:
         """The pixels, by Pillow's own calls."""
-        pixels = None
+        pixels: Core = None  # type: ignore[assignment]  # The first node needs none.
         with _lock, suspended():
             for node in reversed(self._chain()):
                 if node.call is not None:
@@ -222,9 +221,9 @@ def _agree(chain: list[Node], theirs: Core) -> bool:
     return _native_bytes(chain) in (None, bytes_of(theirs))
 
 
-def decode_with_pillow(file: bytes, mode: str, size: Size, arguments: tuple[Any, ...]) -> Callable[[Core], Core]:
+def decode_with_pillow(file: bytes, mode: str, size: Size, arguments: object) -> Callable[[Core], Core]:
     return functools.partial(_decode, file, mode, size, arguments)
 
 
-def _decode(file: bytes, mode: str, size: Size, arguments: tuple[Any, ...], nothing: Core) -> Core:
+def _decode(file: bytes, mode: str, size: Size, arguments: object, nothing: Core) -> Core:
     return Image.frombytes(mode, size, file, "jpeg", arguments).im

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import errno
 import os
-from typing import Any
+from typing import Union
 
 import numpy as np
-import numpy.typing as npt
 from PIL import Image, UnidentifiedImageError
 
-from stoker._datasets.parts import DamagedShardError, Part, PartFile
+from stoker._engine.pixels import Pixels as Pixels
+from stoker._fetch.shard_parts import DamagedShardError, Part, PartFile
 from stoker._libraries.pillow.verdicts import is_out_of_memory, why_clipped
 
-Pixels = npt.NDArray[np.uint8]
+Path = Union[str, bytes, "os.PathLike[str]"]
 
 
 def pixels_of(image: Image.Image) -> Pixels:
@@ -32,21 +32,21 @@ def is_undecodable(error: BaseException) -> bool:
     return not is_out_of_memory(error) and (not isinstance(error, OSError) or error.errno in (None, errno.EINVAL))
 
 
-def decode(path: Any) -> Pixels:
+def decode(path: Path) -> Pixels:
     return pixels_of(load(path))
 
 
-def load(path: Any) -> Image.Image:
+def load(path: Path) -> Image.Image:
     """What torchvision's loader gives, also for a part of a shard. An error has Pillow's type, and names the file."""
     return _load(path, may_clip=True)
 
 
-def load_unclipped(path: Any) -> Image.Image:
+def load_unclipped(path: Path) -> Image.Image:
     """The same, but it refuses an image whose values 8 bits cannot hold. It is the default of Stoker's datasets."""
     return _load(path, may_clip=False)
 
 
-def _load(path: Any, may_clip: bool) -> Image.Image:
+def _load(path: Path, may_clip: bool) -> Image.Image:
     try:
         with PartFile(path) if isinstance(path, Part) else open(path, "rb") as file:
             image = Image.open(file)

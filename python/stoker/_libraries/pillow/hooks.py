@@ -8,8 +8,9 @@ import io
 import opcode
 import os
 import sys
+from collections.abc import Sequence
 from types import FrameType
-from typing import Any, Callable
+from typing import IO, Any, Callable, Protocol
 
 from PIL import Image, ImageFile, ImageFilter, ImageOps
 
@@ -19,8 +20,12 @@ from stoker._fetch.scope import Scope, current
 from stoker._libraries.pillow import cached_decoding, edge_cases, pending, png, png_rows
 from stoker._libraries.pillow import cached_webp as cached_webp
 from stoker._libraries.pillow.chain import CHANNELS, DECODE, Node, decode_with_pillow
+from stoker._libraries.pillow.classes import Colour, Core, OpenedFile, Size
 from stoker._libraries.pillow.pending import PendingCore
+from stoker._libraries.pillow.recording import CALLS
 from stoker._probe.signals import raise_if_from_handler
+
+Function = Callable[..., object]
 
 # What stands between a file and its pixels, and what lies beneath the transforms that are translated.
 DECODING = Library(
@@ -39,11 +44,12 @@ _FILTERS = Library({"PIL.ImageFilter": None})
 
 # Pillow's functions that do nothing with a core but call its methods, and so may be shown the stand-in.
 _SEE_PENDING = {
-    *("load", "convert", "copy", "_copy", "crop", "resize", "thumbnail", "transpose", "point", "histogram"),
-    *("reduce", "split", "getchannel", "paste", "__transformer", "blend", "isImageType", "exif_transpose"),
+    *("load", "copy", "_copy", "thumbnail", "histogram", "isImageType", "exif_transpose"),
+    *(caller for call in CALLS.values() for caller in call.callers),
 }
 # These are shown one for a real core too: to record a costly call, or since their other core may be pending.
-_SEE_REAL_AS_PENDING = {"resize", "reduce", "paste", "__transformer", "histogram"}
+_SEE_REAL_AS_PENDING = {"histogram", *(caller for call in CALLS.values() if call.takes_real for caller in call.callers)}
+_NATIVE_FILTERS = tuple(kind for call in CALLS.values() for kind in call.filters)
 _IMAGE, _OPS = vars(Image), vars(ImageOps)
 _SLOT = "_im" if "im" in vars(Image.Image) else "im"  # A property since Pillow 11.
 _READ_BYTES, _MAX_FILE_BYTES = 1 << 16, 1 << 28
@@ -52,9 +58,16 @@ _NEEDS_REAL_PIXELS = "no recorded call takes its mode"
 _POP_TOP = opcode.opmap["POP_TOP"]
 
 
-def _core_property(original: Any) -> property:
-    def get(image: Image.Image) -> Any:
-        pixels: Any = image.__dict__.get(_SLOT)
+class _Property(Protocol):
+    """Pillow's own `im`."""
+
+    fget: Callable[[Image.Image], Core]
+    fset: Callable[[Image.Image, Core], None]
+
+
+def _core_property(original: _Property) -> property:
+    def get(image: Image.Image) -> object:
+        pixels: Any = image.__dict__.get(_SLOT)  # A core, a stand-in, None, or what a closed image holds.
         if type(pixels) is PendingCore:
             caller = sys._getframe(1)
             home = caller.f_globals
@@ -77,7 +90,7 @@ def _core_property(original: Any) -> property:
                 return PendingCore(pixels.mode, pixels.size, real=pixels)
         return pixels
 
-    def put(image: Image.Image, pixels: Any) -> None:
+    def put(image: Image.Image, pixels: Core) -> None:
         image.__dict__[_SLOT] = pixels
 
     return property(get, put if original is patches.ABSENT else original.fset)
@@ -106,21 +119,21 @@ class _LoadedCore:
     def __init__(self, pixels: PendingCore) -> None:
         self._pixels = pixels
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._pixels, name)
 
     def pixel_access(self, readonly: int) -> _LoadedCore:
         self._readonly = readonly
         return self
 
-    def __getitem__(self, place: Any) -> Any:
+    def __getitem__(self, place: Size) -> object:
         return self._pixels.make().pixel_access(self._readonly)[place]
 
-    def __setitem__(self, place: Any, value: Any) -> None:
+    def __setitem__(self, place: Size, value: Colour) -> None:
         self._pixels.make().pixel_access(self._readonly)[place] = value
 
 
-def _read(stream: Any) -> Any:
+def _read(stream: IO[bytes]) -> bytes:
     """A stream may give less than it is asked for, and go on for long after the image."""
     if type(stream) is io.BytesIO:
         return stream.read(_MAX_FILE_BYTES)
@@ -132,7 +145,7 @@ def _read(stream: Any) -> Any:
     return b"".join(parts)
 
 
-def _objection_to_jpeg(image: Any) -> str | None:
+def _objection_to_jpeg(image: OpenedFile) -> str | None:
     if type(image) is not getattr(sys.modules.get("PIL.JpegImagePlugin"), "JpegImageFile", None):
         return f"{image.format} is decoded by Pillow"
     if image.mode not in CHANNELS:
@@ -142,7 +155,7 @@ def _objection_to_jpeg(image: Any) -> str | None:
     return None if list(map(tuple, image.tile)) == [("jpeg", (0, 0, *image.size), 0, (image.mode, ""))] else _CHANGED
 
 
-def _objection_to_decoding(image: Any, scope: Scope) -> str | None:
+def _objection_to_decoding(image: OpenedFile, scope: Scope) -> str | None:
     is_png = png.is_png(image)
     if objection := png.objection_to(image) if is_png else _objection_to_jpeg(image):
         return objection
@@ -154,7 +167,7 @@ def _objection_to_decoding(image: Any, scope: Scope) -> str | None:
     return (scope.objection_to(png.DECODING) or trust.objection(png.TRIAL)) if is_png else None
 
 
-def _defer(image: Any, scope: Scope) -> str | None:
+def _defer(image: OpenedFile, scope: Scope) -> str | None:
     """Does all that loading does to an opened file, but for having Pillow decode it. Otherwise it says why not."""
     if objection := _objection_to_decoding(image, scope):
         return objection
@@ -182,9 +195,9 @@ def _defer(image: Any, scope: Scope) -> str | None:
     return None
 
 
-def _load(original: Callable[..., Any]) -> Callable[..., Any]:
+def _load(original: Function) -> Function:
     @functools.wraps(original)
-    def load(self: Any) -> Any:
+    def load(self: OpenedFile) -> object:
         scope = current.scope
         if scope is not None and getattr(self, "tile", None) and (reason := _defer(self, scope)):
             if reason is _NEEDS_REAL_PIXELS:
@@ -199,7 +212,9 @@ def _load(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def pending_core(image: Image.Image, scope: Scope) -> PendingCore | None:
     """For code that would use the image's pixels. None if they are not loaded, and loading could raise."""
-    if not type(image).__module__.startswith("PIL.") or (getattr(image, "tile", None) and _defer(image, scope)):
+    if not type(image).__module__.startswith("PIL."):
+        return None
+    if getattr(image, "tile", None) and _defer(image, scope):  # type: ignore[arg-type]  # Only a file has tiles.
         return None
     pixels = vars(image).get(_SLOT)
     if type(pixels) is not PendingCore or pixels.node is None:
@@ -211,9 +226,9 @@ def pending_core(image: Image.Image, scope: Scope) -> PendingCore | None:
     return pixels if fits else None
 
 
-def _tobytes(original: Callable[..., Any]) -> Callable[..., Any]:
+def _tobytes(original: Function) -> Function:
     @functools.wraps(original)
-    def tobytes(self: Any, *arguments: Any, **options: Any) -> Any:
+    def tobytes(self: Image.Image, *arguments: object, **options: object) -> object:
         if current.scope is not None and not arguments and not options:
             if getattr(self, "tile", None):
                 self.load()
@@ -226,20 +241,19 @@ def _tobytes(original: Callable[..., Any]) -> Callable[..., Any]:
     return tobytes
 
 
-def _filter(original: Callable[..., Any]) -> Callable[..., Any]:
+def _filter(original: Function) -> Function:
     """Pillow hands the core to the filter, so only its own filters may be shown the stand-in."""
 
     @functools.wraps(original)
-    def filter(self: Any, filter: Any) -> Any:
+    def filter(self: Image.Image, filter: ImageFilter.Filter | type[ImageFilter.Filter]) -> object:
         scope = current.scope
-        kind: Any = filter if isinstance(filter, type) else type(filter)
+        kind = filter if isinstance(filter, type) else type(filter)
         if (
             scope is not None
-            and kind in (ImageFilter.GaussianBlur, ImageFilter.BoxBlur, ImageFilter.BLUR, ImageFilter.SMOOTH)
+            and kind in _NATIVE_FILTERS
             and not (scope.objection_to(_FILTERS) or scope.objection_to(PIXELS))
         ):
-            instance: Any
-            pixels, instance = pending_core(self, scope), filter() if filter is kind else filter
+            pixels, instance = pending_core(self, scope), filter() if isinstance(filter, type) else filter
             if pixels is not None and "filter" not in vars(instance):
                 return self._new(instance.filter(pixels))
         result = original(self, filter)
@@ -250,9 +264,9 @@ def _filter(original: Callable[..., Any]) -> Callable[..., Any]:
     return filter
 
 
-def _merge(original: Callable[..., Any]) -> Callable[..., Any]:
+def _merge(original: Function) -> Function:
     @functools.wraps(original)
-    def merge(mode: Any, bands: Any) -> Any:
+    def merge(mode: str, bands: Sequence[Image.Image]) -> object:
         if current.scope is not None and mode == "RGB" and type(bands) in (list, tuple) and len(bands) == 3:
             pixels = [vars(band).get(_SLOT) for band in bands if type(band) is Image.Image and band.mode == "L"]
             merged = pending.merge([each for each in pixels if type(each) is PendingCore])
@@ -263,11 +277,11 @@ def _merge(original: Callable[..., Any]) -> Callable[..., Any]:
     return merge
 
 
-def _for_pillow_alone(function: str, stand_in: Callable[..., Any]) -> Callable[[Any], Any]:
+def _for_pillow_alone(function: str, stand_in: Function) -> Callable[[Function], Function]:
     """A function of the C module, whose stand-in only Pillow's `function` may call."""
 
-    def replace(original: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
+    def replace(original: Function) -> Function:
+        def call(*arguments: object) -> object:
             caller = sys._getframe(1)
             if current.scope is not None and caller.f_code.co_name == function and caller.f_globals is _IMAGE:
                 return stand_in(*arguments)

@@ -18,36 +18,38 @@ import stoker._engine._core as core
 from stoker._fetch import patches, trust
 from stoker._fetch.scope import current
 from stoker._libraries.pillow import calls
-from stoker._libraries.pillow.calls import Step, UnrecordableError
-from stoker._libraries.pillow.chain import CHANNELS, MASK_BYTES, Core, Node, Size
+from stoker._libraries.pillow.chain import CHANNELS, MASK_BYTES, Node
+from stoker._libraries.pillow.classes import Box, Colour, Core, Size
+from stoker._libraries.pillow.recording import CALLS, Step, UnrecordableError
 
-_fill = patches.original_of(Image.core.fill)
-_new = patches.original_of(Image.core.new)
-_blend = patches.original_of(Image.core.blend)
+_fill: Callable[..., Core] = patches.original_of(Image.core.fill)
+_new: Callable[..., Core] = patches.original_of(Image.core.new)
+_blend: Callable[..., Core] = patches.original_of(Image.core.blend)
 _TRANSFORM = "transform2" if hasattr(_fill("L", (1, 1), 0), "transform2") else "transform"  # Older releases' name.
 _LEAST_PIXELS_TO_COPY = 4096  # Pillow is done with a smaller image of its own before the engine has it.
-_MOVES = ("Image.crop", "Image.resize", "Image.transpose")
+_MOVES = {call.kind for call in CALLS.values() if call.takes_masks}
 
 
 @dataclass
 class _Call:
     name: str
-    arguments: tuple[Any, ...]
+    arguments: tuple[Any, ...]  # Each method takes its own.
 
     def __call__(self, pixels: Core) -> Core:
-        return getattr(pixels, self.name)(*self.arguments)
+        result: Core = getattr(pixels, self.name)(*self.arguments)
+        return result
 
 
-def _copied(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+def _copied(arguments: tuple[object, ...]) -> tuple[object, ...]:
     """Pillow may be given them much later, when the caller has changed its list or array."""
     return tuple([each.copy() if isinstance(each, (list, np.ndarray)) else each for each in arguments])
 
 
-def _recorded(name: str, kind: str) -> Callable[..., Any]:
-    """The core's method `name`, as a step from `calls`."""
-    describe = getattr(calls, name)
+def _recorded(describe: Callable[..., Step]) -> Callable[..., object]:
+    """The core's method that has the name of this function from `calls`."""
+    name, kind = describe.__name__, CALLS[describe].kind
 
-    def method(self: PendingCore, *arguments: Any) -> Any:
+    def method(self: PendingCore, *arguments: object) -> object:
         try:
             return self.then(kind, lambda: describe(self, *arguments), _Call(name, _copied(arguments)))
         except UnrecordableError as error:
@@ -57,13 +59,19 @@ def _recorded(name: str, kind: str) -> Callable[..., Any]:
     return method
 
 
-class PendingCore:
-    """One of three things: a `node`, one `colour` all over, or a `real` core. Once it is real, it stays so."""
+class PendingCore(Core):
+    """One of three things: a `node`, one `colour` all over, or a `real` core. Once it is real, it stays so.
+
+    It also has a method for each call that `calls` declares.
+    """
 
     __slots__ = ("__weakref__", "colour", "mode", "node", "real", "size")
     readonly = 0
+    getband: Callable[[int], object]
 
-    def __init__(self, mode: str, size: Size, node: Node | None = None, colour: Any = None, real: Core = None) -> None:
+    def __init__(
+        self, mode: str, size: Size, node: Node | None = None, colour: Colour | None = None, real: Core | None = None
+    ) -> None:
         self.mode, self.size, self.node, self.colour, self.real = mode, size, node, colour, real
 
     @classmethod
@@ -95,7 +103,7 @@ class PendingCore:
             current.scope.counts.fell_back(kind, reason)
         return self.make()
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self.make(), name)
 
     @property
@@ -116,36 +124,27 @@ class PendingCore:
             raise UnrecordableError("")
         if objection := trust.objection(kind):
             raise UnrecordableError(objection)
-        parent = self.node or Node.of_core(self.real)
+        parent = self.node or Node.of_core(self.real)  # type: ignore[arg-type]
         return PendingCore.of(
             Node(kind, step.size or self.size, step.mode or self.mode, parent, step.ops, call, step.is_costly)
         )
 
-    crop = _recorded("crop", "Image.crop")
-    resize = _recorded("resize", "Image.resize")
-    transpose = _recorded("transpose", "Image.transpose")
-    point = _recorded("point", "Image.point")
-    filter = _recorded("filter", "Image.filter")
-    gaussian_blur = _recorded("gaussian_blur", "ImageFilter.GaussianBlur")
-    box_blur = _recorded("box_blur", "ImageFilter.BoxBlur")
-    reduce = _recorded("reduce", "Image.reduce")
-    getband = _recorded("getband", "Image.getchannel")
-    _convert = _recorded("convert", "Image.convert")
+    _convert = _recorded(calls.convert)
 
-    def copy(self) -> Any:
+    def copy(self) -> object:
         if self.node is not None:
             return PendingCore.of(self.node)
-        return self.real.copy() if self.colour is None else PendingCore(self.mode, self.size, colour=self.colour)
+        return PendingCore(self.mode, self.size, colour=self.colour) if self.real is None else self.real.copy()
 
-    def convert(self, mode: Any, *arguments: Any) -> Any:
-        if self.colour is not None and (self.mode, mode) == ("L", "RGB"):
+    def convert(self, mode: str, *arguments: object) -> object:
+        if type(self.colour) is int and (self.mode, mode) == ("L", "RGB"):
             return PendingCore(mode, self.size, colour=(self.colour,) * 3)
         return self._convert(mode, *arguments)
 
-    def split(self) -> tuple[Any, ...]:
+    def split(self) -> tuple[object, ...]:
         return tuple(self.getband(band) for band in range(self.bands))
 
-    def histogram(self, *arguments: Any) -> Any:
+    def histogram(self, *arguments: object) -> object:
         node = self.node
         if node is None or arguments or node.mode == "I":
             return self.make().histogram(*map(made, arguments))
@@ -155,7 +154,7 @@ class PendingCore:
         source = node.keep()
         return [count for channel in range(node.channels) for count in source.count_levels(channel)]
 
-    def paste(self, source: Any, box: Any, *mask: Any) -> None:
+    def paste(self, source: Core, box: Box, *mask: Core) -> None:
         def call(pixels: Core) -> Core:
             canvas = _fill(mode, size, colour)
             canvas.paste(pixels, box)
@@ -165,20 +164,20 @@ class PendingCore:
         if mask or not self._take("Image.paste", source, lambda: calls.paste(source, self, box), call):
             self.make().paste(made(source), box, *map(made, mask))
 
-    def transform(self, box: Any, source: Any, *arguments: Any) -> None:
+    def transform(self, box: Box, source: Core, *given: object) -> None:
         def call(pixels: Core) -> Core:
             canvas = _fill(mode, size, colour)
             getattr(canvas, _TRANSFORM)(box, pixels, *arguments)
             return canvas
 
         mode, size, colour = self.mode, self.size, self.colour
-        arguments = tuple(tuple(each) if isinstance(each, list) else each for each in arguments)
+        arguments: tuple[Any, ...] = tuple(tuple(each) if isinstance(each, list) else each for each in given)
         if not self._take("Image.transform", source, lambda: calls.transform(self, box, *arguments), call):
             getattr(self.make(), _TRANSFORM)(box, made(source), *arguments)
 
     transform2 = transform
 
-    def _take(self, kind: str, source: Any, describe: Callable[[], Step], call: Callable[[Core], Core]) -> bool:
+    def _take(self, kind: str, source: Core, describe: Callable[[], Step], call: Callable[[Core], Core]) -> bool:
         """Turns a blank canvas into the result of a call on `source`, if that can be recorded."""
         if type(source) is not PendingCore or source.node is None:
             return False
@@ -194,11 +193,16 @@ class PendingCore:
         return True
 
 
-def made(value: Any) -> Any:
+for _describe, _call in CALLS.items():
+    if _call.is_method:
+        setattr(PendingCore, _describe.__name__, _recorded(_describe))
+
+
+def made(value: object) -> object:
     return value.make() if type(value) is PendingCore else value
 
 
-def blank(mode: Any, size: Any, *colour: Any) -> Any:
+def blank(mode: str, size: Size, *colour: object) -> Core:
     """`core.fill` or, with no colour, `core.new`."""
     make = _fill if colour else _new
     if mode in CHANNELS and type(size) is tuple and len(size) == 2 and calls.is_size(size):
@@ -215,14 +219,14 @@ def merge(bands: list[PendingCore]) -> PendingCore | None:
     try:
         return PendingCore.of(nodes[0].parent).then(
             "Image.merge",
-            lambda: Step([core.pick_channels_op(3, order)], mode="RGB"),
+            lambda: calls.merge(order),
             lambda pixels: Image.core.merge("RGB", *map(pixels.getband, order)),
         )
     except UnrecordableError:
         return None
 
 
-def blend(base: Any, image: Any, factor: Any) -> Any:
+def blend(base: Core, image: Core, factor: float) -> Core:
     """`core.blend`. It is recorded where `base` is what ImageEnhance would have made of the image."""
     if type(base) is type(image) is PendingCore and image.node is not None:
         try:
@@ -240,7 +244,7 @@ def blend(base: Any, image: Any, factor: Any) -> Any:
 def _relation(base: PendingCore, image: PendingCore) -> tuple[core.Quality, int, Callable[[Core], Core]]:
     mode, size, colour = base.mode, base.size, base.colour
     if (mode, size) == (image.mode, image.size):
-        levels: Sequence[int] = colour if isinstance(colour, tuple) else (colour,)
+        levels: Sequence[int] = colour if isinstance(colour, tuple) else (colour or 0,)
         if colour is not None and len(set(levels)) == 1:
             return core.Quality.BRIGHTNESS, levels[0], lambda _: _fill(mode, size, colour)
         node = base.node

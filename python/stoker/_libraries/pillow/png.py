@@ -7,14 +7,14 @@ import io
 import struct
 import sys
 import zlib
-from typing import Any
 
 from PIL import Image
 
 import stoker._engine._core as core
 from stoker._fetch.identity import Library
 from stoker._fetch.scope import suspended
-from stoker._libraries.pillow.chain import CHANNELS, PALETTE, Core, Node
+from stoker._libraries.pillow.chain import CHANNELS, PALETTE, Node
+from stoker._libraries.pillow.classes import Core, OpenedFile
 from stoker._libraries.pillow.pending import PendingCore
 
 TRIAL = "Image.load of a PNG"
@@ -28,11 +28,11 @@ _MOST_HEAD_BYTES = 1 << 16
 _SIGNATURE_BYTES = _CHUNK_HEAD_BYTES = 8
 
 
-def is_png(image: Any) -> bool:
+def is_png(image: OpenedFile) -> bool:
     return type(image) is getattr(sys.modules.get("PIL.PngImagePlugin"), "PngImageFile", None)
 
 
-def objection_to(image: Any) -> str | None:
+def objection_to(image: OpenedFile) -> str | None:
     if image.is_animated or image.info.get("interlace"):
         return "an animated or interlaced PNG is decoded by Pillow"
     if [tile[:2] for tile in image.tile] != [("zip", (0, 0, *image.size))] or image.tile[0][3] not in PIXEL_BITS:
@@ -43,7 +43,7 @@ def objection_to(image: Any) -> str | None:
     return None if is_file or type(stream) is io.BytesIO else "a PNG from a stream is decoded by Pillow"
 
 
-def can_be_pending(image: Any) -> bool:
+def can_be_pending(image: OpenedFile) -> bool:
     """Otherwise `png_rows` gives it real pixels."""
     is_plain = image.mode == PALETTE or (image.mode in CHANNELS and "transparency" not in image.info)
     if not is_plain or image.tile[0][3] != image.mode or pixel_chunks(image) > _MOST_HEAD_BYTES:
@@ -54,12 +54,12 @@ def can_be_pending(image: Any) -> bool:
     return head.startswith(b"\x89PNG") and b"IDAT" not in head
 
 
-def pixel_chunks(image: Any) -> int:
+def pixel_chunks(image: OpenedFile) -> int:
     """Where they start in its file."""
     return int(image.tile[0][2]) - _CHUNK_HEAD_BYTES
 
 
-def for_engine(image: Any, file: bytes) -> bytes:
+def for_engine(image: OpenedFile, file: bytes) -> bytes:
     """The engine would look a mask's numbers up in its palette, so it is told that they are grey."""
     if image.mode != PALETTE:
         return file
@@ -68,7 +68,7 @@ def for_engine(image: Any, file: bytes) -> bytes:
     return file[:_SIGNATURE_BYTES] + chunk + file[pixel_chunks(image) :]
 
 
-def load(image: Any, file: bytes, source: core.Input) -> None:
+def load(image: OpenedFile, file: bytes, source: core.Input) -> None:
     """Does what `ImageFile.load` does, up to closing the file."""
     image.fp.seek(image.tile[0][2])
     with suspended():
@@ -83,7 +83,7 @@ def load(image: Any, file: bytes, source: core.Input) -> None:
     image.load_end()
 
 
-def _decode(kind: Any, file: bytes, nothing: Core) -> Core:
+def _decode(kind: type[OpenedFile], file: bytes, nothing: Core) -> Core:
     image = kind(io.BytesIO(file))
     image.load()
     return image.im

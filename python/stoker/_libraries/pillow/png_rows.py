@@ -5,44 +5,30 @@ Pillow's `load` runs whole. The engine stands in for the decoder that it feeds, 
 
 from __future__ import annotations
 
-import functools
 import io
 import math
-import threading
-from typing import Any, Callable
+from typing import Callable
 
 from PIL import Image
 
 import stoker._engine._core as core
-from stoker._fetch import patches, trust
+from stoker._fetch import trust
 from stoker._fetch.scope import Scope
 from stoker._libraries.pillow import png
-from stoker._libraries.pillow.chain import DECODE, Core, bytes_of
+from stoker._libraries.pillow.chain import DECODE, bytes_of
+from stoker._libraries.pillow.classes import OpenedFile
+from stoker._libraries.pillow.decoders import Factory, StandIn
+
+_DECODERS = Factory(Image.core, "zip_decoder")
 
 
-class _Next(threading.local):
-    """What stands in for the next PNG decoder that `load` asks for, given the real one."""
-
-    wrap: Callable[[Any], Any] | None = None
-
-
-_next = _Next()
-
-
-class _Decoder:
+class _Decoder(StandIn):
     """The real decoder gets whatever the engine declines, from the first byte."""
 
-    def __init__(self, image: Any, scope: Scope, real: Any) -> None:
-        self._image, self._scope, self._real = image, scope, real
+    def __init__(self, image: OpenedFile, scope: Scope) -> None:
+        self._image, self._scope = image, scope
         self._has_tried = False
         self._on_replay: bytes | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-    def setimage(self, pixels: Core, extents: Any) -> None:
-        self._real.setimage(pixels, extents)
-        self._pixels = pixels
 
     def decode(self, data: bytes) -> tuple[int, int]:
         if not self._has_tried:
@@ -74,26 +60,9 @@ class _Decoder:
             stream.seek(place)
         rows = core.png_rows(chunks, self._pixels.size, png.PIXEL_BITS[layout])
         if rows is not None:
-            raw: Any = Image._getdecoder(self._pixels.mode, "raw", layout)
-            raw.setimage(self._pixels, (0, 0, *self._pixels.size))
-            raw.decode(rows)
+            self._unpack(rows, layout)
         return rows is not None
 
 
-def load(original: Callable[[Any], Any], scope: Scope, image: Any) -> Any:
-    _next.wrap = functools.partial(_Decoder, image, scope)
-    try:
-        return original(image)
-    finally:
-        _next.wrap = None
-
-
-def _zip_decoder(original: Callable[..., Any]) -> Callable[..., Any]:
-    def zip_decoder(*arguments: Any) -> Any:
-        wrap, _next.wrap = _next.wrap, None
-        return original(*arguments) if wrap is None else wrap(original(*arguments))
-
-    return zip_decoder
-
-
-patches.during_fetches(Image.core, "zip_decoder", _zip_decoder)
+def load(original: Callable[[OpenedFile], object], scope: Scope, image: OpenedFile) -> object:
+    return _DECODERS.load(_Decoder(image, scope), original, image)

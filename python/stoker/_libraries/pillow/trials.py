@@ -3,39 +3,27 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import io
 
 import numpy as np
 from PIL import Image
 
 import stoker._engine._core as core
+from stoker._engine.pixels import noise, plain_pipeline
 from stoker._fetch.scope import suspended
-from stoker._libraries.pillow.files import Pixels
-
-
-def noise(width: int, height: int) -> Pixels:
-    levels = bytearray(hashlib.shake_128().digest(height * width * 3))
-    return np.frombuffer(levels, np.uint8).reshape(height, width, 3)
 
 
 def sample_jpeg(width: int, height: int) -> bytes:
     """Noise, with subsampled chroma, on which any difference in arithmetic shows."""
     file = io.BytesIO()
-    Image.fromarray(noise(width, height)).save(file, "JPEG", subsampling=2)
+    Image.fromarray(noise(height, width, 3)).save(file, "JPEG", subsampling=2)
     return file.getvalue()
-
-
-def _plain_pipeline(
-    steps: list[core.Step], order: core.PassOrder, channels: int = 3, interleaved: bool = True
-) -> core.Pipeline:
-    return core.Pipeline(steps, channels, order, None, bytes(range(256)) * channels, 1, channels_last=interleaved)
 
 
 @functools.cache
 def byte_pipeline(channels: int, interleaved: bool = True) -> core.Pipeline:
     """It writes a draft's pixels as `tobytes` does, or as planes."""
-    return _plain_pipeline([], pass_order() or core.PassOrder.WIDTH_FIRST, channels, interleaved)
+    return plain_pipeline([], pass_order() or core.PassOrder.WIDTH_FIRST, channels, interleaved)
 
 
 @functools.cache
@@ -57,7 +45,7 @@ def pass_order() -> core.PassOrder | None:
         order: core.PassOrder, before: tuple[int, int], after: tuple[int, int], resampling: Image.Resampling
     ) -> bool:
         step = core.resize(core.Size(*after), core.Filter[resampling.name], core.Arithmetic.PILLOW)
-        pipeline, pixels, out = _plain_pipeline([step], order), noise(*before), noise(*after)
+        pipeline, pixels, out = plain_pipeline([step], order), noise(*before[::-1], 3), noise(*after[::-1], 3)
         pipeline.run_on_pixels(pipeline.draw(before, 0), pixels, out)
         return bool(np.array_equal(out, np.asarray(Image.fromarray(pixels).resize(after, resampling))))
 

@@ -1,1 +1,1 @@
-"""torchvision's transforms and datasets."""
+"""The stand-ins for torchvision's functions and its `Compose`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import torch
 from torchvision.transforms import _functional_tensor, transforms
@@ -22,49 +22,51 @@ _V1 = LIBRARIES[Api.V1]
 
 
 @functools.lru_cache(maxsize=32)
-def _step(kind: type, *arguments: Any) -> tuple[Any]:
+def _step(kind: type, *arguments: Hashable) -> tuple[object]:
     return (kind(*arguments),)
 
 
-def _as_step(scope: Scope, value: Any, kind: type, *arguments: Any) -> Any:
+def _as_step(scope: Scope, value: object, kind: type, *arguments: Hashable) -> object:
     """For a function that does just what a transform does."""
     result, count = runs.apply(_step(kind, *arguments), value, scope, at_once=True)
     return result if count else NotImplemented
 
 
-def preset(scope: Scope, preset: Any, img: Any) -> Any:
+def preset(scope: Scope, preset: object, img: object) -> object:
     result, count = runs.apply((preset,), img, scope)
     return result if count else NotImplemented
 
 
-def to_tensor(scope: Scope, pic: Any) -> Any:
+def to_tensor(scope: Scope, pic: object) -> object:
     return _as_step(scope, pic, transforms.ToTensor)
 
 
-def pil_to_tensor(scope: Scope, pic: Any) -> Any:
+def pil_to_tensor(scope: Scope, pic: object) -> object:
     return _as_step(scope, pic, transforms.PILToTensor)
 
 
-def convert_image_dtype(scope: Scope, image: Any, dtype: Any = torch.float32) -> Any:
+def convert_image_dtype(scope: Scope, image: object, dtype: object = torch.float32) -> object:
     is_plain = type(image) is torch.Tensor and isinstance(dtype, torch.dtype)
     return _as_step(scope, image, transforms.ConvertImageDtype, dtype) if is_plain else NotImplemented
 
 
-def to_dtype(scope: Scope, image: Any, dtype: Any = torch.float32, scale: Any = False) -> Any:
+def to_dtype(scope: Scope, image: object, dtype: object = torch.float32, scale: object = False) -> object:
     """v2's, which a `Compose` that is not torchvision's calls by itself."""
     if type(image) is not torch.Tensor or not isinstance(dtype, torch.dtype) or scale is not True:
         return NotImplemented
     return _as_step(scope, image, sys.modules["torchvision.transforms.v2"].ToDtype, dtype, True)
 
 
-def _floats(values: Any, count: int) -> list[float] | None:
+def _floats(values: Sequence[float], count: int) -> list[float] | None:
     if type(values) not in (list, tuple) or len(values) not in (1, count):
         return None
     is_plain = all(type(each) in (int, float) and abs(each) < 1e30 for each in values)
     return list(values) * (count // len(values)) if is_plain else None
 
 
-def normalize(scope: Scope, tensor: Any, mean: Any, std: Any, inplace: Any = False) -> Any:
+def normalize(
+    scope: Scope, tensor: torch.Tensor, mean: Sequence[float], std: Sequence[float], inplace: bool = False
+) -> object:
     if type(tensor) is not torch.Tensor and stacks_to_plain(type(tensor)):
         tensor = tensor.as_subclass(torch.Tensor)  # What is computed from torchvision's own types is a plain tensor.
     if type(tensor) is not torch.Tensor or inplace or tensor.dtype is not torch.float32 or not tensor.is_cpu:
@@ -96,7 +98,7 @@ def _normalizes_alike() -> bool:
         levels.reshape(48, 16, 1).permute(2, 0, 1),
     ]
 
-    def results() -> list[Any]:
+    def results() -> list[object]:
         made = [_functional_tensor.normalize(image, [0.485, 0.4, 0.3][: len(image)], [0.229]) for image in images]
         return [(each.tolist(), each.stride()) for each in made]
 

@@ -7,7 +7,7 @@ import inspect
 import sys
 import types
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Callable, TypeVar
 
 import torch
 from PIL import Image
@@ -16,14 +16,18 @@ from torchvision.transforms import _functional_pil, _functional_tensor, _presets
 from stoker._fetch import patches
 from stoker._fetch.scope import Scope, current, suspended
 from stoker._libraries import known_code, runs
-from stoker._libraries.torchvision import calls, uint8_tensors
+from stoker._libraries.torchvision import calls, uint8_calls, uint8_tensors
 from stoker._libraries.torchvision.pil_calls import PilFunction
 from stoker._libraries.torchvision.uint8_calls import Api
 from stoker._libraries.torchvision.uint8_tensors import TensorFunction
 from stoker._torch import dynamo
 from stoker._torch.transport import collating
 
-Function = Callable[..., Any]
+if TYPE_CHECKING:
+    from torchvision.transforms.v2 import Transform
+
+Function = Callable[..., object]
+StandIn = TypeVar("StandIn", PilFunction, TensorFunction)
 
 # They draw nothing, and what they do to boxes and masks does not depend on the image beside them.
 _CONVERSIONS = {"ToImage", "PILToTensor", "ToDtype", "ConvertImageDtype", "Normalize", "ToPureTensor"}
@@ -41,12 +45,12 @@ def _native(stand_in: Function) -> Callable[[Function], Function]:
         # `call` does not see this module's names.
         is_traced, is_compiling_calls, this_thread = collating.is_compiling, dynamo.is_compiling_calls, current
 
-        def fits(given: int, options: dict[str, Any]) -> bool:
+        def fits(given: int, options: dict[str, object]) -> bool:
             if takes_any_name:
                 return given >= needs and not options.keys() & {"self", "scope", *takes}
             return given <= most and {*takes[given:needs]} <= options.keys() <= {*takes[given:]}
 
-        def call(*arguments: Any, **options: Any) -> Any:
+        def call(*arguments: object, **options: object) -> object:
             scope = None if is_traced() or is_compiling_calls() else this_thread.scope
             if scope is not None and fits(len(arguments), options):
                 result = stand_in(scope, *arguments, **options)
@@ -61,18 +65,18 @@ def _native(stand_in: Function) -> Callable[[Function], Function]:
     return replace
 
 
-def _steps_of(compose: Any, scope: Scope) -> Sequence[Any] | None:
+def _steps_of(compose: object, scope: Scope) -> Sequence[Transform] | None:
     steps = vars(compose).get("transforms")
     is_plain = type(steps) in (list, tuple) and steps and not known_code.objection_to_compose(compose, scope)
     return steps if is_plain else None
 
 
-def _compose(scope: Scope, compose: Any, img: Any) -> Any:
+def _compose(scope: Scope, compose: object, img: object) -> object:
     steps = _steps_of(compose, scope)
     return NotImplemented if steps is None else runs.apply_all(steps, img, scope)
 
 
-def _compose_v2(scope: Scope, compose: Any, first: Any, *others: Any) -> Any:
+def _compose_v2(scope: Scope, compose: object, first: object, *others: object) -> object:
     if not others:
         return _compose(scope, compose, first)
     steps = _steps_of(compose, scope)
@@ -88,7 +92,7 @@ def _compose_v2(scope: Scope, compose: Any, first: Any, *others: Any) -> Any:
     return values
 
 
-def _convert_beside(steps: Sequence[Any], values: tuple[Any, ...], scope: Scope) -> tuple[Any, ...] | None:
+def _convert_beside(steps: Sequence[Transform], values: tuple[object, ...], scope: Scope) -> tuple[object, ...] | None:
     """The image in one pass. The library converts whatever is beside it, with a speck in its place."""
     image = values[0]
     # A plain tensor is taken for the image only if there is no other.
@@ -111,7 +115,9 @@ def _convert_beside(steps: Sequence[Any], values: tuple[Any, ...], scope: Scope)
     return (made, *values[1:])
 
 
-def _normalize_v2(scope: Scope, image: Any, mean: Any, std: Any, inplace: Any = False) -> Any:
+def _normalize_v2(
+    scope: Scope, image: object, mean: Sequence[float], std: Sequence[float], inplace: bool = False
+) -> object:
     if known_code.objection(_V2, scope) or not isinstance(image, torch.Tensor) or image.ndim != 3 or len(image) == 1:
         return NotImplemented
     return calls.normalize(scope, image, mean, std, inplace)
@@ -121,7 +127,7 @@ def _keeping_type(stand_in: Function) -> Function:
     """For torchvision's own class of images."""
 
     @functools.wraps(stand_in)
-    def call(scope: Scope, image: Any, *arguments: Any, **options: Any) -> Any:
+    def call(scope: Scope, image: torch.Tensor, *arguments: object, **options: object) -> object:
         tv_tensors = sys.modules["torchvision.tv_tensors"]
         if type(image) is not tv_tensors.Image:
             return NotImplemented
@@ -131,10 +137,10 @@ def _keeping_type(stand_in: Function) -> Function:
     return call
 
 
-def _patch_kernels(functions: Any) -> None:
+def _patch_kernels(functions: types.ModuleType) -> None:
     """v2 finds a function's kernel in a table, by the type of its input."""
 
-    def patch(name: str, kind: type, own: Any, stand_in: Function) -> None:
+    def patch(name: str, kind: type, own: Function, stand_in: Function) -> None:
         kernels = functions._utils._KERNEL_REGISTRY.get(getattr(functions, name), {})
         if own in (kernels.get(kind), getattr(kernels.get(kind), "__wrapped__", None)):
             patches.during_fetches(kernels, kind, _native(stand_in))
@@ -150,11 +156,11 @@ def _patch_kernels(functions: Any) -> None:
     for name, module in [("permute_channels", functions._color), ("gaussian_blur", functions._misc)]:
         on_image = PilFunction(name, Api.V2, getattr(module, f"_{name}_image_pil"))
         patch(name, Image.Image, on_image.original, on_image.call)
-    for name in uint8_tensors.NAMES[Api.V2]:
+    for name in uint8_calls.names_in(Api.V2):
         patch_for_tensors(name, TensorFunction(name, Api.V2, getattr(functions, f"{name}_image")).call)
 
 
-def _patch_v1(module: Any, name: str, kind: type[PilFunction | TensorFunction]) -> Any:
+def _patch_v1(module: types.ModuleType, name: str, kind: type[StandIn]) -> StandIn:
     function = kind(name, Api.V1, getattr(module, name))
     patches.during_fetches(module, name, _native(function.call))
     return function
@@ -167,8 +173,8 @@ _has_v2 = False
 def prepare() -> None:
     """Importing v2 takes long, and older releases warn of it, so it is left to the job."""
     global _has_v2
-    v2: Any = None if _has_v2 else sys.modules.get("torchvision.transforms.v2")
-    if not hasattr(v2, "Compose"):
+    v2 = None if _has_v2 else sys.modules.get("torchvision.transforms.v2")
+    if v2 is None or not hasattr(v2, "Compose"):
         return
     _has_v2 = True
     patches.during_fetches(v2.Compose, "forward", _native(_compose_v2))
@@ -185,5 +191,5 @@ patches.during_fetches(_functional_tensor, "normalize", _native(calls.normalize)
 _HUE = _patch_v1(_functional_pil, "adjust_hue", PilFunction)
 _patch_v1(_functional_pil, "to_grayscale", PilFunction)
 _patch_v1(functional, "gaussian_blur", PilFunction)
-for _name in uint8_tensors.NAMES[Api.V1]:
+for _name in uint8_calls.names_in(Api.V1):
     _patch_v1(_functional_tensor, _name, TensorFunction)

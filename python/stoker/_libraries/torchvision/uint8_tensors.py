@@ -3,34 +3,24 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable
+from typing import Callable
 
 import numpy as np
 import torch
-from torchvision.transforms import InterpolationMode
 
 import stoker._engine._core as core
+from stoker._engine.pixels import noise
 from stoker._fetch import trust
 from stoker._fetch.scope import Scope, suspended
 from stoker._libraries import known_code
-from stoker._libraries.pillow.calls import UnrecordableError
-from stoker._libraries.pillow.trials import byte_pipeline, noise
+from stoker._libraries.pillow.recording import UnrecordableError
+from stoker._libraries.pillow.trials import byte_pipeline
 from stoker._libraries.recipe import strides_of
 from stoker._libraries.torchvision import uint8_calls
 from stoker._libraries.torchvision.uint8_calls import EXAMPLE_SHAPE, Api, Call
 from stoker._torch import pool
 
 LIBRARIES = {Api.V1: known_code.libraries_of([]), Api.V2: known_code.libraries_of(["torchvision.transforms.v2"])}
-# The arguments with which each function is tried.
-_CASES: dict[str, list[tuple[Any, ...]]] = {
-    "adjust_brightness": [(0.7,), (1.3,)],
-    "adjust_contrast": [(0.6,), (1.37,)],
-    "adjust_saturation": [(0.0,), (0.7,), (1.3,)],
-    "adjust_hue": [(-0.23,), (0.0,), (0.5,)],
-    "permute_channels": [([1, 2, 0],)],
-    "resize": [([23, 90], InterpolationMode.BILINEAR, None, True), ([50, 29], InterpolationMode.BICUBIC, None, True)],
-    "gaussian_blur": [([5, 3], [0.6, 1.9])],
-}
 
 # Whether the channels are interleaved, and whether it is a crop of a larger tensor.
 Layout = tuple[bool, bool]
@@ -56,7 +46,7 @@ def _hard_colours() -> torch.Tensor:
     """Noise, and colours whose luma is a whole number, which another rounding puts one lower."""
     red, green, blue = np.ogrid[0:256:50, :256, :256]
     whole = np.argwhere((2989 * red + 5870 * green + 1140 * blue) % 10000 == 0) * [50, 1, 1]
-    colours = noise(67, 41).copy()
+    colours = noise(41, 67, 3)
     colours.reshape(-1, 3)[-len(whole) :] = whole
     return torch.from_numpy(colours).permute(2, 0, 1)
 
@@ -71,11 +61,11 @@ class TensorFunction:
     def __init__(self, name: str, api: Api, original: Callable[..., torch.Tensor]) -> None:
         self.name, self.api, self.original = name, api, original
         self.kind = f"{name} of a {api.name.lower()} tensor"
-        self._describe = getattr(uint8_calls, name)
+        self._describe, self._declared = uint8_calls.FUNCTIONS[name]
         self._interleaves: dict[tuple[Layout, str], bool | None] = {}
         trust.add_trial(self.kind, self._agrees)
 
-    def call(self, scope: Scope, image: Any, *arguments: Any, **options: Any) -> Any:
+    def call(self, scope: Scope, image: object, *arguments: object, **options: object) -> object:
         if type(image) is not torch.Tensor or not image.is_cpu or image.layout is not torch.strided or image.is_nested:
             return NotImplemented
         try:
@@ -96,7 +86,7 @@ class TensorFunction:
         (trust.replay_agreed if _are_same(made, theirs) else trust.turn_off)(self.kind)
         return theirs
 
-    def _make(self, image: torch.Tensor, *arguments: Any, **options: Any) -> torch.Tensor:
+    def _make(self, image: torch.Tensor, *arguments: object, **options: object) -> torch.Tensor:
         layout = _layout_of(image)
         try:
             call = self._describe(self.api, image, *arguments, **options)
@@ -127,9 +117,5 @@ class TensorFunction:
             return all(
                 _are_same(self._make(image, *case), self.original(image, *case))
                 for image in images
-                for case in _CASES[self.name]
+                for case in self._declared.cases
             )
-
-
-# v1 has no `permute_channels`, and resizes in floating point.
-NAMES = {Api.V1: [name for name in _CASES if name not in ("permute_channels", "resize")], Api.V2: list(_CASES)}

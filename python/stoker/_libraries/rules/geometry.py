@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import functools
 import platform
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import torch
 
 import stoker._engine._core as core
-from stoker._libraries import arguments
 from stoker._libraries.pillow import trials
 from stoker._libraries.recipe import Builder, Form, Rule, UntranslatableError, library_of, origin_of
+from stoker._libraries.rules import arguments
+
+if TYPE_CHECKING:
+    from torchvision.transforms import _presets, v2
 
 
 @functools.cache
@@ -26,7 +30,7 @@ def _resizes_bytes_as_bytes(mode: str) -> bool:
     return torch.equal(functional.resize(image, [23, 29], InterpolationMode(mode), antialias=True), as_bytes)
 
 
-def arithmetic_for(builder: Builder, transform: Any, kind: Any) -> Any:
+def arithmetic_for(builder: Builder, transform: v2.Transform, kind: core.Filter) -> core.Arithmetic:
     """Whose resize the transform would call."""
     if builder.form is Form.PIL:
         builder.warns |= getattr(transform, "antialias", None) is False
@@ -43,7 +47,9 @@ def arithmetic_for(builder: Builder, transform: Any, kind: Any) -> Any:
     return core.Arithmetic.ATEN
 
 
-def _add_resize(builder: Builder, transform: Any, size: Any, max_size: Any) -> None:
+def _add_resize(
+    builder: Builder, transform: v2.Transform, size: int | Sequence[int] | None, max_size: int | None
+) -> None:
     kind = arguments.filter_of(transform.interpolation)
     arithmetic = arithmetic_for(builder, transform, kind)
     sides = [size] if size is None or isinstance(size, int) else list(size)
@@ -60,7 +66,7 @@ def _add_resize(builder: Builder, transform: Any, size: Any, max_size: Any) -> N
     )
 
 
-def _resize(builder: Builder, transform: Any) -> None:
+def _resize(builder: Builder, transform: v2.Resize) -> None:
     _add_resize(builder, transform, transform.size, transform.max_size)
 
 
@@ -71,11 +77,11 @@ def _add_center_crop(builder: Builder, size: tuple[int, int]) -> None:
     builder.move_pixels(core.center_crop(arguments.engine_size(size)), size)
 
 
-def _center_crop(builder: Builder, transform: Any) -> None:
+def _center_crop(builder: Builder, transform: v2.CenterCrop) -> None:
     _add_center_crop(builder, arguments.height_width(transform.size))
 
 
-def _margins(padding: Any) -> list[int]:
+def _margins(padding: int | Sequence[int]) -> list[int]:
     """Left, top, right and bottom."""
     sides = [padding] if isinstance(padding, int) else list(padding)
     if len(sides) not in (1, 2, 4):
@@ -83,7 +89,9 @@ def _margins(padding: Any) -> list[int]:
     return [arguments.whole(side, least=-(1 << 16)) for side in (sides * 4)[:4]]
 
 
-def _padding(builder: Builder, transform: Any, margins: list[int], may_grow: bool = False) -> Any:
+def _padding(
+    builder: Builder, transform: v2.Pad | v2.RandomCrop, margins: list[int], may_grow: bool = False
+) -> core.Padding:
     mode = core.PadMode[transform.padding_mode.upper()]
     on_tensor = builder.form is not Form.PIL
     if on_tensor and min(margins) < 0:
@@ -93,13 +101,13 @@ def _padding(builder: Builder, transform: Any, margins: list[int], may_grow: boo
     return core.Padding(core.Margins(*margins), mode, fill, on_tensor)
 
 
-def _pad(builder: Builder, transform: Any) -> None:
+def _pad(builder: Builder, transform: v2.Pad) -> None:
     left, top, right, bottom = margins = _margins(transform.padding)
     size = builder.size and (builder.size[0] + top + bottom, builder.size[1] + left + right)
     builder.move_pixels(core.pad(_padding(builder, transform, margins)), size if size and min(size) > 0 else None)
 
 
-def _random_crop(builder: Builder, transform: Any) -> None:
+def _random_crop(builder: Builder, transform: v2.RandomCrop) -> None:
     margins = _margins(transform.padding or 0)
     if library_of(transform) == "V2":  # It stores left, right, top, bottom.
         margins[1], margins[2] = margins[2], margins[1]
@@ -108,7 +116,7 @@ def _random_crop(builder: Builder, transform: Any) -> None:
     builder.move_pixels(core.random_crop(origin_of(transform), arguments.engine_size(size), padding, grows), size)
 
 
-def random_resized_crop(builder: Builder, transform: Any) -> None:
+def random_resized_crop(builder: Builder, transform: v2.RandomResizedCrop) -> None:
     modes = transform.interpolation
     kinds = [arguments.filter_of(mode) for mode in (modes if isinstance(modes, (list, tuple)) else [modes])]
     size = arguments.height_width(transform.size)
@@ -127,19 +135,19 @@ def random_resized_crop(builder: Builder, transform: Any) -> None:
     builder.move_pixels(step, size)
 
 
-def _flip(builder: Builder, transform: Any) -> None:
+def _flip(builder: Builder, transform: v2.RandomHorizontalFlip | v2.RandomVerticalFlip) -> None:
     horizontal = type(transform).__name__ == "RandomHorizontalFlip"
     builder.move_pixels(core.random_flip(horizontal, transform.p), builder.size)
 
 
-def _random_rotation(builder: Builder, transform: Any) -> None:
+def _random_rotation(builder: Builder, transform: v2.RandomRotation) -> None:
     style, expand = arguments.warp_style(builder, transform), bool(transform.expand)
     builder.change_pil_pixels(core.random_rotation(arguments.interval(transform.degrees), style, expand))
     if expand:
         builder.size = None
 
 
-def _random_affine(builder: Builder, transform: Any) -> None:
+def _random_affine(builder: Builder, transform: v2.RandomAffine) -> None:
     shear = transform.shear or []
     step = core.random_affine(
         origin_of(transform),
@@ -152,13 +160,13 @@ def _random_affine(builder: Builder, transform: Any) -> None:
     builder.change_pil_pixels(step)
 
 
-def _random_apply(builder: Builder, transform: Any) -> None:
+def _random_apply(builder: Builder, transform: v2.RandomApply) -> None:
     step, size = builder.branch(transform.transforms)
     step = core.random_apply(origin_of(transform), step, transform.p)
     builder.move_pixels(step, size if size == builder.size else None)
 
 
-def _random_choice(builder: Builder, transform: Any) -> None:
+def _random_choice(builder: Builder, transform: v2.RandomChoice) -> None:
     steps, sizes = zip(*(builder.branch([choice]) for choice in transform.transforms))
     weights = [] if transform.p is None else [float(weight) for weight in transform.p]
     if transform.p is not None and (len(weights) != len(steps) or min(weights) < 0 or not sum(weights) > 0):
@@ -167,7 +175,7 @@ def _random_choice(builder: Builder, transform: Any) -> None:
     builder.move_pixels(step, sizes[0] if len(set(sizes)) == 1 else None)
 
 
-def _weights_preset(builder: Builder, transform: Any) -> None:
+def _weights_preset(builder: Builder, transform: _presets.ImageClassification) -> None:
     """What `weights.transforms()` gives for a classification model."""
     from torchvision.transforms import functional
 

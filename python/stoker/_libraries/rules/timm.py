@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Callable, Protocol
 
 import stoker._engine._core as core
-from stoker._libraries import arguments
 from stoker._libraries.recipe import Builder, Form, Rule, UntranslatableError
-from stoker._libraries.torchvision import geometry, tensors
+from stoker._libraries.rules import arguments, geometry, tensors
 
 # By the name of an AugmentOp's `aug_fn`.
 _EFFECTS = {
@@ -31,7 +31,40 @@ _EFFECTS = {
 }
 
 
-def _level_rules(hparams: dict[str, Any]) -> dict[str | None, dict[str, Any]]:
+class _AugmentOp(Protocol):
+    name: str
+    aug_fn: Callable[..., object]
+    level_fn: Callable[..., object] | None
+    prob: float
+    magnitude: float
+    magnitude_std: float
+    magnitude_max: float | None
+    hparams: dict[str, float]
+    kwargs: dict[str, arguments.Fill]
+
+
+class _RandAugment(Protocol):
+    ops: Sequence[_AugmentOp]
+    num_layers: int
+    choice_weights: Sequence[float] | None
+
+
+class _AutoAugment(Protocol):
+    policy: Sequence[Sequence[_AugmentOp]]
+
+
+class _RandomErasing(Protocol):
+    probability: float
+    per_pixel: bool
+    rand_color: bool
+    min_area: float
+    max_area: float
+    log_aspect_ratio: tuple[float, float]
+    min_count: int
+    max_count: int
+
+
+def _level_rules(hparams: dict[str, float]) -> dict[str | None, dict[str, Any]]:
     """How a level becomes an argument (TimmOp in steps/policies.h), by the name of an AugmentOp's `level_fn`."""
     return {
         None: {},
@@ -54,20 +87,19 @@ def _level_rules(hparams: dict[str, Any]) -> dict[str | None, dict[str, Any]]:
     }
 
 
-def _own_name(function: Any) -> str | None:
+def _own_name(function: Callable[..., object] | None) -> str | None:
     if function is None:
         return None
     return str(function.__name__) if getattr(function, "__module__", "") == "timm.data.auto_augment" else "?"
 
 
-def _augment_op(builder: Builder, op: Any) -> None:
+def _augment_op(builder: Builder, op: _AugmentOp) -> None:
     effect = _EFFECTS.get(_own_name(op.aug_fn) or "")
     rule = _level_rules(op.hparams).get(_own_name(op.level_fn))
     if effect is None or rule is None:
         raise UntranslatableError(f"{op.name} is not native")
     resample = op.kwargs["resample"]
-    several = isinstance(resample, (list, tuple))
-    if several and len(resample) < 2:
+    if isinstance(resample, (list, tuple)) and len(resample) < 2:
         raise UntranslatableError("it draws from a single filter")
     description = core.TimmOp(
         core.Effect[effect],
@@ -76,13 +108,15 @@ def _augment_op(builder: Builder, op: Any) -> None:
         op.magnitude_std,
         op.magnitude_max or 10,
         **rule,
-        filters=[arguments.warp_filter_of(each) for each in (resample if several else [resample])],
+        filters=[
+            arguments.warp_filter_of(each) for each in (resample if isinstance(resample, (list, tuple)) else [resample])
+        ],
         fill=arguments.colour(builder, op.kwargs["fillcolor"]),
     )
     builder.change_pil_pixels(core.timm_op(description))
 
 
-def _rand_augment(builder: Builder, transform: Any) -> None:
+def _rand_augment(builder: Builder, transform: _RandAugment) -> None:
     steps = [builder.branch([op])[0] for op in transform.ops]
     weights = [] if transform.choice_weights is None else [float(weight) for weight in transform.choice_weights]
     if weights and sum(weight > 0 for weight in weights) < transform.num_layers:
@@ -90,21 +124,21 @@ def _rand_augment(builder: Builder, transform: Any) -> None:
     builder.change_pil_pixels(core.random_picks(steps, transform.num_layers, weights))
 
 
-def _auto_augment(builder: Builder, transform: Any) -> None:
+def _auto_augment(builder: Builder, transform: _AutoAugment) -> None:
     steps = [builder.branch(sub_policy)[0] for sub_policy in transform.policy]
     builder.change_pil_pixels(core.random_choice(core.Origin.TIMM, steps, []))
 
 
 def _unless_tensor(rule: Rule) -> Rule:
-    def maybe(builder: Builder, transform: Any) -> None:
+    def maybe(builder: Builder, transform: object) -> None:
         if builder.form in (Form.PIL, Form.ARRAY):
             rule(builder, transform)
 
     return maybe
 
 
-def _random_erasing(builder: Builder, transform: Any) -> None:
-    fill: Any = [0.0]
+def _random_erasing(builder: Builder, transform: _RandomErasing) -> None:
+    fill: core.EraseFill | list[float] = [0.0]
     if transform.per_pixel or transform.rand_color:
         fill = core.EraseFill.NOISE_PER_PIXEL if transform.per_pixel else core.EraseFill.NOISE_PER_CHANNEL
     tensors.add_erasing(

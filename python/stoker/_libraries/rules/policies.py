@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import stoker._engine._core as core
-from stoker._libraries import arguments
 from stoker._libraries.recipe import Builder, Rule, UntranslatableError, library_of, origin_of
+from stoker._libraries.rules import arguments
+
+if TYPE_CHECKING:
+    from torchvision.transforms import v2
 
 _SHIFT_SHARE = 150 / 331
 _AUTO_AUGMENT_BINS = 10
 
 
-def _space(transform: Any, bins: int) -> dict[str, Any]:
+def _space(transform: v2.Transform, bins: int) -> dict[str, core.PolicyOp]:
     """Each effect's name and engine description, in the order in which they are drawn."""
     wide = type(transform).__name__ == "TrivialAugmentWide"
     if library_of(transform) == "V2":
@@ -31,21 +34,21 @@ def _space(transform: Any, bins: int) -> dict[str, Any]:
     return space
 
 
-def _rand_augment(builder: Builder, transform: Any) -> None:
+def _rand_augment(builder: Builder, transform: v2.RandAugment) -> None:
     bins = arguments.whole(transform.num_magnitude_bins, least=2)
     space, style = list(_space(transform, bins).values()), arguments.warp_style(builder, transform)
     magnitude = range(bins)[transform.magnitude]
     builder.change_pil_pixels(core.rand_augment(origin_of(transform), space, transform.num_ops, magnitude, style))
 
 
-def _trivial_augment(builder: Builder, transform: Any) -> None:
+def _trivial_augment(builder: Builder, transform: v2.TrivialAugmentWide) -> None:
     space = list(_space(transform, arguments.whole(transform.num_magnitude_bins, least=2)).values())
     builder.change_pil_pixels(
         core.trivial_augment(origin_of(transform), space, arguments.warp_style(builder, transform))
     )
 
 
-def _auto_augment(builder: Builder, transform: Any) -> None:
+def _auto_augment(builder: Builder, transform: v2.AutoAugment) -> None:
     space = _space(transform, _AUTO_AUGMENT_BINS)
     policy = [
         [core.SubPolicyOp(space[name], chance, range(_AUTO_AUGMENT_BINS)[level or 0]) for name, chance, level in pair]
