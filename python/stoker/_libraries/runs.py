@@ -176,7 +176,7 @@ class Run:
         for name in self.recipe.names:
             scope.counts.ran(name, times)
 
-    def compare(self, ours: Callable[[], Result | None], given: Result) -> Result:
+    def compare(self, ours: Callable[[], object], given: Result) -> Result:
         """Makes one sample both ways from the same draws, and returns the library's."""
         assert self.recipe is not None
         # Unless the steps draw, the generators may be another thread's to use.
@@ -187,9 +187,9 @@ class Run:
             theirs = functools.reduce(lambda value, step: step(value), self.steps, given)
         if made is None:
             return theirs
-        same = (isinstance(made, Image.Image) or type(made) is type(theirs)) and self._described(
-            made
-        ) == self._described(theirs)
+        same = False
+        if isinstance(made, Image.Image) or (isinstance(made, torch.Tensor) and type(made) is type(theirs)):
+            same = self._described(made) == self._described(theirs)
         if same and (not may_draw or our_draws == generators.fingerprint()):
             trust.replay_agreed(self.name)
         else:
