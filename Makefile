@@ -5,7 +5,7 @@ SIDE_BY_SIDE := $(RUN) python -m pytest --numprocesses 2 --dist loadfile
 DEMO_IMAGES := build/demo-images
 DATA ?= $(DEMO_IMAGES)
 
-.PHONY: demo test quick setup build lint sanitize wheel release check-release test-aarch64 peers bench bench-unedited bench-packages real-packages clean
+.PHONY: demo test quick setup build lint docs sanitize wheel release check-release test-aarch64 peers bench bench-unedited bench-packages real-packages clean
 .NOTPARALLEL:
 
 demo: setup $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
@@ -34,6 +34,13 @@ build: setup
 
 lint: build
 	scripts/lint
+
+# The manual, in build/site. With CHECK=1, generated pages that are out of date are an error instead of being rewritten.
+docs: setup
+	.venv/bin/python -m pip install --quiet -r requirements/docs.txt
+	.venv/bin/python scripts/reference-pages $(if $(CHECK),--check)
+	.venv/bin/python scripts/check_links.py
+	.venv/bin/python -m mkdocs build --strict
 
 sanitize: setup
 	$(RUN) cmake --preset asan --log-level=WARNING

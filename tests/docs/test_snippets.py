@@ -1,173 +1,393 @@
-"""Runs every `python` and `sh` block of the README and the manual, in a folder that has what they name."""
+"""Runs each `python` and `sh` block of the reference, and asserts what its page says that it gives."""
 
-import contextlib
-import os
+import copy
+import json
 import re
 import select
 import shutil
-import signal
-import subprocess
-import sys
-import warnings
-import zipfile
+import socket
+import tarfile
+import urllib.request
 from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 from torchvision import transforms
+from torchvision.datasets import ImageFolder
 
 import stoker
-from support.images import write_folder
+from support.gpu_jobs import HOLDER, Jobs
+from support.images import assert_same, seed_everything
 from support.jobs import MINIATURE_TORCH, STOKER
-from support.simulated_gpu import A100, Machine
+from support.pages import Examples, rehearsal_of, rehearses, shows
+from support.simulated_gpu import uuid_of
 
-ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+examples = Examples("docs/reference/*.md", "docs/*.md", "CONTRIBUTING.md", leave_out=["index.md"])
 
-# As short as a job can be: tests/doctor is where the verdicts on real ones are checked.
-TRAIN = "print('trained')\n"
+# A job on the miniature torch, which starts at once. It waits for nearly all of its time.
+WAITING = """
+import time, torch.utils.data
+
+class Rows:
+    def __len__(self):
+        return 15
+    def __getitem__(self, index):
+        time.sleep(0.01)
+
+for batch in torch.utils.data.DataLoader(Rows()):
+    pass
+"""
+
+# It saves the batches of two epochs.
+PHOTOS = """
+import pathlib, numpy, torch
+from PIL import Image
+
+class Photos(torch.utils.data.Dataset):
+    paths = sorted(pathlib.Path("photos").glob("*/*"))
+    def __len__(self):
+        return len(self.paths)
+    def __getitem__(self, index):
+        left = int(torch.randint(10, ()))
+        return numpy.array(Image.open(self.paths[index]).convert("RGB").crop((left, 0, left + 40, 40)).resize((32, 32)))
+
+torch.manual_seed(0)
+train_loader = torch.utils.data.DataLoader(Photos(), 4, shuffle=True)
+batches = [batch for epoch in range(2) for batch in train_loader]
+torch.save(batches, "batches.pt")
+"""
 
 
-def blocks(language):
-    for page in PAGES:
-        for found in re.finditer(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
-            yield page.name, found[1]
-
-
-def commands():
-    lines = (line for _, block in blocks("sh") for line in block.replace("\\\n", "").splitlines())
-    return list(dict.fromkeys(filter(None, (re.sub(r"(^|\s+)#.*", "", line) for line in lines))))
-
-
-@pytest.fixture(scope="module")
-def workspace(tmp_path_factory):
-    root = tmp_path_factory.mktemp("docs")
-    images = write_folder(root / "images", 6)
-    for name in ("photos", "imagenet/train"):
-        shutil.copytree(images, root / name)
-    rows = [f"{path.relative_to(images)},{path.parent.name}\n" for path in sorted(images.glob("*/*"))]
-    (root / "train.csv").write_text("".join(["path,label\n", *rows]))
-    for folder in images.iterdir():
-        (root / folder.name).symlink_to(folder)
-    (root / "train.py").write_text(TRAIN)
-    (root / "stoker").symlink_to(STOKER)
-    (root / "dist").mkdir()
-    with zipfile.ZipFile(root / "dist/empty-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("empty.py", "")
-    subprocess.run([STOKER, "pack", images, root / "packed"], check=True)
-    return root
-
-
-def names_for(code, workspace):
-    """What a snippet takes for granted."""
-    steps = [transforms.RandomResizedCrop(32), transforms.ToTensor()]
-    dataset = stoker.ImageFolder(workspace / "images", transforms.Compose(steps))
+@pytest.fixture
+def names(workspace):
+    """What the Python examples take for granted."""
+    transform = transforms.Compose([transforms.RandomResizedCrop(32), transforms.ToTensor()])
+    dataset = stoker.ImageFolder("images", transform)
     model = torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(3, 3))
-    names = {
+    return {
         "stoker": stoker,
         "torch": torch,
         "transforms": transforms,
-        "transform": dataset.transform,
+        "transform": transform,
         "dataset": dataset,
-        "loader": stoker.DataLoader(dataset, 3),
+        "loader": stoker.DataLoader(dataset, 2, shuffle=True),
         "model": model,
         "optimizer": torch.optim.SGD(model.parameters(), 0.1),
-        "train": lambda model, loader: [model(images) for images, _ in loader],
     }
-    if "timm." in code:
-        names["timm"] = pytest.importorskip("timm")
-    if "accelerator." in code:
-        names["accelerator"] = pytest.importorskip("accelerate").Accelerator()
-    if "trainer." in code:
-        lightning = pytest.importorskip("lightning")
-
-        class Module(lightning.LightningModule):
-            def training_step(self, batch):
-                return model(batch[0]).sum()
-
-            def configure_optimizers(self):
-                return names["optimizer"]
-
-        names["model"] = Module()
-        names["trainer"] = lightning.Trainer(max_epochs=1, barebones=True)
-    return names
 
 
-@pytest.mark.parametrize(("page", "code"), dict.fromkeys(blocks("python")), ids=lambda text: text.split()[0])
-def test_python(page, code, workspace, monkeypatch):
-    monkeypatch.chdir(workspace)
-    code = code.replace('"shards/train"', '"packed"').replace("seconds=30", "seconds=1")
-    code = code.replace("96, 96", "32, 32").replace('memory_limit="1GiB"', 'memory_limit="250MiB"')
-    if not torch.cuda.is_available():
-        code = code.replace('"cuda"', '"cpu"').replace("num_workers=8", 'num_workers=8, device=torch.device("cpu")')
-    names = names_for(code, workspace)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            exec(compile(code, page, "exec"), names)
-    finally:
-        stoker.uninstall()
+@pytest.fixture
+def waiting_job(workspace):
+    Path("train.py").write_text(WAITING)
+    workspace.env.update(MINIATURE_TORCH)
 
 
-def rehearsal_of(command):
-    """What can be checked of a command that builds, installs or benchmarks for minutes; None for any other."""
-    words = command.split()
-    if words[0] == "make":
-        return f"{command} --dry-run"
-    if words[0] == "pip":
-        return f"{command} --help"
-    script = next((word for word in words if word.startswith(("scripts/", "benchmarks/", "build/", ".ci/"))), None)
-    return None if script is None else f"test -f {script}"
+def with_json(command):
+    return command.replace(" -- ", " --json report.json -- ", 1)
 
 
-@contextlib.contextmanager
-def running(command, **options):
-    with subprocess.Popen(command, start_new_session=True, text=True, **options) as process:
-        try:
-            yield process
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+def reported_job():
+    (job,) = json.loads(Path("report.json").read_text())["jobs"]
+    return job
 
 
-@pytest.mark.parametrize("command", commands())
-def test_command(command, workspace, tmp_path):
-    if rehearsal := rehearsal_of(command):
-        assert subprocess.run(rehearsal, shell=True, cwd=ROOT, stdout=subprocess.DEVNULL).returncode == 0
-        return
-    shell = next((name for name in ("fish", "zsh") if name in command), "bash")
+def named_after(block, start):
+    """The words in code font on the line of the block's page that begins with `start`."""
+    (line,) = [line for line in block.page.read_text().splitlines() if line.startswith(start)]
+    return set(re.findall(r"`(\w+)`", line.removeprefix(start)))
+
+
+def test_every_example_is_checked():
+    assert examples.unchecked() == []
+
+
+@examples.check_each(
+    [block for block in examples.blocks if block.language == "sh" and all(map(rehearsal_of, block.commands))]
+)
+def test_what_takes_minutes_names_targets_and_scripts_that_exist(block):
+    assert [command for command in block.commands if not rehearses(command)] == []
+
+
+@examples.check("install.md", "./stoker run")
+def test_the_program_alone_measures_a_job(block, workspace, waiting_job):
+    shutil.copy(STOKER, "stoker")
+    assert "The loop waited for data" in workspace.sh(block.code)
+
+
+@pytest.mark.parametrize(
+    ("shell", "question"),
+    [("bash", "complete -p stoker"), ("zsh", "echo $_comps[stoker]"), ("fish", "complete -c stoker")],
+)
+@examples.check("install.md", "stoker completion")
+def test_completion_is_registered(block, workspace, shell, question):
     if not shutil.which(shell):
         pytest.skip(f"{shell} is not installed")
-    machine = Machine(tmp_path, [A100, A100])
-    env = machine.env(PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    command = command.replace("/opt/conda", sys.prefix).replace("photos shards", "photos photo-shards")
-    arguments = [shell, "-c", f"autoload compinit; compinit -uD; {command}" if shell == "zsh" else command]
-    options = {"cwd": workspace, "env": env, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    (command,) = [command for command in block.commands if shell in command]
+    before = "autoload compinit; compinit -uD; " * (shell == "zsh")
+    assert "stoker" in workspace.sh(f"{before}{command}; {question}", shell=shell)
 
-    if re.fullmatch(r"stoker export( --listen \S+)?", command):
-        # In a network of its own, where it can neither be reached nor find its port taken.
-        private = ["unshare", "--map-root-user", "--net"]
-        if subprocess.run([*private, "true"]).returncode != 0:
-            pytest.skip("this user cannot make a network namespace")
-        with running([*private, *arguments], **options) as server:
+
+@examples.check("run.md", "stoker run -- python")
+def test_run_reports_on_standard_error(block, workspace, waiting_job):
+    assert "The loop waited for data" in workspace.sh(f"{block.code.strip()} >/dev/null")
+
+
+@examples.check("run.md", "stoker doctor 4242")
+def test_doctor_judges_a_running_job(block, workspace, machine):
+    with Jobs(machine) as jobs:
+        pid = jobs.start(HOLDER, ["serve.py"])
+        printed = workspace.sh(block.code.replace("--seconds 60", "--seconds 0.5").replace("4242", str(pid)))
+    assert str(pid) in printed
+    assert re.search(r"\[[a-z-]+\]", printed)
+
+
+@examples.check("run.md", "{host}")
+def test_a_recording_is_named_after_its_host_and_replays(block, workspace, waiting_job):
+    live, replayed = (re.search(r"\[[a-z-]+\]", workspace.sh(command))[0] for command in block.commands)
+    assert live == replayed
+    assert Path(f"job.{socket.gethostname()}.stoker").exists()
+
+
+@examples.check("run.md", "stoker.watch")
+def test_watch_reports_on_the_block(block, workspace, names, capsys):
+    def train(model, loader):
+        for images, _ in loader:
+            model(images)
+
+    report = workspace.python(block.code, **names, train=train)["report"]
+    assert report.data["jobs"][0]["breakdown"]["batches"] == 12
+    assert workspace.printed == f"{report.verdict} {report.input_wait_share}\n"
+    assert report.text in capsys.readouterr().err
+
+
+@examples.check("reports.md", "-- python train.py\n")
+def test_the_json_has_exactly_the_listed_keys(block, workspace, machine, waiting_job):
+    workspace.sh(block.code)
+    report, job = json.loads(Path("report.json").read_text()), reported_job()
+    (remedy, *_) = (remedy for finding in job["findings"] for remedy in finding["remedies"])
+    parts = {"the top level": report, "each GPU": report["gpus"][0], "each job": job, "each remedy": remedy}
+    parts.update({"each finding": job["findings"][0], "each loader": job["loaders"][0]})
+    for name, part in parts.items():
+        assert set(part) == named_after(block, f"| {name} |")
+
+
+@examples.check("reports.md", "--notify")
+def test_a_command_is_masked(block, workspace):
+    workspace.sh(block.code)
+    assert reported_job()["command"] == block.output.strip()
+
+
+@examples.check("formats.md", "zcat")
+def test_a_recording_starts_with_its_version(block, workspace):
+    assert workspace.sh(block.code).endswith(block.output)
+
+
+@examples.check("top.md", "stoker top")
+def test_top_shows_who_holds_a_gpu(block, workspace, machine):
+    with Jobs(machine) as jobs:
+        pid = jobs.start(HOLDER, ["serve.py"], card=1)
+        assert shows(workspace.sh(block.code), f"0 A100 ... 1 A100 ... {pid} ... 500 MiB")
+
+
+@examples.check("top.md", "stoker pick")
+def test_pick_gives_the_command_two_gpus(block, workspace, machine):
+    Path("train.py").write_text("import os; print(*sorted(os.environ['CUDA_VISIBLE_DEVICES'].split(',')))")
+    assert f"{uuid_of(0)} {uuid_of(1)}" in workspace.sh(block.code)
+
+
+@examples.check("top.md", "stoker export")
+def test_export_gives_the_listed_alerts_and_metrics(block, workspace, machine):
+    *printing, serving = block.commands
+    workspace.sh("\n".join(printing))
+    alerts = re.findall(r"alert: (\w+)", Path("stoker.yml").read_text())
+    assert alerts == re.findall(r"`([A-Z][a-z]+[A-Z]\w+)`", block.page.read_text())
+    assert json.loads(Path("stoker.json").read_text())["panels"]
+
+    with Jobs(machine) as jobs:
+        jobs.start(HOLDER, ["serve.py"])
+        with workspace.start(f"{serving} --listen 127.0.0.1:0") as server:
             assert select.select([server.stdout], [], [], 30)[0]
-            assert ":9477/metrics" in server.stdout.readline()
-        return
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with direct.open(server.stdout.readline().split()[-1], timeout=30) as response:
+                served = set(re.findall(r"^# TYPE stoker_(\w+) gauge", response.read().decode(), re.MULTILINE))
+    listed = set().union(*(named_after(block, f"| {row} |") for row in ("`gpu`, `uuid`", "`pid`, `user`", "neither")))
+    assert {"gpu_up", "job_verdict"} <= served <= listed
 
-    job = "import support.simulated_gpu as g, time, torch; c = g.Context(0, 900); print(flush=True); time.sleep(60)"
-    job_env = {**env, "PYTHONPATH": f"{MINIATURE_TORCH['PYTHONPATH']}:{ROOT / 'tests'}"}
-    with (
-        running([sys.executable, "-c", job], env=job_env, stdout=subprocess.PIPE)
-        if "doctor" in command
-        else contextlib.nullcontext() as patient
-    ):
-        if patient:
-            patient.stdout.readline()
-            arguments[-1] = f"{command.replace('4242', str(patient.pid)).partition(' --seconds')[0]} --seconds 1"
-        result = subprocess.run(arguments, text=True, timeout=200, **options)
-    # `env` exits with 1 for a verdict that is not `native`, which depends on the PyTorch that is installed.
-    # `try` does so for a script with no loader.
-    expected = (0, 1) if " env" in command else (1,) if "stoker try" in command else (0,)
-    assert result.returncode in expected, result.stdout
-    assert "Run with --help" not in result.stdout
-    assert "stoker: cannot" not in result.stdout
+
+@examples.check("env.md", "stoker env")
+def test_env_checks_against_the_named_gpu(block, workspace):
+    Path("conda").mkdir()
+    printed = workspace.sh(block.code.replace("/opt/conda", "conda"), status=1)
+    assert shows(printed, "unknown ... RTX 3090 (sm_86) ... 455.23")
+
+
+@examples.check("try.md", "stoker try")
+def test_try_prints_a_table_and_does_not_let_the_script_go_on(block, workspace):
+    Path("train.py").write_text(PHOTOS)
+    printed = workspace.sh(block.code.replace(" -- ", " --seconds 1 -- "))
+    assert shows(printed, "Measuring the loader of Photos ... samples/s spread memory batches as it is")
+    assert not Path("batches.pt").exists()
+
+
+@examples.check("fix.md", "--fix -- python")
+def test_fix_gives_the_same_batches(block, workspace):
+    Path("train.py").write_text(PHOTOS)
+    stock = workspace.python(PHOTOS)["batches"]
+    Path("batches.pt").unlink()
+    workspace.sh(with_json(block.code))
+    assert_same(torch.load("batches.pt"), stock)
+    calls = reported_job()["loaders"][0]["native_calls"]
+    assert "Image.resize" in [call["call"] for call in calls]
+
+
+@examples.check("fix.md", "--workers")
+def test_settings_act_as_the_edit_would(block, workspace):
+    Path("train.py").write_text(PHOTOS)
+    edited = workspace.python(PHOTOS.replace("shuffle=True", "shuffle=True, num_workers=2, persistent_workers=True"))
+    Path("batches.pt").unlink()
+    assert shows(workspace.sh(block.code), block.output)
+    assert_same(torch.load("batches.pt"), edited["batches"])
+
+
+@examples.check("cache.md", "--cache")
+def test_the_cache_serves_the_second_epoch(block, workspace):
+    Path("train.py").write_text(PHOTOS)
+    stock = workspace.python(PHOTOS)["batches"]
+    Path("batches.pt").unlink()
+    workspace.sh(with_json(block.code))
+    assert_same(torch.load("batches.pt"), stock)
+    calls = reported_job()["loaders"][0]["native_calls"]
+    assert {call["call"]: call["count"] for call in calls}["cached image"] == 24
+
+
+@examples.check("cache.md", "--seek")
+def test_loaders_find_seek_tables(block, workspace, names):
+    Image.open("photos/class0/000.jpg").resize((600, 400)).save("photos/class0/000.jpg", quality=95)
+    workspace.sh(block.code)
+    loader = stoker.DataLoader(ImageFolder("photos", names["transform"]), 24)
+    list(loader)
+    assert loader.stats().seek_table_share > 0
+
+
+@examples.check_each([block for block in examples.blocks if block.language == "python" and block.output])
+def test_python_prints_what_the_page_shows(block, workspace, names):
+    workspace.python(block.code, **names)
+    assert shows(workspace.printed, block.output)
+
+
+@examples.check("loader.md", "load_state_dict")
+def test_resuming_gives_the_rest_of_the_epoch(block, workspace, names):
+    saving, loading = block.code.splitlines()
+    batches = iter(names["loader"])
+    next(batches)
+    workspace.python(saving, **names)
+    rest = list(batches)
+    workspace.python(loading, **names)
+    assert_same(list(names["loader"]), rest)
+
+
+@examples.check("loader.md", "stoker.compile")
+def test_compile_draws_as_the_original(block, workspace, names):
+    seed_everything(0)
+    after = workspace.python(block.code, **names)
+    seed_everything(0)
+    assert_same(after["image"], after["transform"].original(Image.open("photos/class0/000.jpg").convert("RGB")))
+
+
+@examples.check("tuning.md", '"auto"')
+def test_auto_workers_report_their_count(block, workspace, names):
+    loader = workspace.python(block.code, **names)["loader"]
+    assert 1 <= int(workspace.printed) <= 16
+    assert loader.stats().samples == 24
+
+
+@examples.check("tuning.md", "stoker.tune")
+def test_tune_prints_the_best_and_puts_the_model_back(block, workspace, names):
+    after = workspace.python(block.code.replace("seconds=30", "seconds=0.5"), **names)
+    assert f"num_workers={after['tuning'].best['num_workers']!r}" in workspace.printed
+    assert names["model"][2].weight.grad is None
+    assert len(list(after["loader"])) == 3
+
+
+@examples.check("tuning.md", "channels_last")
+def test_batches_arrive_in_the_format_asked_for(block, workspace, names):
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    after = workspace.python(block.code.replace("cuda", device), **names)
+    images, labels = after["images"], after["labels"]
+    assert (images.device.type, images.dtype, labels.dtype) == (device, torch.bfloat16, torch.int64)
+    assert images.is_contiguous(memory_format=torch.channels_last)
+
+
+@examples.check("tuning.md", "find_batch_size")
+def test_find_batch_size_advises_and_puts_the_model_back(block, workspace, names):
+    weights = copy.deepcopy(names["model"].state_dict())
+    sizes = workspace.python(block.code.replace('"1GiB"', '"1GiB", max_batch_size=64'), **names)["sizes"]
+    assert workspace.printed.startswith(f"Use a batch size of {sizes.recommended}")
+    assert sizes.recommended <= sizes.largest == 64
+    assert_same(names["model"].state_dict(), weights)
+
+
+@examples.check("datasets.md", "stoker.Shards")
+def test_the_three_datasets_hold_torchvisions_samples(block, workspace, names):
+    workspace.sh("stoker pack imagenet/train shards/train")
+    after = workspace.python(block.code, **{**names, "transform": transforms.PILToTensor()})
+    stock = list(ImageFolder("images", transforms.PILToTensor()))
+    for name in ("folder", "listed", "shards"):
+        assert_same([after[name][index] for index in range(len(after[name]))], stock)
+
+
+@examples.check("datasets.md", "dataset.sampler")
+def test_the_sampler_gives_every_sample_in_each_epoch(block, workspace, names):
+    after = workspace.python(block.code, **names)
+    assert isinstance(after["sampler"], torch.utils.data.DistributedSampler)
+    assert sorted(after["sampler"]) == list(range(24))
+    assert after["loader"].stats().samples == 48
+
+
+@examples.check("datasets.md", "stoker check")
+def test_check_names_a_truncated_file(block, workspace):
+    photo = Path("photos/class0/000.jpg")
+    photo.write_bytes(photo.read_bytes()[:-300])
+    assert shows(workspace.sh(block.code, status=1), block.output)
+
+
+@examples.check("datasets.md", "stoker pack")
+def test_pack_keeps_the_bytes_and_the_order(block, workspace):
+    workspace.sh(block.code)
+    with tarfile.open("shards/train/shard-000000.tar") as shard:
+        images = [shard.extractfile(member).read() for member in shard if member.name.endswith(".jpg")]
+    assert images == [path.read_bytes() for path in sorted(Path("imagenet/train").glob("*/*"))]
+
+
+@examples.check("trainers.md", "timm.")
+def test_install_serves_timms_loader(block, workspace, names):
+    loader = workspace.python(block.code, **names, timm=pytest.importorskip("timm"))["loader"]
+    assert type(loader) is torch.utils.data.DataLoader
+    assert [images.shape for images, _ in loader] == [(8, 3, 224, 224)] * 3
+    assert loader.plan.native_calls
+
+
+@examples.check("trainers.md", "trainer.fit")
+def test_lightning_trains_on_the_loader(block, workspace, names):
+    lightning = pytest.importorskip("lightning")
+
+    class Module(lightning.LightningModule):
+        def training_step(self, batch):
+            return names["model"](batch[0]).sum()
+
+        def configure_optimizers(self):
+            return names["optimizer"]
+
+    trainer = lightning.Trainer(max_epochs=1, barebones=True, accelerator="cpu")
+    workspace.python(block.code, **{**names, "model": Module()}, trainer=trainer)
+    assert trainer.global_step == 3
+    assert trainer.train_dataloader.plan.native
+
+
+@examples.check("trainers.md", "accelerator.")
+def test_accelerate_keeps_the_plan(block, workspace, names):
+    accelerator = pytest.importorskip("accelerate").Accelerator()
+    loader = workspace.python(block.code, **names, accelerator=accelerator)["loader"]
+    assert len(list(loader)) == 3
+    assert loader.plan.native
