@@ -1,4 +1,4 @@
-"""api.md, from the signatures and docstrings in the source. Nothing is imported, so no library's version shows in it."""
+"""api.md, from the source's signatures and docstrings. Nothing is imported, so no library's version shows in it."""
 
 from __future__ import annotations
 
@@ -13,11 +13,14 @@ import griffe
 from reference_pages.markdown import fenced, table
 
 INTRODUCTION = """\
-`import stoker` needs no framework, and each name is imported when it is first used. `stoker.__version__` is the version."""
+`import stoker` needs no framework, and each name is imported when it is first used.
+`stoker.__version__` is the version."""
 
 _TABLES = {"parameters": "Argument", "other_parameters": "Argument", "attributes": "Attribute", "raises": "It raises"}
 _STARS = {"var_positional": "*", "var_keyword": "**"}
 _WIDTH = 88
+# Methods that only PyTorch calls.
+_HOOKS = ("check_worker_number_rationality",)
 
 
 def _signature(name: str, function: Any) -> str:
@@ -58,9 +61,9 @@ def _docstring(thing: Any) -> Iterator[str]:
 
 
 def _members(owner: Any) -> list[Any]:
-    """Those with a docstring, also from Stoker's own base classes. Overriding a library's method makes nothing public."""
+    """The public ones that have a docstring, also from Stoker's own base classes."""
     members = (owner.all_members[name] for name in sorted(owner.all_members) if not name.startswith("_"))
-    return [member for member in members if member.docstring and member.name != "check_worker_number_rationality"]
+    return [member for member in members if member.docstring and member.name not in _HOOKS]
 
 
 def _result_of(thing: Any) -> Iterator[Any]:

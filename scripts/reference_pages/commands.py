@@ -1,4 +1,4 @@
-"""commands.md, from the program's help texts. Releases of CLI11 lay those out differently, so only the words are kept."""
+"""commands.md, from the program's help texts. CLI11's layout varies by release, so only the words are kept."""
 
 from __future__ import annotations
 
@@ -61,7 +61,8 @@ def _entry(text: str) -> Entry:
     sentences = [" ".join(found["help"].split())]
     if choices:
         value = "VALUE" if value == "TEXT" else value
-        sentences.append("It is " + " or ".join(f"`{choice}`" for choice in choices.rstrip("}").split(",")))
+        *first, last = (f"`{choice}`" for choice in choices.rstrip("}").split(","))
+        sentences.append(f"It is {', '.join(first)} or {last}")
     for words, others in (("It needs", found["needs"]), ("It cannot be used with", found["excludes"])):
         if others:
             sentences.append(f"{words} {' or '.join(sorted(others.split()))}")

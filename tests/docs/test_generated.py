@@ -19,10 +19,8 @@ def test_the_api_page_has_every_public_name():
 def test_the_commands_page_has_every_option_that_completion_knows():
     script = subprocess.check_output([STOKER, "completion", "fish"], text=True)
     page = (ROOT / "docs/reference/commands.md").read_text()
-    assert set(re.findall(r"^\| `--([a-z-]+)", page, re.MULTILINE)) == set(re.findall(r" -l ([a-z-]+)", script)) - {
-        "help",
-        "version",
-    }
+    listed = set(re.findall(r"^\| `--([a-z-]+)", page, re.MULTILINE))
+    assert listed == set(re.findall(r" -l ([a-z-]+)", script)) - {"help", "version"}
 
 
 def test_the_link_check_finds_missing_files_and_headings(tmp_path):

@@ -8,6 +8,7 @@ import shutil
 import socket
 import tarfile
 import urllib.request
+import warnings
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,8 @@ from support.images import assert_same, seed_everything
 from support.jobs import MINIATURE_TORCH, STOKER
 from support.pages import Examples, rehearsal_of, rehearses, shows
 from support.simulated_gpu import uuid_of
+
+pytestmark = pytest.mark.slow
 
 examples = Examples("docs/reference/*.md", "docs/*.md", "CONTRIBUTING.md", leave_out=["index.md"])
 
@@ -39,10 +42,10 @@ for batch in torch.utils.data.DataLoader(Rows()):
     pass
 """
 
-# It saves the batches of two epochs.
+# It saves the batches of two epochs. Until ImageFile is imported, a fetch is left to Pillow.
 PHOTOS = """
 import pathlib, numpy, torch
-from PIL import Image
+from PIL import Image, ImageFile
 
 class Photos(torch.utils.data.Dataset):
     paths = sorted(pathlib.Path("photos").glob("*/*"))
@@ -245,6 +248,7 @@ def test_fix_gives_the_same_batches(block, workspace):
 def test_settings_act_as_the_edit_would(block, workspace):
     Path("train.py").write_text(PHOTOS)
     edited = workspace.python(PHOTOS.replace("shuffle=True", "shuffle=True, num_workers=2, persistent_workers=True"))
+    del edited["train_loader"]  # Left to the garbage collector, its workers would take ten seconds to end.
     Path("batches.pt").unlink()
     assert shows(workspace.sh(block.code), block.output)
     assert_same(torch.load("batches.pt"), edited["batches"])
@@ -380,7 +384,10 @@ def test_lightning_trains_on_the_loader(block, workspace, names):
             return names["optimizer"]
 
     trainer = lightning.Trainer(max_epochs=1, barebones=True, accelerator="cpu")
-    workspace.python(block.code, **{**names, "model": Module()}, trainer=trainer)
+    with warnings.catch_warnings(record=True) as caught:
+        workspace.python(block.code, **{**names, "model": Module()}, trainer=trainer, warns=True)
+    # Lightning uses parts of PyTorch that are deprecated.
+    assert [str(each.message) for each in caught if "deprecated" not in str(each.message)] == []
     assert trainer.global_step == 3
     assert trainer.train_dataloader.plan.native
 

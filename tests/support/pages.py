@@ -1,13 +1,13 @@
 """Reads the examples of the manual, and runs them in a folder that has what they name.
 
-    examples = Examples("docs/reference/*.md")
+examples = Examples("docs/reference/*.md")
 
-    @examples.check("datasets.md", "stoker index")  # the one block of that page that holds these words
-    def test_index(block, workspace):
-        assert shows(workspace.sh(block.code), block.output)
+@examples.check("datasets.md", "stoker index")  # the one block of that page that holds these words
+def test_index(block, workspace):
+    assert shows(workspace.sh(block.code), block.output)
 
-    def test_every_example_is_checked():
-        assert examples.unchecked() == []
+def test_every_example_is_checked():
+    assert examples.unchecked() == []
 """
 
 from __future__ import annotations
