@@ -40,7 +40,7 @@ docs: setup
 	.venv/bin/python -m pip install --quiet -r requirements/docs.txt
 	.venv/bin/python scripts/reference-pages $(if $(CHECK),--check)
 	.venv/bin/python scripts/check_links.py
-	.venv/bin/python -m mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 .venv/bin/python -m mkdocs build --strict
 
 sanitize: setup
 	$(RUN) cmake --preset asan --log-level=WARNING

@@ -12,6 +12,8 @@ theme:
     primary: blue grey
     accent: deep orange
 
+extra_css: [site.css]
+
 plugins:
   - search:
       # Also at dots, so that "DataLoader" finds stoker.DataLoader.
@@ -32,7 +34,7 @@ validation:
   anchors: warn
 
 nav:
-  - index.md
+  - Overview: index.md
   - Guide:
       - guide/start.md
       - guide/faster.md
@@ -45,7 +47,7 @@ nav:
   - Reference:
       - reference/install.md
       - reference/commands.md
-      - reference/api.md
+      - Python API: reference/api.md
       - reference/run.md
       - reference/causes.md
       - reference/reports.md

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import markdown
-from pymdownx.slugs import slugify
+import markdown  # type: ignore[import-untyped]
+from pymdownx.slugs import slugify  # type: ignore[import-untyped]
 
 ROOT = Path(__file__).resolve().parents[1]
 
