@@ -309,7 +309,7 @@ def test_auto_workers_report_their_count(block, workspace, names):
 @examples.check("tuning.md", "stoker.tune")
 def test_tune_prints_the_best_and_puts_the_model_back(block, workspace, names):
     after = workspace.python(block.code.replace("seconds=30", "seconds=0.5"), **names)
-    assert f"num_workers={after['tuning'].best['num_workers']!r}" in workspace.printed
+    assert set(re.findall(r"(\w+)=", workspace.printed.splitlines()[-1])) == set(after["tuning"].best) != set()
     assert names["model"][2].weight.grad is None
     assert len(list(after["loader"])) == 3
 
