@@ -50,7 +50,7 @@ sanitize: setup
 	$(RUN) cmake --build --preset tsan --target engine_test
 	$(RUN) ctest --preset tsan --parallel 2 --no-tests=error --tests-regex '^engine\.'
 
-# The wheel for Python 3.12 and later, and the stand-alone program. See docs/install.md.
+# The wheel for Python 3.12 and later, and the stand-alone program. See docs/reference/install.md.
 wheel:
 	scripts/wheel
 

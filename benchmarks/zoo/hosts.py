@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Many hosts, joined into one report. See docs/doctor.md.
+"""Many hosts, joined into one report. See docs/reference/run.md.
 
 python benchmarks/zoo/hosts.py gloo       # two torchrun nodes on this machine, of which the second loads slowly
 python benchmarks/zoo/hosts.py simulate   # made-up recordings of 64 hosts with 8 ranks each

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The fault zoo: how often is the doctor right? Only the GPU is simulated. See docs/doctor.md.
+"""The fault zoo: how often is the doctor right? Only the GPU is simulated. See docs/performance.md.
 
     python benchmarks/zoo/run.py play [SCENE...]    # records each scene; about a quarter of an hour for all
     python benchmarks/zoo/run.py fix [SCENE...]     # applies each printed fix, and runs the scene again

@@ -13,7 +13,7 @@ class Scene:
     # What surrounds the job: "one_core", "busy_cores", "server", "small_shm", "busy_neighbour", "idle_neighbour",
     # "bound_openmp", "no_gpu", "torchrun", "killed_trainer".
     setting: str = ""
-    shows_outside: bool = True  # docs/causes.md gives the cause a sign that `stoker doctor` can read.
+    shows_outside: bool = True  # docs/reference/causes.md gives the cause a sign that `stoker doctor` can read.
     never_ends: bool = False
     fix: str = ""  # The remedy whose printed line is applied in a second run.
 

@@ -19,7 +19,7 @@ from stoker._probe.signals import raise_if_from_handler
 
 # Once the job has imported a library, the module of Stoker's that patches it. Its `prepare` runs before each fetch.
 _HOOKS = {
-    "PIL.ImageFile": "stoker._libraries.pillow.hooks",
+    "PIL.Image": "stoker._libraries.pillow.hooks",
     "torchvision.transforms": "stoker._libraries.torchvision.hooks",
     "cv2": "stoker._libraries.opencv.hooks",
     "albumentations": "stoker._libraries.albumentations.hooks",

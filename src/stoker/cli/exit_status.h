@@ -1,6 +1,6 @@
 #pragma once
 
-// docs/cli.md lists these for each command.
+// docs/reference/commands.md lists these for each command.
 namespace stoker::cli {
 
 inline constexpr int kErrorStatus = 1;

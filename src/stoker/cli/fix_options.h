@@ -54,7 +54,7 @@ inline void add_fix_options(CLI::App& command, launch::ProbeSettings& settings) 
       ->needs(fix);
   command
       .add_option("--exempt", settings.exemptions,
-                  "Leave alone the loaders of this class of dataset, or only of one with this length; repeatable")
+                  "Leave this dataset class's loaders alone; add :LENGTH for one dataset; repeatable")
       ->type_name("CLASS[:LENGTH]")
       ->allow_extra_args(false)
       ->check(complaint_about_exemption)

@@ -90,7 +90,8 @@ void add_try(CLI::App& app, Action& action) {
 
 The script's start-up does run. At its first training loader, that loader is
 measured as it is, under --fix and with other settings, and the job is ended.
-The table goes to standard error. The exit status is 1 if nothing was measured.)");
+The table goes to standard error. The exit status is 1 if nothing was measured,
+and 125 to 127 as for `stoker run`.)");
   command.callback([&action, options] { action = [options] { return try_settings(*options); }; });
 }
 
@@ -222,7 +223,7 @@ void add_env(CLI::App& app, Action& action) {
   stoker env --gpu sm_80 --gpu sm_90 dist/*.whl
 
 Nothing is imported or executed. The exit status is 0 if the verdict is `native`
-or there is no GPU to check against, and otherwise 1.)");
+or there is no GPU to check against, and otherwise 1. A broken driver gives 1.)");
   command.callback([&action, options] { action = [options] { return env(*options); }; });
 }
 
@@ -275,7 +276,7 @@ void add_pack(CLI::App& app, Action& action) {
       command.add_option("--max-side", options->max_side, "Shrink larger images to this; their pixels change")
           ->type_name("PIXELS")
           ->check(CLI::Range(1, 16384).description(""));
-  command.add_option("--quality", options->quality, "The JPEG quality of those (default: 90)")
+  command.add_option("--quality", options->quality, "The JPEG quality of shrunk images (default: 90)")
       ->type_name("N")
       ->check(CLI::Range(1, 100).description(""))
       ->needs(max_side);
@@ -320,7 +321,7 @@ std::vector<CommandSummary> summarize(const CLI::App& app) {
 void add_completion(CLI::App& app, Action& action) {
   auto shell = std::make_shared<std::string>();
   CLI::App& command = *app.add_subcommand("completion", "Print the script that completes these commands in a shell");
-  command.add_option("SHELL", *shell)->check(CLI::IsMember({"bash", "zsh", "fish"}))->required();
+  command.add_option("SHELL", *shell, "The shell")->check(CLI::IsMember({"bash", "zsh", "fish"}))->required();
   command.footer(R"(Examples:
   source <(stoker completion bash)     in ~/.bashrc; the same for zsh
   stoker completion fish | source      in config.fish)");

@@ -9,9 +9,9 @@ constexpr Message kRemedies[] = {
     {"prepare_ahead.ultralytics", "Decode and resize each image once, and keep it.",
      "每张图片只解码、缩放一次并缓存。"},
     {"prepare_ahead",
-     "Do the costly work once, ahead of training, and store its result. `stoker run` names the line and the call that "
-     "take the time.",
-     "把耗时的工作在训练前只做一次，并保存结果。`stoker run` 可以指出耗时的代码行和调用。"},
+     "Do the costly work once, ahead of training, and store its result. Where one line takes much of the time, `stoker "
+     "run` names it.",
+     "把耗时的工作在训练前只做一次，并保存结果。如果某一行特别耗时，`stoker run` 会指出它。"},
     {"work_once",
      "If that line gives the same result in every epoch, work it out once before training, and store it. If it loops "
      "over elements in Python, have NumPy work on whole arrays instead.",

@@ -7,7 +7,7 @@
 #include "stoker/doctor/telemetry/sample.h"
 
 // A recording is gzip-compressed JSON Lines: a header, then one Sample a line, flushed as it is written. So it is
-// readable up to its last whole sample after a crash. See docs/recording.md.
+// readable up to its last whole sample after a crash. See docs/reference/formats.md.
 namespace stoker::telemetry {
 
 inline constexpr int kRecordingVersion = 1;

@@ -14,7 +14,7 @@ struct ScanCursor {
   std::array<int, 3> dc{};
 };
 
-// A view of the cursors before every `step`-th MCU of one file. docs/cache.md specifies the bytes.
+// A view of the cursors before every `step`-th MCU of one file. docs/reference/formats.md specifies the bytes.
 class SeekTable {
  public:
   SeekTable() = default;

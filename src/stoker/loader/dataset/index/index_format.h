@@ -10,7 +10,7 @@
 
 #include "stoker/base/error.h"
 
-// What an index holds. docs/formats.md specifies its bytes.
+// What an index holds. docs/reference/formats.md specifies its bytes.
 namespace stoker::dataset {
 
 static_assert(std::endian::native == std::endian::little);

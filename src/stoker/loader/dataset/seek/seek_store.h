@@ -11,8 +11,8 @@
 #include "stoker/base/unique_fd.h"
 #include "stoker/loader/codec/format.h"
 
-// A file of seek tables (docs/cache.md). Each is found by the checksum of its image's bytes, so a file that has
-// changed has none, and one that was moved, copied or packed keeps its own.
+// A file of seek tables (docs/reference/formats.md). Each is found by the checksum of its image's bytes, so a file that
+// has changed has none, and one that was moved, copied or packed keeps its own.
 namespace stoker::dataset {
 
 // What a store takes for each table, beside the table.
