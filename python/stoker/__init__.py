@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stoker._engine._core import version as __version__
 
@@ -43,7 +43,7 @@ _PACKAGES = {"torch": "torch", "numpy": "numpy", "PIL": "pillow", "torchvision":
 __all__ = ["__version__", *_HOMES]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'stoker' has no attribute {name!r}")
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import threading
-from typing import Any, Callable
+from typing import Any, Callable, Generic, TypeVar, cast
 
 import numpy as np
 from PIL import Image
@@ -13,6 +13,8 @@ from PIL import Image
 from stoker._fetch.scope import Scope, current
 from stoker._libraries import runs
 from stoker._libraries.translate import flatten, is_known
+
+T_co = TypeVar("T_co", covariant=True)
 
 _TAKE_ARRAYS = ("ToTensor", "MaybeToTensor", "ToImage", "ToPILImage")
 
@@ -25,23 +27,27 @@ class _Scopes(threading.local):
 _scopes = _Scopes()
 
 
-class Compiled:
-    """Each call is a fetch of its own, unless it is made inside one. Its attributes are the original's."""
+class Compiled(Generic[T_co]):
+    """The transform that `stoker.compile` returns. Reading or setting an attribute reads or sets the original's.
 
-    original: Callable[..., Any]
+    Attributes:
+        original: The transform that was compiled.
+    """
 
-    def __init__(self, original: Callable[..., Any]) -> None:
+    original: Callable[..., T_co]
+
+    def __init__(self, original: Callable[..., T_co]) -> None:
         self.original = original
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Compiled, (self.original,)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Any:  # noqa: ANN401  A script may use the original's attributes in any way.
         if name.startswith("_") or name == "original":
             raise AttributeError(name)
         return getattr(self.original, name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name == "original":
             vars(self)[name] = value
         else:
@@ -50,13 +56,19 @@ class Compiled:
     def __repr__(self) -> str:
         return f"stoker.compile({self.original!r})"
 
-    def __call__(self, image: Any, *more: Any) -> Any:
-        if current.scope is not None:
+    def __call__(self, image: object, *more: object) -> T_co:
+        """Returns what the original transform returns.
+
+        Args:
+            image: A path, a file's bytes, a PIL image, an array or a tensor.
+            *more: Further inputs, such as boxes and masks. With any, the original transform does all of the work.
+        """
+        if current.scope is not None:  # Otherwise the call is a fetch of its own.
             return self._call(current.scope, image, *more)
         with _scopes.own as scope:
             return self._call(scope, image, *more)
 
-    def _call(self, scope: Scope, image: Any, *more: Any) -> Any:
+    def _call(self, scope: Scope, image: object, *more: object) -> T_co:
         if more:  # v2 transforms take several inputs, and move boxes and masks with the image.
             return self.original(image, *more)
         if isinstance(image, (str, os.PathLike, bytes, bytearray, memoryview)):
@@ -66,14 +78,18 @@ class Compiled:
             first = next(iter(flatten(self.original)), None)
             if is_known(first) and type(first).__name__ not in _TAKE_ARRAYS:
                 image = Image.fromarray(image)
-        return runs.apply_all((self.original,), image, scope)
+        return cast("T_co", runs.apply_all((self.original,), image, scope))
 
 
-def compile(transform: Callable[..., Any]) -> Compiled:
-    """A picklable, fork-safe stand-in for a torchvision or timm transform, for use in any Dataset.
+def compile(transform: Callable[..., T_co]) -> Compiled[T_co]:
+    """Returns a version of a torchvision or timm transform that runs natively, for use in any dataset.
 
-    It takes a path, a file's bytes, a PIL image, an array or a tensor. It gives what `transform` gives, and draws from
-    the same generators, draw for draw. A path or bytes stand for `Image.open(...).convert("RGB")`.
+    The result gives what `transform` gives, and draws from the same random generators, draw for draw. It can be
+    pickled, and it is safe to fork. It takes a PIL image, an array or a tensor. It also takes a path or a file's bytes,
+    which stand for `Image.open(...).convert("RGB")`, and then decodes only the part of the image that is needed.
+
+    Args:
+        transform: Any transform that can be called. Its steps that Stoker does not know run in Python, as before.
     """
     if not callable(transform):
         raise TypeError(f"stoker.compile expected a transform that can be called, but got {type(transform).__name__}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import sys
 from pathlib import Path
 
 import stoker._engine._core as core
@@ -19,6 +20,15 @@ def number_in_environment(*names: str) -> int | None:
 
 def _ranks_told() -> int | None:
     return number_in_environment("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "PADDLE_LOCAL_SIZE")
+
+
+def spawned_ranks() -> int:
+    """PyTorch's ranks on this host, if they were spawned by hand: at most one for each GPU."""
+    torch = sys.modules.get("torch")
+    if torch is None or not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return 1
+    world: int = torch.distributed.get_world_size()
+    return 1 if world == 1 else min(world, torch.cuda.device_count() or world)
 
 
 def ranks_on_host(spawned: int = 1) -> int:
@@ -47,8 +57,8 @@ def _cores_of_all_ranks(usable: int) -> int:
     return usable
 
 
-def share_of_cores(spawned_ranks: int = 1, most: int = _MAX_DEFAULT_THREADS) -> int:
-    """This rank's share of the cores that the process may use. What the launcher says wins over `spawned_ranks`."""
+def share_of_cores(spawned: int = 1, most: int = _MAX_DEFAULT_THREADS) -> int:
+    """This rank's share of the cores that the process may use. What the launcher says wins over `spawned`."""
     cores = math.ceil(core.usable_cores())
     told = _ranks_told()
     own, tasks = number_in_environment("SLURM_CPUS_PER_TASK"), number_in_environment("SLURM_NTASKS") or 1
@@ -56,6 +66,6 @@ def share_of_cores(spawned_ranks: int = 1, most: int = _MAX_DEFAULT_THREADS) -> 
     if own and tasks > 1 and (not told or tasks == number_in_environment("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE")):
         share = own
     else:
-        ranks = told or spawned_ranks
+        ranks = told or spawned
         share = cores if ranks == 1 else _cores_of_all_ranks(cores) // ranks
     return max(1, min(share, cores, most))

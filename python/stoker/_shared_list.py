@@ -13,7 +13,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pickle import loads
-from typing import Any, NoReturn, SupportsIndex, TypeVar, overload
+from typing import NoReturn, Protocol, SupportsIndex, TypeVar, overload
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ def _new_file() -> int:
             return os.dup(file.fileno())
 
 
-def _pickled(rows: Iterable[Any]) -> Iterator[bytes]:
+def _pickled(rows: Iterable[object]) -> Iterator[bytes]:
     for number, row in enumerate(rows):
         try:
             yield pickle.dumps(row, pickle.HIGHEST_PROTOCOL)
@@ -42,6 +42,15 @@ class SharedList(Sequence[T]):
 
     A worker that touches a Python object writes its reference count, and so copies its page. Here a look-up unpickles
     a new copy of the row, and writes to nothing that is shared. Changing that copy does not change the list.
+
+    Indexing, slicing, iterating and comparing work as they do for a list. A method that would change the list raises
+    a TypeError.
+
+    Args:
+        rows: The rows, which are read once and pickled one by one.
+
+    Raises:
+        TypeError: A row cannot be pickled, or `rows` is a dict, a string or a DataFrame.
     """
 
     __slots__ = ("__weakref__", "_data", "_descriptor", "_ends", "_starts")
@@ -80,9 +89,9 @@ class SharedList(Sequence[T]):
     @overload
     def __getitem__(self, index: slice) -> list[T]: ...
 
-    def __getitem__(self, index: Any) -> Any:
-        try:
-            data = self._data[self._starts[index] : self._ends[index]]
+    def __getitem__(self, index: SupportsIndex | slice) -> object:
+        try:  # A slice is told by its error, so that a plain look-up pays for no check.
+            data = self._data[self._starts[index] : self._ends[index]]  # type: ignore[index]
         except IndexError:
             raise IndexError("list index out of range") from None
         except (TypeError, NotImplementedError):
@@ -112,7 +121,7 @@ class SharedList(Sequence[T]):
     __rmul__ = __mul__
 
     def copy(self) -> list[T]:
-        """A plain list, which can be changed."""
+        """Returns the rows as a plain list, which can be changed."""
         return list(self)
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
@@ -122,7 +131,7 @@ class SharedList(Sequence[T]):
 
     @property
     def nbytes(self) -> int:
-        """The size of the buffer."""
+        """The size of the shared buffer, in bytes."""
         return len(self._data)
 
     def __repr__(self) -> str:
@@ -134,7 +143,7 @@ class SharedList(Sequence[T]):
     def __deepcopy__(self, _: object) -> SharedList[T]:
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         if multiprocessing.context.get_spawning_popen() is None:  # Into a checkpoint, say.
             return SharedList, (list(self),)
         return _inherit, (multiprocessing.reduction.DupFd(self._descriptor), len(self))
@@ -143,8 +152,12 @@ class SharedList(Sequence[T]):
 SharedList.__module__ = "stoker"  # Users' pickles name it.
 
 
-def _inherit(descriptor: Any, count: int) -> SharedList[Any]:
-    rows: SharedList[Any] = SharedList.__new__(SharedList)
+class _Descriptor(Protocol):
+    def detach(self) -> int: ...
+
+
+def _inherit(descriptor: _Descriptor, count: int) -> SharedList[object]:
+    rows: SharedList[object] = SharedList.__new__(SharedList)
     rows._own(descriptor.detach())
     os.set_inheritable(rows._descriptor, False)
     rows._map(count)

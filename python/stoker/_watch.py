@@ -21,10 +21,16 @@ _REPORT_TIMEOUT_SECONDS = 30
 
 
 class Report:
-    """What `watch` found. It is filled in when the `with` block ends."""
+    """What `watch` found. It is filled in when the `with` block ends.
+
+    Attributes:
+        data: The whole report, as `stoker run --json` writes it.
+        text: The report as plain text.
+        html: The report as a web page.
+    """
 
     def __init__(self) -> None:
-        self.data: dict[str, Any] = {}  # As `stoker run --json` writes it.
+        self.data: dict[str, Any] = {}
         self.text = ""
         self.html = ""
 
@@ -33,14 +39,17 @@ class Report:
 
     @property
     def verdict(self) -> str:
+        """The id of the verdict. It is `"unknown"` until the block has ended."""
         return str(self._job().get("verdict", "unknown"))
 
     @property
     def input_wait_share(self) -> float | None:
+        """The share of the time that the loop waited for data, or None if it was not measured."""
         return self._job().get("input_wait_share")
 
     @property
     def findings(self) -> list[dict[str, Any]]:
+        """The causes that were found, each with its evidence and advice, as the JSON report gives them."""
         return list(self._job().get("findings", []))
 
     def __repr__(self) -> str:
@@ -86,9 +95,17 @@ def _collect(watcher: subprocess.Popen[str], failed: bool, folder: Path, report:
 def watch(
     *, lang: str | None = None, record: str | os.PathLike[str] | None = None, show: bool = True
 ) -> Iterator[Report]:
-    """Watches the training inside a `with` block, then shows the report: inline in a notebook, else on stderr.
+    """Watches the training inside a `with` block, and then says why the GPU waited.
 
-    `lang` is "en" or "zh" (default: the locale's). `record` names a file for `stoker doctor --replay`.
+    The report covers the loops that start inside the block.
+
+    Args:
+        lang: The language of the report, `"en"` or `"zh"`. The default is that of the locale.
+        record: A file to write a recording to, which `stoker doctor --replay` reads.
+        show: Whether to show the report when the block ends: inline in a notebook, and otherwise on standard error.
+
+    Yields:
+        The report, which is filled in when the block ends.
     """
     if lang not in (None, "en", "zh"):
         raise ValueError(f'lang must be "en" or "zh", not {lang!r}')

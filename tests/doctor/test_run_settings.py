@@ -62,7 +62,7 @@ def test_auto_reaches_the_loader_that_accelerate_makes_also_under_install(tmp_pa
             stoker.install()
     """
     result = run_script(tmp_path, source, "--fix", "--workers=auto")
-    assert result.stdout.splitlines() == ["[[0, 1], [2, 3]] ElasticIteratorOfStock", "[[0, 1], [2, 3]] ElasticIterator"]
+    assert result.stdout.splitlines() == ["[[0, 1], [2, 3]] ElasticIterator", "[[0, 1], [2, 3]] ElasticIterator"]
     assert "The random draws are its own, and the same in every run" in result.stderr
 
 

@@ -179,7 +179,7 @@ def test_a_step_that_ignores_its_size_is_said(card):
 def test_a_card_that_shares_the_hosts_memory_may_take_the_page_cache(card, monkeypatch):
     card.is_integrated = True
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (GIB, card.TOTAL))
-    monkeypatch.setattr("stoker._batch_size.meters.available_memory", lambda: 11 * GIB)
+    monkeypatch.setattr("stoker._batch_size.meters.core.available_memory", lambda: 11 * GIB)
     assert 0.9 * 512 <= stoker.find_batch_size(card.step, 1, reserve="1GiB").largest <= 512
 
 

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader as ImportedEarlier
 from torchvision.transforms import functional
 
 import stoker
-from stoker import _policy
+from stoker._torch import policy
 from support.images import assert_same, next_draws, seed_everything
 
 
@@ -97,7 +97,7 @@ def test_a_dropped_loader_ends_its_workers_at_once(installed):
 @pytest.mark.parametrize(("workers", "asked", "threads"), [(0, None, 12), (4, None, 3), (20, None, 1), (2, 8, 4)])
 def test_workers_times_threads_fit_the_cores(monkeypatch, workers, asked, threads):
     monkeypatch.setattr(stoker._engine._core, "usable_cores", lambda: 12.0)
-    assert _policy.threads_in_a_fetch(workers, asked) == threads
+    assert policy.threads_in_a_fetch(workers, asked) == threads
 
 
 def relabel(worker):

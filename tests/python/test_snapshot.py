@@ -122,7 +122,7 @@ def test_an_iterator_that_the_step_would_use_up_is_said_first():
 
 def test_a_copy_that_would_not_fit_is_said_first(elsewhere, monkeypatch):
     elsewhere.model = model = torch.nn.Linear(100, 100)
-    monkeypatch.setattr(snapshot, "available_memory", lambda: 1000)
+    monkeypatch.setattr(snapshot.core, "available_memory", lambda: 1000)
     with pytest.raises(MemoryError, match=r"takes a copy of 39.* KiB"):
         Snapshot(lambda size: model(size))
     with pytest.warns(UserWarning, match="the other models in this process"):

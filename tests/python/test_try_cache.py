@@ -49,7 +49,7 @@ def search(tmp_path, monkeypatch):
         subject, notes = Subject(loader, data.DataLoader.__iter__), []
         ranks = Ranks(Meter(subject), str(tmp_path), 1)
         search = Search(subject, ranks, "", notes, time.perf_counter() + 600, lambda *_, **__: None)
-        ranks.each("time", Options(fix=True), 0.01, 1, False)
+        ranks.each(Meter.time, Options(fix=True), 0.01, 1, False)
         search._rows[0].readings.append(Reading(rate=4 / 0.7, batch_seconds=0.7))
         monkeypatch.setattr(search, "_time", functools.partial(lambda time, row, _: time(row, 0.01), search._time))
         monkeypatch.setattr(search, "_waits_for_storage", lambda *_: waits_for_storage)

@@ -10,7 +10,7 @@ import torch
 from torch.utils import data
 
 import stoker
-from stoker._tune import rehearsal, timing
+from stoker._tune import timing, trials
 from support.images import assert_same, next_draws, seed_everything
 
 
@@ -150,9 +150,9 @@ def test_a_failure_under_auto_is_listed_too(training_set, monkeypatch):
     def run(_, setting, *arguments):
         if setting.prefetch_factor == 4:
             raise timing.LoaderFailedError from OSError("too deep")
-        return rehearsal.Trial(setting, 2, 100, 0, 0)
+        return trials.Trial(setting, 2, 100, 0, 0)
 
-    monkeypatch.setattr(rehearsal.Rehearsal, "run", run)
+    monkeypatch.setattr(trials.TrialRunner, "run", run)
     tuning = stoker.tune(stoker.DataLoader(training_set, 4, num_workers="auto"))
     assert tuning.best["num_workers"] == "auto"
     assert "too deep" in str(tuning)

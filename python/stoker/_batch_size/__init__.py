@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable
 
 import torch
 
+import stoker._engine._core as core
 from stoker._batch_size.meters import CpuMeter, CudaMeter, storage_bytes
 from stoker._batch_size.result import BatchSizes, recommend
 from stoker._batch_size.search import FIRST_SIZE, Peak, Search
 from stoker._batch_size.trials import Trials
-from stoker._engine._core import format_bytes, parse_bytes
 from stoker._torch import generators
 from stoker._torch.snapshot.snapshot import Snapshot
 
@@ -29,17 +29,24 @@ def find_batch_size(
     reserve: int | str | None = None,
     max_batch_size: int = 65536,
 ) -> BatchSizes:
-    """Finds the largest batch that fits, and the smallest that is about as fast as any. Print the result.
+    """Finds the largest batch that fits in memory, and the smallest that is about as fast as any.
 
-    The models, optimizers, schedulers and scalers that the steps change are put back as they were.
+    It runs a few small steps to predict the largest size, and then verifies and times it. The models, optimizers,
+    schedulers, scalers and random generators that the steps change are put back as they were.
 
     Args:
-        step: Runs one whole training step on a batch of the size that it is given.
-        device: Where the step runs. By default the model's device, or else the current GPU, or else the CPU.
-        memory_limit: The most that the model and a step may take, as bytes or like "8GiB". The CPU needs one.
-        model, optimizer: With them, the result says how much of the memory is weights, gradients and optimizer state.
-        reserve: What to leave free for others. By default 5% of the device's memory, and at least 256 MiB.
+        step: A function that runs one whole training step on a batch of the size that it is given.
+        device: The device that the step runs on. The default is the model's, or else the current GPU, or else the CPU.
+        memory_limit: The most memory that the model and a step may take, as a number of bytes or a size such as
+            `"8GiB"`. It must be given for the CPU.
+        model: The model that the step trains. With it, the result says how much memory weights and gradients take.
+        optimizer: The step's optimizer. With it, the result says how much memory the optimizer's state takes.
+        reserve: The memory to leave free for other programs, in the same form as `memory_limit`. The default is 5% of
+            the device's memory, and at least 256 MiB.
         max_batch_size: The largest size to try.
+
+    Returns:
+        The sizes that were found, with their measurements. Printing the result gives a table with advice.
 
     Raises:
         MemoryError: A batch of one does not fit.
@@ -143,18 +150,18 @@ def _time_sizes(trials: Trials, largest: int) -> dict[int, float]:
 
 
 def _why_nothing_fits(device: torch.device, meter: CpuMeter | CudaMeter, peak: Peak | None) -> str:
-    need = "it ran out of memory" if peak is None else f"it needs {format_bytes(peak.held_bytes)}"
+    need = "it ran out of memory" if peak is None else f"it needs {core.format_bytes(peak.held_bytes)}"
     return (
-        f"A batch of one does not fit on {device}: {need}, and the budget is {format_bytes(meter.budget_bytes())} "
-        f"(with {format_bytes(meter.reserve_bytes)} left for others). Raise memory_limit or lower reserve, free the "
-        "device, or make the step smaller with mixed precision, checkpointing or smaller inputs."
+        f"A batch of one does not fit on {device}: {need}, and the budget is {core.format_bytes(meter.budget_bytes())} "
+        f"(with {core.format_bytes(meter.reserve_bytes)} left for others). Raise memory_limit or lower reserve, "
+        "free the device, or make the step smaller with mixed precision, checkpointing or smaller inputs."
     )
 
 
 def _bytes(name: str, size: int | str | None, least: int) -> int | None:
     if size is None:
         return None
-    count = parse_bytes(size) if isinstance(size, str) else size
+    count = core.parse_bytes(size) if isinstance(size, str) else size
     if count is None or isinstance(count, bool) or not count >= least:
         raise ValueError(f'{name} must be a number of bytes or a size such as "8GiB", not {size!r}')
     return int(count)

@@ -15,8 +15,8 @@ from typing import Any
 
 import torch
 
+import stoker._engine._core as core
 from stoker._batch_size.search import Peak
-from stoker._engine._core import available_memory
 from stoker._torch.snapshot.discovery import alive
 
 _RESERVE_SHARE = 0.05
@@ -57,7 +57,7 @@ class CudaMeter:
         # Read anew each time: kernels are loaded outside the allocator, and other processes come and go.
         free_bytes = torch.cuda.mem_get_info(self._index)[0]
         if self._shares_host_memory:  # CUDA then counts the page cache as used.
-            free_bytes = available_memory() or free_bytes
+            free_bytes = core.available_memory() or free_bytes
         ours = free_bytes + torch.cuda.memory_reserved(self._index)
         return max(0, min(self._limit_bytes, ours - self.reserve_bytes))
 
@@ -146,7 +146,7 @@ class CpuMeter:
         self.reserve_bytes = _default_reserve(total_bytes) if reserve_bytes is None else reserve_bytes
 
     def budget_bytes(self) -> int:
-        free_bytes: int | None = available_memory()
+        free_bytes: int | None = core.available_memory()
         if free_bytes is None:
             return self._limit_bytes
         return max(0, min(self._limit_bytes, free_bytes + self._resting_bytes - self.reserve_bytes))

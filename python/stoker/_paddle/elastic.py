@@ -8,7 +8,7 @@ import math
 import sys
 import time
 import zlib
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import paddle
@@ -19,7 +19,12 @@ import stoker._engine._core as core
 from stoker._workers import own_generators, tasks
 from stoker._workers.auto import AutoWorkers
 from stoker._workers.elastic import LOOKAHEAD, Elastic
-from stoker._workers.tasks import Made, Task
+from stoker._workers.tasks import Made, Task, TaskQueue
+
+if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
+    from multiprocessing.queues import Queue
+    from multiprocessing.synchronize import Event
 
 # The iterator's attributes for those of the worker loop's parameters that are not named after them.
 _ATTRIBUTES = {
@@ -31,37 +36,37 @@ _ATTRIBUTES = {
 _ELEMENT_BYTES = 4  # Close enough for a limit that keeps half of the memory spare.
 
 
-class _Ends(tasks.Ends):
+class _Queues(tasks.WorkerQueues):
     def _begin(self, task: Task) -> None:
         paddle.seed(task.key >> 1)
         own_generators.seed_python_and_numpy(task.key)
 
-    def _is_error(self, batch: Any) -> bool:
+    def _is_error(self, batch: object) -> bool:
         return isinstance(batch, dataloader_iter._WorkerException)
 
-    def _bytes_in(self, batch: Any) -> tuple[int, int]:
+    def _bytes_in(self, batch: object) -> tuple[int, int]:
         parts = batch if isinstance(batch, list) else []
         private = sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
         shared = sum(math.prod(part.shape()) * _ELEMENT_BYTES for part in parts if callable(part.shape))
         return private + shared, shared
 
 
-def _work(arguments: dict[str, Any], ready: Any) -> None:
+def _work(arguments: dict[str, object], ready: Event) -> None:
     loop = dataloader_iter._worker_loop
-    _Ends(arguments, "indices_queue", "out_queue", ready).run(loop, sys.modules[loop.__module__])
+    _Queues(arguments, "indices_queue", "out_queue", ready).run(loop, sys.modules[loop.__module__])
 
 
 class _Results:
     """The workers' queue as Paddle's thread reads it: each batch's readings are set aside for the loop."""
 
-    def __init__(self, queue: Any) -> None:
+    def __init__(self, queue: Queue[tuple[object, object, object]]) -> None:
         self._queue = queue
-        self.readings: dict[int, Made] = {}
+        self.readings: dict[object, Made] = {}
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._queue, name)
 
-    def get(self, timeout: float) -> Any:
+    def get(self, timeout: float) -> tuple[object, object, object]:
         number, made, structure = self._queue.get(timeout=timeout)
         if not isinstance(made, Made):
             return number, made, structure
@@ -73,9 +78,10 @@ class ElasticIterator(Elastic, dataloader_iter._DataLoaderIterMultiProcess):  # 
     """Each batch carries its own seed, so that it comes out the same whichever worker makes it."""
 
     _num_workers: int
-    _data_queue: Any
+    _data_queue: _Results
+    _indices_queues: list[TaskQueue]
 
-    def __init__(self, loader: Any, auto: AutoWorkers) -> None:
+    def __init__(self, loader: paddle.io.DataLoader, auto: AutoWorkers) -> None:
         self._follow(auto)
         self._epoch = -1
         self._started = 0
@@ -91,14 +97,16 @@ class ElasticIterator(Elastic, dataloader_iter._DataLoaderIterMultiProcess):  # 
         self._outstanding_capacity = LOOKAHEAD
         self._num_workers = 0
         super()._init_workers()
-        self._results, self._data_queue = self._data_queue, _Results(self._data_queue)
+        self._results = vars(self)["_data_queue"]  # Paddle's own, which the workers write to.
+        self._data_queue = _Results(self._results)
         for _ in range(self._auto.workers):
             self._start_worker()
         self._num_workers = len(self._workers)
         self._register_workers()
 
-    def _start_worker(self) -> Any:
-        queue, ready, number = multiprocessing.Queue(), multiprocessing.Event(), len(self._workers)
+    def _start_worker(self) -> Event:
+        ready: Event = multiprocessing.Event()
+        queue, number = multiprocessing.Queue(), len(self._workers)
         queue.cancel_join_thread()
         own = {"indices_queue": queue, "worker_id": number, "num_workers": self._auto.workers}
         # Paddle adds the id. A worker that takes over a retired one's id must not repeat its draws.
@@ -113,7 +121,7 @@ class ElasticIterator(Elastic, dataloader_iter._DataLoaderIterMultiProcess):  # 
         self._workers.append(process)
         return ready
 
-    def _take_last_worker(self) -> tuple[Any, Any]:
+    def _take_last_worker(self) -> tuple[BaseProcess, TaskQueue]:
         process = self._workers.pop()  # First, since Paddle's thread goes by this list.
         self._worker_status.pop()
         return process, self._indices_queues.pop()
@@ -125,7 +133,7 @@ class ElasticIterator(Elastic, dataloader_iter._DataLoaderIterMultiProcess):  # 
         dataloader_iter.core._erase_process_pids(id(self))
         dataloader_iter.core._set_process_pids(id(self), tuple(worker.pid for worker in self._workers))
 
-    def _key(self, indices: Any) -> int:
+    def _key(self, indices: object) -> int:
         """Ranks that share a seed differ by their indices."""
         key = core.derive_key(core.derive_key(int(self._base_seed), self._epoch), self._send_idx)
         numbers = np.asarray(indices) if isinstance(indices, list) and np.isscalar(indices[0]) else np.empty(0)
@@ -146,7 +154,7 @@ class ElasticIterator(Elastic, dataloader_iter._DataLoaderIterMultiProcess):  # 
                 self._batches_outstanding += 1
                 self._send_idx += 1
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         self._asked_at = time.monotonic()
         return super().__next__()
 
@@ -163,4 +171,4 @@ class ElasticIterator(Elastic, dataloader_iter._DataLoaderIterMultiProcess):  # 
 
     def _try_shutdown_all(self, timeout: float | None = None) -> None:
         super()._try_shutdown_all(timeout)
-        self._see_off(wait=True)
+        self._join_retired(wait=True)

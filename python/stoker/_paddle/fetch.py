@@ -10,8 +10,10 @@ import itertools
 import os
 import threading
 import weakref
-from typing import Any, Callable
+from collections.abc import Sequence
+from typing import Callable
 
+import paddle
 from paddle.io.dataloader import collate, dataloader_iter, fetcher, worker
 
 import stoker._engine._core as core
@@ -23,11 +25,13 @@ from stoker._fetch.counts import Counts
 from stoker._fetch.identity import Library
 from stoker._paddle import transport
 
+_Flatten = Callable[[object], tuple[list[object], object]]  # A batch's arrays, and the structure that held them.
+
 _COLLATING = Library({collate.__name__: ["default_collate_fn"]})
 
 _tokens = itertools.count()
 _links: weakref.WeakValueDictionary[tuple[int, int], Link] = weakref.WeakValueDictionary()
-_is_exempt: list[Callable[[Any], object]] = []
+_is_exempt: list[Callable[..., object]] = []
 _cache: Cache | None = None
 _sending: Link | None = None  # In a worker, once it has fetched.
 
@@ -36,7 +40,7 @@ class Link:
     """One iterator's. `counts` has what its fetches did."""
 
     def __init__(
-        self, collate_fn: Callable[[Any], Any], threads: int, token: tuple[int, int], cache: Cache | None
+        self, collate_fn: Callable[..., object], threads: int, token: tuple[int, int], cache: Cache | None
     ) -> None:
         self._collate, self.token, self._cache = collate_fn, token, cache
         self.scope = scope.Scope(threads, None if cache is None else cache.pixels)
@@ -46,7 +50,7 @@ class Link:
         self.borrower, self.lender = Borrower(), Lender()
         self.is_collating = False
 
-    def __call__(self, samples: Any) -> Any:
+    def __call__(self, samples: object) -> object:
         own = patches.original_of(collate.default_collate_fn)
         if self is not _sending or self._collate is not own or self.scope.objection_to(_COLLATING):
             return self._collate(samples)
@@ -56,7 +60,7 @@ class Link:
         finally:
             self.is_collating = False
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _link_in_worker, (self._collate, self.scope.threads, self.token, self._cache)
 
     def take_counts(self) -> Counts:
@@ -77,37 +81,49 @@ class Link:
                 total.add(self.counts)
 
 
-def _link_in_worker(*arguments: Any) -> Link:
+def _link_in_worker(
+    collate_fn: Callable[..., object], threads: int, token: tuple[int, int], cache: Cache | None
+) -> Link:
     _patch()
-    return Link(*arguments)
+    return Link(collate_fn, threads, token, cache)
 
 
 class _Sent:
     """What a worker puts on its queue. It unpickles as what `receive` makes of `contents`."""
 
-    def __init__(self, receive: Callable[..., Any], *contents: Any) -> None:
+    def __init__(self, receive: Callable[..., object], *contents: object) -> None:
         self._receive, self._contents = receive, contents
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return self._receive, self._contents
 
 
 class _SentTensor(_Sent):
     """With the methods that a worker's loop calls on a tensor."""
 
+    def __init__(self, token: tuple[int, int], lent: transport.Lent) -> None:
+        super().__init__(_receive_tensor, token, lent)
+        self._sides = lent.sides
+
     def get_tensor(self) -> _SentTensor:
         return self
 
-    def shape(self) -> Any:
-        return self._contents[1].sides
+    def shape(self) -> tuple[int, ...]:
+        return self._sides
 
 
-def _receive_tensor(token: tuple[int, int], lent: transport.Lent) -> Any:
+def _receive_tensor(token: tuple[int, int], lent: transport.Lent) -> object:
     core.release_ended_loans()
     return lent.open(_links[token].borrower)
 
 
-def _receive_structure(token: tuple[int, int], structure: Any, dropped: Any, counts: Counts, news: Any) -> Any:
+def _receive_structure(
+    token: tuple[int, int],
+    structure: object,
+    dropped: list[tuple[int, int]],
+    counts: Counts,
+    news: list[tuple[str, str | None]],
+) -> object:
     link = _links[token]
     link.add(counts)
     trust.hear(news)
@@ -115,23 +131,23 @@ def _receive_structure(token: tuple[int, int], structure: Any, dropped: Any, cou
     return structure
 
 
-def _flatten_batch(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _flatten_batch(original: _Flatten) -> _Flatten:
     @functools.wraps(original)
-    def flatten_batch(batch: Any) -> Any:
+    def flatten_batch(batch: object) -> tuple[list[object], object]:
         link, (parts, structure) = _sending, original(batch)
         if link is None:
             return parts, structure
         loans = [transport.lend(part, link.lender) for part in parts]
-        parts = [_SentTensor(_receive_tensor, link.token, lent) if lent else part for part, lent in zip(parts, loans)]
+        parts = [_SentTensor(link.token, lent) if lent else part for part, lent in zip(parts, loans)]
         news = link.lender.end_batch(), link.take_counts(), trust.take_news()
         return parts, _Sent(_receive_structure, link.token, structure, *news)
 
     return flatten_batch
 
 
-def _stacking_in_blocks(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _stacking_in_blocks(original: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(original)
-    def default_collate_fn(batch: Any) -> Any:
+    def default_collate_fn(batch: Sequence[object]) -> object:
         link = _sending
         stacked = transport.stack(batch, link.lender) if link is not None and link.is_collating else None
         return original(batch) if stacked is None else stacked
@@ -139,9 +155,9 @@ def _stacking_in_blocks(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return default_collate_fn
 
 
-def _fetch(original: Callable[..., Any]) -> Callable[..., Any]:
+def _fetch(original: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(original)
-    def fetch(self: Any, *arguments: Any, **options: Any) -> Any:
+    def fetch(self: fetcher._DatasetFetcher, *arguments: object, **options: object) -> object:
         global _sending
         link = self.collate_fn
         if type(link) is not Link:
@@ -162,7 +178,7 @@ def _fetch(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _linking(original: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(original)
-    def start(self: Any, loader: Any) -> None:
+    def start(self: dataloader_iter._DataLoaderIterBase, loader: paddle.io.DataLoader) -> None:
         original(self, loader)
         if not _is_exempt[0](loader):
             threads = max(1, share_of_cores() // max(loader.num_workers, 1))
@@ -187,7 +203,7 @@ def _patch() -> None:
         patches.beneath_probe(kind, "fetch", _fetch)
 
 
-def serve_all(is_exempt: Callable[[Any], object] = lambda _: False, cache: Cache | None = None) -> None:
+def serve_all(is_exempt: Callable[..., object] = lambda _: False, cache: Cache | None = None) -> None:
     """Every loader that starts an epoch from now on."""
     global _cache
     _is_exempt[:], _cache = [is_exempt], cache

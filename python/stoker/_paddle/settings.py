@@ -6,14 +6,15 @@ import contextlib
 import multiprocessing
 import shutil
 import sys
-from typing import Any, Callable, Literal
+from collections.abc import Iterator
+from typing import Callable, Literal
 
 import paddle
 
 from stoker._fetch import patches
+from stoker._reach import is_a
 from stoker._settings.applying import auto_workers_of
-from stoker._settings.arguments import Arguments
-from stoker._settings.reach import is_a
+from stoker._settings.arguments import Arguments, Loader
 from stoker._settings.refusals import Refusal
 from stoker._workers.auto import first_processes
 
@@ -21,8 +22,10 @@ _READER = "paddle.io.reader"
 _ROOMY_BYTES = 1 << 30
 
 
-def _making_iterators(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def make(loader: Any) -> Any:
+def _making_iterators(
+    original: Callable[[paddle.io.DataLoader], Iterator[object]],
+) -> Callable[[paddle.io.DataLoader], Iterator[object]]:
+    def make(loader: paddle.io.DataLoader) -> Iterator[object]:
         auto = auto_workers_of(loader)
         if auto is None:
             return original(loader)
@@ -39,11 +42,12 @@ def _has_shared_memory() -> bool:
     return False
 
 
-class PaddleLoader:
+class PaddleLoader(Loader):
+    loader: paddle.io.DataLoader
     iterable_class: type = paddle.io.IterableDataset
     adapts_by_itself = False
 
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: paddle.io.DataLoader) -> None:
         self.loader, self.dataset = loader, loader.dataset
 
     def read(self) -> Arguments:
@@ -72,10 +76,10 @@ class PaddleLoader:
     def has_device(self) -> bool:
         return bool(paddle.get_device() != "cpu")
 
-    def is_on_device(self, thing: Any) -> bool:
+    def is_on_device(self, thing: object) -> bool:
         return is_a(thing, paddle.Tensor) and not thing.place.is_cpu_place()
 
-    def contents_mark(self, thing: Any) -> Any:
+    def contents_mark(self, thing: object) -> object:
         return thing.inplace_version if is_a(thing, paddle.Tensor) else None
 
     def refusal_of_count(self, count: int | Literal["auto"]) -> Refusal | None:

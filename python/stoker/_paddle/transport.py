@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import functools
 import weakref
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import paddle
@@ -16,21 +17,25 @@ import stoker._engine._core as core
 from stoker._fetch.blocks import LEAST_BYTES, Borrower, Lender, Loan, Memory
 from stoker._probe.signals import raise_if_from_handler
 
-_PADDLE: Any = paddle.base.core
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+    from typing_extensions import TypeGuard
+
+_PADDLE = paddle.base.core
 # Paddle gives some other types a meaning of its own.
 _DTYPES = {np.dtype(name) for name in ("uint8", "int16", "int32", "int64", "float32", "float64")}
 
 
-def _array_on(memory: Memory, shape: tuple[int, ...], dtype: Any) -> Any:
+def _array_on(memory: Memory, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[np.generic]:
     """It keeps `memory` itself alive, which a plain view would not."""
     return np.frombuffer(memory.data, dtype).reshape(shape)
 
 
-def _is_large(array: Any, copies: int = 1) -> bool:
+def _is_large(array: object, copies: int = 1) -> TypeGuard[NDArray[np.generic]]:
     return type(array) is np.ndarray and array.dtype in _DTYPES and array.nbytes * copies >= LEAST_BYTES
 
 
-def _copy(array: Any, out: Any) -> None:
+def _copy(array: NDArray[np.generic], out: NDArray[np.generic]) -> None:
     # NumPy is slow to separate interleaved channels.
     if array.ndim == 3 and array.itemsize == 4 and (len(array), array.strides[::2]) == (3, (4, 12)):
         is_aligned = array.flags.aligned and array.strides[1] > 0
@@ -41,7 +46,7 @@ def _copy(array: Any, out: Any) -> None:
     np.copyto(out, array)
 
 
-def _arrays_on(tensors: Any) -> list[Any]:
+def _arrays_on(tensors: Sequence[paddle.Tensor]) -> list[object]:
     """Views, or one None if a tensor is not an ordinary one in the CPU's memory."""
     if not all(type(each) is paddle.Tensor and each.is_dense() and each.place.is_cpu_place() for each in tensors):
         return [None]
@@ -52,20 +57,22 @@ def _arrays_on(tensors: Any) -> list[Any]:
         return [None]
 
 
-def stack(samples: Any, lender: Lender) -> Any:
+def stack(samples: Sequence[object], lender: Lender) -> NDArray[np.generic] | None:
     """An array, which reaches the loop as a tensor. None unless the samples are plain, alike and large."""
-    if type(samples[0]) is paddle.Tensor and samples[0].size * len(samples) * samples[0].element_size() >= LEAST_BYTES:
+    head: paddle.Tensor = samples[0]
+    if type(head) is paddle.Tensor and head.size * len(samples) * head.element_size() >= LEAST_BYTES:
         samples = _arrays_on(samples)
     first = samples[0]
     if not _is_large(first, len(samples)):
         return None
-    if not all(type(each) is np.ndarray and (each.shape, each.dtype) == (first.shape, first.dtype) for each in samples):
+    arrays = [each for each in samples if type(each) is np.ndarray]
+    if len(arrays) < len(samples) or any((each.shape, each.dtype) != (first.shape, first.dtype) for each in arrays):
         return None
     memory = lender.allocate(first.nbytes * len(samples))
     if memory is None:
         return None
     batch = _array_on(memory, (len(samples), *first.shape), first.dtype)
-    for number, sample in enumerate(samples):
+    for number, sample in enumerate(arrays):
         _copy(sample, batch[number, ...])
     return batch
 
@@ -75,7 +82,7 @@ class Lent(NamedTuple):
     sides: tuple[int, ...]
     dtype: str
 
-    def open(self, borrower: Borrower) -> Any:
+    def open(self, borrower: Borrower) -> object:
         array = _array_on(borrower.receive(self.loan), self.sides, self.dtype)
         if _borrows_memory():
             return _PADDLE.from_dlpack(core.lend_array(array))
@@ -84,7 +91,7 @@ class Lent(NamedTuple):
         return tensor
 
 
-def lend(array: Any, lender: Lender) -> Lent | None:
+def lend(array: object, lender: Lender) -> Lent | None:
     """None if it goes Paddle's way."""
     if not _is_large(array):
         return None

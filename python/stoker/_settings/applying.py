@@ -6,12 +6,14 @@ import contextlib
 import dataclasses
 import functools
 import gc
+import importlib
 import sys
 import weakref
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sized
+from typing import Literal, NamedTuple
 
 from stoker._settings import harms
-from stoker._settings.arguments import Arguments, Loader
+from stoker._settings.arguments import Arguments, FrameworkLoader, Loader
 from stoker._settings.refusals import Refusal
 from stoker._workers.auto import AutoWorkers
 
@@ -38,78 +40,79 @@ class _Record:
     own: Arguments
     current: Arguments
     auto: AutoWorkers | None = None
-    marks: list[tuple[str, Any]] | None = None  # Of the dataset, as the persistent workers have it.
+    marks: list[tuple[str, object]] | None = None  # Of the dataset, as the persistent workers have it.
     lapse: Refusal | None = None  # Why persistence has been given up.
     epochs: int = 0
 
 
-_records: weakref.WeakKeyDictionary[Any, _Record] = weakref.WeakKeyDictionary()
+_records: weakref.WeakKeyDictionary[FrameworkLoader, _Record] = weakref.WeakKeyDictionary()
 # So that a loader which is made anew for each epoch does not start its search anew.
 _latest_auto: dict[tuple[int, str], AutoWorkers] = {}
 _MOST_REMEMBERED = 16
 _MOST_LEFT_BEHIND = 2
 
 
-def _view(loader: Any) -> Loader:
+def _view(loader: object) -> Loader:
+    """Each framework's view is found by name, since it builds on this package and imports its framework."""
     loader = getattr(loader, "base_dataloader", loader)  # Accelerate's wrapper.
     if isinstance(loader, getattr(sys.modules.get("torch.utils.data.dataloader"), "DataLoader", ())):
-        from stoker._torch.settings import TorchLoader
-
-        return TorchLoader(loader)
-    if any(base.__name__ == "DataLoader" and base.__module__.startswith("paddle.") for base in type(loader).__mro__):
-        from stoker._paddle.settings import PaddleLoader
-
-        return PaddleLoader(loader)
-    raise TypeError(f"expected PyTorch's or PaddlePaddle's DataLoader, but got {type(loader).__name__}")
+        view: Loader = importlib.import_module("stoker._torch.settings").TorchLoader(loader)
+    elif any(base.__name__ == "DataLoader" and base.__module__.startswith("paddle.") for base in type(loader).__mro__):
+        view = importlib.import_module("stoker._paddle.settings").PaddleLoader(loader)
+    else:
+        raise TypeError(f"expected PyTorch's or PaddlePaddle's DataLoader, but got {type(loader).__name__}")
+    return view
 
 
-def _judge(judge: harms.Judge, settings: Settings, lapse: Refusal | None) -> tuple[Arguments, list[Outcome]]:
-    wanted, outcomes = judge.own, []
+def _check(checks: harms.Checks, settings: Settings, lapse: Refusal | None) -> tuple[Arguments, list[Outcome]]:
+    wanted, outcomes = checks.own, []
     if settings.workers is not None:
-        refusal = judge.of_workers(settings.workers)
-        outcomes.append(Outcome("--workers", refusal, str(settings.workers), judge.own.processes))
+        refusal = checks.of_workers(settings.workers)
+        outcomes.append(Outcome("--workers", refusal, str(settings.workers), checks.own.processes))
         if refusal is None:
             wanted = wanted._replace(workers=settings.workers, persistent=wanted.persistent and settings.workers != 0)
     if settings.persistent_workers:
-        refusal = None if wanted.persistent else lapse or judge.of_persistence(wanted.workers)
+        refusal = None if wanted.persistent else lapse or checks.of_persistence(wanted.workers)
         outcomes.append(Outcome("--persistent-workers", refusal))
         wanted = wanted._replace(persistent=refusal is None)
     if settings.pin_memory:
-        refusal = judge.of_pinning()
+        refusal = checks.of_pinning()
         outcomes.append(Outcome("--pin-memory", refusal))
         wanted = wanted._replace(pinned=wanted.pinned or refusal is None)
     return wanted, outcomes
 
 
-def _lapse(view: Loader, record: _Record, judge: harms.Judge) -> Refusal | None:
+def _lapse(view: Loader, record: _Record, checks: harms.Checks) -> Refusal | None:
     """The harm of persistent workers that shows only as the job goes on."""
     if record.marks is not None:
-        return Refusal("overlapping") if view.is_being_iterated() else judge.change_since(record.marks)
+        return Refusal("overlapping") if view.is_being_iterated() else checks.change_since(record.marks)
     # Hugging Face's Trainer makes a loader for each evaluation, and Accelerate keeps them all.
     left_behind = [
         loader
         for loader, other in list(_records.items())
-        if other.marks is not None and other.epochs == 1 and not getattr(loader._iterator, "_shutdown", True)
+        if other.marks is not None
+        and other.epochs == 1
+        and not getattr(vars(loader).get("_iterator"), "_shutdown", True)
         if type(loader.dataset) is type(view.dataset) and _length(loader.dataset) == _length(view.dataset)
     ]
     return Refusal("remade") if len(left_behind) >= _MOST_LEFT_BEHIND else None
 
 
-def _length(dataset: Any) -> int | None:
+def _length(dataset: object) -> int | None:
     with contextlib.suppress(TypeError, NotImplementedError, RuntimeError):
-        return len(dataset)
+        return len(dataset) if isinstance(dataset, Sized) else None
     return None
 
 
-def harm(loader: Any, settings: Settings) -> Refusal | None:
+def harm(loader: object, settings: Settings) -> Refusal | None:
     """Why one of the settings would be refused for this loader, or None. It changes nothing, and loads no sample."""
     view = _view(loader)
     record = _records.get(view.loader)
-    _, outcomes = _judge(harms.Judge(view, view.read() if record is None else record.own), settings, None)
+    _, outcomes = _check(harms.Checks(view, view.read() if record is None else record.own), settings, None)
     return next((outcome.refusal for outcome in outcomes if outcome.refusal is not None), None)
 
 
-def apply(loader: Any, settings: Settings) -> list[Outcome]:
+def apply(loader: object, settings: Settings) -> list[Outcome]:
     """Changes the loader in place, from its next `iter()` on. `Settings()` gives it its own arguments back.
 
     It is meant to be called before every epoch, since a dataset may have opened a file, or changed, in between.
@@ -119,12 +122,12 @@ def apply(loader: Any, settings: Settings) -> list[Outcome]:
         own = view.read()
         _records[view.loader] = _Record(own, own)
     record = _records[view.loader]
-    judge = harms.Judge(view, record.own)
+    checks = harms.Checks(view, record.own)
     if settings.persistent_workers and record.lapse is None:
-        record.lapse = _lapse(view, record, judge)
+        record.lapse = _lapse(view, record, checks)
     record.epochs += 1
-    wanted, outcomes = _judge(judge, settings, record.lapse)
-    record.marks = judge.marks() if wanted.persistent and not record.own.persistent else None
+    wanted, outcomes = _check(checks, settings, record.lapse)
+    record.marks = checks.marks() if wanted.persistent and not record.own.persistent else None
     if wanted != record.current:
         record.auto = _new_auto(view) if wanted.workers == "auto" and not view.adapts_by_itself else None
         view.write(wanted, record.own)
@@ -148,7 +151,7 @@ def _new_auto(view: Loader) -> AutoWorkers:
     return auto
 
 
-def auto_workers_of(loader: Any) -> AutoWorkers | None:
+def auto_workers_of(loader: FrameworkLoader) -> AutoWorkers | None:
     """What counts this loader's workers, if `apply` has set them to "auto"."""
     record = _records.get(loader) if _records else None
     return None if record is None else record.auto

@@ -10,14 +10,17 @@ import sys
 import threading
 import types
 import weakref
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
-from stoker._settings.arguments import Arguments, Loader
-from stoker._settings.reach import CUDA, PLAIN, Reach, is_a
+from stoker._reach import CUDA, PLAIN, Reach, is_a
+from stoker._settings.arguments import Arguments, FrameworkLoader, Loader
 from stoker._settings.refusals import Refusal
 from stoker._workers.own_generators import is_own_generator
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeGuard
 
 # By package. Files are found by their descriptors, so these are the classes that hide theirs, or that need a thread.
 _HANDLES = {
@@ -44,10 +47,10 @@ _HANDLES = {
 _SAMPLED_ELEMENTS = 256
 
 # Pickling a large dataset takes seconds, so each loader's is tried once.
-_pickling: weakref.WeakKeyDictionary[Any, Refusal | None] = weakref.WeakKeyDictionary()
+_pickling: weakref.WeakKeyDictionary[FrameworkLoader, Refusal | None] = weakref.WeakKeyDictionary()
 
 
-def _is_handle(thing: Any) -> bool:
+def _is_handle(thing: object) -> bool:
     if is_a(thing, io.IOBase):
         try:
             return bool(thing.fileno() > 2)
@@ -65,7 +68,7 @@ class _TrialPickler(pickle.Pickler):
     def __init__(self) -> None:
         super().__init__(types.SimpleNamespace(write=len), pickle.HIGHEST_PROTOCOL)
 
-    def reducer_override(self, thing: Any) -> Any:
+    def reducer_override(self, thing: object) -> tuple[type, tuple[()]]:
         """These pickle only as a process starts, or are large and sure to pickle."""
         package = str(type(thing).__module__).partition(".")[0]
         is_sure = package == "multiprocessing" or type(thing).__name__ in ("Tensor", "ndarray", "memmap", "SharedList")
@@ -73,7 +76,7 @@ class _TrialPickler(pickle.Pickler):
 
 
 def _main_is_guarded() -> bool:
-    frame: Any = sys._current_frames().get(threading.main_thread().ident or 0)
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
     while frame is not None:
         if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__":
             return "__file__" not in frame.f_globals or "__main__" in frame.f_code.co_consts
@@ -81,13 +84,22 @@ def _main_is_guarded() -> bool:
     return True
 
 
-def _is_shared(thing: Any) -> bool:
+def _is_shared(thing: object) -> bool:
     if str(type(thing).__module__).startswith("multiprocessing."):
         return True
     return type(thing).__name__ == "Tensor" and hasattr(thing, "is_shared") and bool(thing.is_shared())
 
 
-def _webdataset_shares(pipeline: Any, reach: Reach) -> bool:
+class _WebDataset(Protocol):
+    pipeline: list[object]
+    nsamples: int
+
+
+def _is_webdataset(dataset: object) -> TypeGuard[_WebDataset]:
+    return any(base.__module__ == "webdataset.pipeline" for base in type(dataset).__mro__)
+
+
+def _webdataset_shares(pipeline: _WebDataset, reach: Reach) -> bool:
     """Its code asks about the workers whether or not it splits among them."""
     stages = {getattr(stage, "__name__", type(stage).__name__) for stage in pipeline.pipeline}
     splits = any(name.startswith(("split_by_worker", "ResampledShard")) for name in stages)
@@ -95,7 +107,7 @@ def _webdataset_shares(pipeline: Any, reach: Reach) -> bool:
     return splits and pipeline.nsamples <= 0  # `with_epoch` counts in each worker.
 
 
-class Judge:
+class Checks:
     """Of one loader, at one moment. `own` has the arguments that the script gave it."""
 
     def __init__(self, view: Loader, own: Arguments) -> None:
@@ -128,14 +140,14 @@ class Judge:
             return None
         return self._of_processes() or (None if count == "auto" else self._of_generators())
 
-    def _repeated(self, path: str, dataset: Any, depth: int) -> str | None:
+    def _repeated(self, path: str, dataset: object, depth: int) -> str | None:
         """The iterable, at or beneath this one, that every worker would run whole."""
 
-        def is_inner(thing: Any) -> bool:
+        def is_inner(thing: object) -> bool:
             return thing is not dataset and is_a(thing, self._view.iterable_class)
 
         reach = Reach({path: dataset}, is_inner)
-        if any(base.__module__ == "webdataset.pipeline" for base in type(dataset).__mro__):
+        if _is_webdataset(dataset):
             return None if _webdataset_shares(dataset, reach) else type(dataset).__name__
         if {"get_worker_info", "num_workers"} <= reach.names or hasattr(type(dataset), "apply_sharding"):
             return None
@@ -185,7 +197,7 @@ class Judge:
         if not workers:
             return Refusal("no-workers")
         for path, thing in self._reach.parts:
-            if hasattr(type(thing), "set_epoch"):
+            if hasattr(type(thing), "set_epoch") and hasattr(thing, "set_epoch"):
                 kept = Reach({path: thing.set_epoch}).parts
                 if not any(_is_shared(each) and "epoch" in where for where, each in kept):
                     return Refusal("set-epoch", path)
@@ -197,20 +209,20 @@ class Judge:
         user = None if self.own.pinned else self._user_of_device()
         return None if user is None else Refusal("not-host-memory", user)
 
-    def marks(self) -> list[tuple[str, Any]]:
+    def marks(self) -> list[tuple[str, object]]:
         """Equal for as long as workers that were started now would see what the script sees."""
         return [(path, self._mark(thing)) for path, thing in self._reach.parts]
 
-    def _mark(self, thing: Any) -> Any:
+    def _mark(self, thing: object) -> object:
         if is_a(thing, PLAIN):
             return repr(thing) if is_a(thing, float) else thing  # NaN does not equal itself.
-        if type(thing) in (list, dict, set):
+        if type(thing) is list or type(thing) is dict or type(thing) is set:
             return id(thing), len(thing)
         if type(thing) is np.ndarray:
             return id(thing), thing.flat[:: thing.size // _SAMPLED_ELEMENTS + 1].tobytes()
         return id(thing), self._view.contents_mark(thing)
 
-    def change_since(self, marks: list[tuple[str, Any]]) -> Refusal | None:
+    def change_since(self, marks: list[tuple[str, object]]) -> Refusal | None:
         now = self.marks()
         changed = next((new[0] for old, new in zip(marks, now) if old != new), None)
         if changed is None and len(marks) == len(now):

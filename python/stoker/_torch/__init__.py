@@ -1,1 +1,1 @@
-"""`stoker.DataLoader`, and the two paths behind it."""
+"""PyTorch's loaders: `stoker.DataLoader`, `install()`, and what `--fix` does inside any other."""

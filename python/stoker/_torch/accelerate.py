@@ -8,18 +8,33 @@ from __future__ import annotations
 
 import functools
 import sys
-from types import FrameType
-from typing import Any
+from collections.abc import Mapping
+from types import FrameType, ModuleType
+from typing import Any, Callable, Literal, Protocol
 
 import torch.utils.data.dataloader
+
+from stoker._torch.resuming.progress import Progress
 
 _Stock = torch.utils.data.dataloader.DataLoader
 _MODULE = "accelerate.data_loader"
 _OWN_DEFAULTS = {"on_error": "raise", "cache": None, "device": None, "dtype": None, "channels_last": False}
 
 
+class _OwnLoader(Protocol):
+    """What is needed here of `stoker.DataLoader`."""
+
+    _progress: Progress
+
+    @property
+    def _workers_asked(self) -> int | Literal["auto"] | None: ...
+
+    def load_state_dict(self, state: Mapping[str, object]) -> None: ...
+
+
 class _Workers(int):
-    loader: Any
+    loader: _OwnLoader
+    make: Callable[..., _OwnLoader]
     is_for_prepare: bool
 
     def has_own_options(self) -> bool:
@@ -27,11 +42,12 @@ class _Workers(int):
         return differs or self.loader._workers_asked == "auto"
 
 
-def count_for(reader: FrameType | None, loader: Any, count: int) -> int:
-    """`count` itself, unless the frame that reads it is about to make the loader again."""
+def count_for(reader: FrameType | None, loader: _OwnLoader, count: int, make: Callable[..., _OwnLoader]) -> int:
+    """`count` itself, unless the frame that reads it is about to make the loader again, which `make` then does."""
     while reader is not None and reader.f_globals.get("__name__") == _MODULE:
         if reader.f_code.co_name in ("prepare_data_loader", "skip_first_batches"):
             workers = _Workers(count)
+            workers.make = make
             workers.loader, workers.is_for_prepare = loader, reader.f_code.co_name == "prepare_data_loader"
             if hasattr(sys.modules[_MODULE], "DataLoaderAdapter"):
                 _patch(sys.modules[_MODULE])
@@ -43,30 +59,38 @@ def count_for(reader: FrameType | None, loader: Any, count: int) -> int:
 
 
 class _MakesEitherLoader(type):
-    def __call__(cls, *arguments: Any, **options: Any) -> Any:
-        from stoker._torch.dataloader import DataLoader
-
+    def __call__(cls, *arguments: Any, **options: Any) -> _Stock[object] | _OwnLoader:
         workers = options.get("num_workers")
         if not isinstance(workers, _Workers):
             return _Stock(*arguments, **options)
         old = workers.loader
         own = {name: getattr(old, name) for name in _OWN_DEFAULTS}
-        new: DataLoader[Any] = DataLoader(*arguments, **{**options, **own, "num_workers": old._workers_asked})
+        new = workers.make(*arguments, **{**options, **own, "num_workers": old._workers_asked})
         if workers.is_for_prepare:
             new.load_state_dict(old._progress.pending_state() or {})
         return new
 
-    def __instancecheck__(cls, instance: Any) -> bool:
+    def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, _Stock)
 
 
-def _patch(module: Any) -> None:
+class _Adapter(Protocol):
+    """Accelerate's wrapper round a loader."""
+
+    use_stateful_dataloader: bool
+    base_dataloader: object
+    dl_state_dict: object
+
+
+def _patch(module: ModuleType) -> None:
     if isinstance(module.DataLoader, _MakesEitherLoader):
         return
     adapt, fetch = module.DataLoaderAdapter.__init__, module.DataLoaderDispatcher._fetch_batches
 
     @functools.wraps(adapt)
-    def adapting(self: Any, dataset: Any, use_stateful_dataloader: bool = False, *rest: Any, **options: Any) -> None:
+    def adapting(
+        self: _Adapter, dataset: object, use_stateful_dataloader: bool = False, *rest: object, **options: object
+    ) -> None:
         workers = options.get("num_workers")
         is_stokers = isinstance(workers, _Workers)
         # Stoker's loader has a state too, but only torchdata's asks the dataset for one, and so can make it seek.
@@ -77,13 +101,14 @@ def _patch(module: Any) -> None:
         self.use_stateful_dataloader = use_stateful_dataloader
 
     @functools.wraps(fetch)
-    def fetching(self: Any, *arguments: Any, **options: Any) -> Any:
+    def fetching(self: _Adapter, *arguments: object, **options: object) -> object:
         """It takes a batch for each rank ahead of the loop, and corrects only torchdata's state for that."""
-        before = self.base_dataloader.state_dict() if hasattr(self.base_dataloader, "_progress") else None
+        loader = self.base_dataloader
+        before = loader.state_dict() if hasattr(loader, "_progress") and hasattr(loader, "state_dict") else None
         batches = fetch(self, *arguments, **options)
         if before is not None:
             self.dl_state_dict = before
         return batches
 
     module.DataLoaderAdapter.__init__, module.DataLoaderDispatcher._fetch_batches = adapting, fetching
-    module.DataLoader = _MakesEitherLoader("DataLoader", (), {})
+    vars(module)["DataLoader"] = _MakesEitherLoader("DataLoader", (), {})

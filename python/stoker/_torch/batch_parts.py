@@ -6,12 +6,12 @@ import collections
 import copy
 import dataclasses
 from collections.abc import Mapping, MutableMapping
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 
 
-def _fields(value: Any) -> Mapping[Any, Any] | None:
+def _fields(value: object) -> Mapping[object, object] | None:
     """What a container holds, by key, place or name. None for anything else."""
     # A type with its own `to` knows what belongs on a device: a PackedSequence keeps its sizes on the host.
     if isinstance(value, torch.Tensor) or (hasattr(type(value), "to") and not isinstance(value, collections.UserDict)):
@@ -25,7 +25,7 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
     return None
 
 
-def parts_of(batch: Any) -> list[Any]:
+def parts_of(batch: object) -> list[object]:
     """In order, without the numbers and strings."""
     if batch is None or isinstance(batch, (str, bytes, int, float)):
         return []
@@ -33,7 +33,7 @@ def parts_of(batch: Any) -> list[Any]:
     return [batch] if fields is None else [part for value in fields.values() for part in parts_of(value)]
 
 
-def with_parts(batch: Any, replace: Callable[[Any], Any]) -> Any:
+def with_parts(batch: object, replace: Callable[[object], object]) -> object:
     """The same containers round what `replace` makes of each part. The batch itself is left as it is."""
     if batch is None or isinstance(batch, (str, bytes, int, float)):
         return batch
@@ -45,13 +45,14 @@ def with_parts(batch: Any, replace: Callable[[Any], Any]) -> Any:
         return batch
     if isinstance(batch, tuple):
         values = {**fields, **changed}.values()
-        return type(batch)(*values) if hasattr(batch, "_fields") else type(batch)(values)
+        make: Callable[..., object] = type(batch)
+        return make(*values) if hasattr(batch, "_fields") else make(values)
     if isinstance(batch, Mapping) and not isinstance(batch, MutableMapping):
         return {**batch, **changed}
-    twin = copy.copy(batch)
+    rebuilt = copy.copy(batch)
     for key, value in changed.items():
-        if isinstance(twin, (list, MutableMapping)):
-            twin[key] = value
+        if isinstance(rebuilt, (list, MutableMapping)):
+            rebuilt[key] = value  # type: ignore[call-overload]  # A list's keys are its places.
         else:
-            object.__setattr__(twin, key, value)  # The dataclass may be frozen.
-    return twin
+            object.__setattr__(rebuilt, str(key), value)  # The dataclass may be frozen.
+    return rebuilt

@@ -5,12 +5,18 @@ from __future__ import annotations
 import ctypes
 import functools
 import random
-from typing import Any
+from typing import TYPE_CHECKING, Callable, TypeVar
 
 import numpy as np
 import torch
 
 import stoker._engine._core as core
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+_T = TypeVar("_T")
 
 
 @functools.lru_cache(maxsize=64)
@@ -31,14 +37,16 @@ class GlobalDraws:
         self._now = bytearray(self._torch_state())
         self._as_tensor = torch.frombuffer(self._now, dtype=torch.uint8)
         self.state = None if fuses_uniform is None else self._now
-        self._others: tuple[Any, Any] = None, None
+        # What puts Python's and NumPy's generators back, once the sample at hand has drawn from them.
+        self._undo_python: Callable[[], None] | None = None
+        self._undo_numpy: Callable[[], None] | None = None
         self._exponent = np.zeros(1, np.float32)
         self._exponent_tensor = torch.from_numpy(self._exponent)
 
     def extend(self, draft: core.Draft, pipeline: core.Pipeline, least_side: int = 1) -> bool:
         """Adds a pipeline's operations. False, with nothing drawn, if the sample is for the original transforms."""
         self._take()
-        before, self._others = bytes(self._now), (None, None)
+        before, self._undo_python, self._undo_numpy = bytes(self._now), None, None
         try:
             pipeline.extend(draft, self)
             if min(draft.height_width) < least_side:
@@ -46,9 +54,9 @@ class GlobalDraws:
         except core.Declined:
             self._now[:], self._taken = before, None
             self._generator.set_state(self._as_tensor)
-            for restore, state in zip((random.setstate, np.random.set_state), self._others):
-                if state is not None:
-                    restore(state)  # type: ignore[operator]
+            for undo in (self._undo_python, self._undo_numpy):
+                if undo is not None:
+                    undo()
             return False
         finally:
             if self.state is None:
@@ -71,7 +79,7 @@ class GlobalDraws:
         if torch.utils.data.get_worker_info() is not None or taken == self._torch_state():
             self._generator.set_state(self._as_tensor)
 
-    def _by_torch(self, draw: Any) -> Any:
+    def _by_torch(self, draw: Callable[[], _T]) -> _T:
         self.put_back()
         drawn = draw()
         if self.state is not None:
@@ -100,29 +108,32 @@ class GlobalDraws:
     def multinomial(self, weights: list[float]) -> int:
         return int(self._by_torch(lambda: torch.multinomial(torch.tensor(weights), 1, generator=self._generator)))
 
-    def normal(self, count: int) -> Any:
+    def normal(self, count: int) -> NDArray[np.float32]:
         return self._by_torch(
             lambda: torch.empty(count, dtype=torch.float32).normal_(generator=self._generator).numpy()
         )
 
-    def _python(self) -> Any:
-        if self._others[0] is None:
-            self._others = random.getstate(), self._others[1]
-        return random
+    def _note_python(self) -> None:
+        if self._undo_python is None:
+            self._undo_python = functools.partial(random.setstate, random.getstate())
 
     def python_random(self) -> float:
-        return float(self._python().random())
+        self._note_python()
+        return float(random.random())
 
     def python_below(self, count: int) -> int:
-        return int(self._python().randrange(count))
+        self._note_python()
+        return int(random.randrange(count))
 
     def python_gauss(self, mean: float, deviation: float) -> float:
-        return float(self._python().gauss(mean, deviation))
+        self._note_python()
+        return float(random.gauss(mean, deviation))
 
-    def numpy_choice(self, count: int, picks: int, weights: list[float]) -> Any:
-        if self._others[1] is None:
-            self._others = self._others[0], np.random.get_state()
-        return np.random.choice(count, picks, replace=not weights, p=weights or None).tolist()
+    def numpy_choice(self, count: int, picks: int, weights: list[float]) -> list[int]:
+        if self._undo_numpy is None:
+            self._undo_numpy = functools.partial(np.random.set_state, np.random.get_state())
+        picked: list[int] = np.random.choice(count, picks, replace=not weights, p=weights or None).tolist()
+        return picked
 
 
 @functools.cache

@@ -7,42 +7,57 @@ import functools
 import random
 import threading
 from collections.abc import Iterator
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Callable, TypedDict, cast
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from stoker._workers.own_generators import seed_python_and_numpy
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
-def get_state() -> dict[str, Any]:
-    """The state of torch's, Python's and NumPy's generators, in types that `torch.load` accepts by default."""
-    _, words, *numpy_rest = np.random.get_state()
+
+class GeneratorStates(TypedDict):
+    """In types that `torch.load` accepts by default."""
+
+    torch: Tensor
+    python: tuple[int, tuple[int, ...], float | None]
+    numpy: tuple[Tensor, int, int, float]
+
+
+def _numpy_state() -> tuple[NDArray[np.uint32], int, int, float]:
+    return cast("tuple[str, NDArray[np.uint32], int, int, float]", np.random.get_state())[1:]
+
+
+def get_state() -> GeneratorStates:
+    words, position, has_gauss, gauss = _numpy_state()
     return {
         "torch": torch.get_rng_state(),
         "python": random.getstate(),
-        "numpy": (torch.from_numpy(np.asarray(words, np.int64)), *numpy_rest),
+        "numpy": (torch.from_numpy(np.asarray(words, np.int64)), position, has_gauss, gauss),
     }
 
 
-def set_state(state: dict[str, Any]) -> None:
+def set_state(state: GeneratorStates) -> None:
     # A checkpoint may have been loaded onto a GPU, or through a format without tuples.
     torch.set_rng_state(state["torch"].cpu())
     version, words, gauss = state["python"]
     random.setstate((version, tuple(words), gauss))
-    words, position, has_gauss, gauss = state["numpy"]
-    np.random.set_state(("MT19937", words.cpu().numpy().astype(np.uint32), position, has_gauss, gauss))
+    key, position, has_gauss, spare = state["numpy"]
+    np.random.set_state(("MT19937", key.cpu().numpy().astype(np.uint32), position, has_gauss, spare))
 
 
-def have_moved(since: dict[str, Any]) -> bool:
-    def plain(state: dict[str, Any]) -> tuple[Any, ...]:
+def have_moved(since: GeneratorStates) -> bool:
+    def plain(state: GeneratorStates) -> tuple[object, ...]:
         words, *numpy_rest = state["numpy"]
         return state["torch"].tolist(), tuple(state["python"][1]), words.tolist(), numpy_rest
 
     return plain(get_state()) != plain(since)
 
 
-def saved_state(generator: Any) -> Callable[[], object] | None:
+def saved_state(generator: object) -> Callable[[], object] | None:
     """What puts a generator of the user's own back as it is now. None for anything else."""
     if type(generator) is torch.Generator:
         return functools.partial(generator.set_state, generator.get_state())
@@ -55,9 +70,9 @@ def saved_state(generator: Any) -> Callable[[], object] | None:
     return None
 
 
-def fingerprint() -> tuple[Any, ...]:
+def fingerprint() -> tuple[object, ...]:
     """Equal only while nothing has been drawn."""
-    _, words, *numpy_rest = np.random.get_state()
+    words, *numpy_rest = _numpy_state()
     return torch.get_rng_state().numpy().tobytes(), random.getstate(), np.asarray(words).tobytes(), numpy_rest
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import array
 import operator
 import zlib
-from typing import Any
+from collections.abc import Iterable
 
 
-def _number(index: Any) -> int:
+def _number(index: object) -> int:
     """The same in every process, which `hash` is not."""
     index = index.tolist() if hasattr(index, "tolist") else index
     if isinstance(index, (list, tuple)):
@@ -20,10 +20,15 @@ def _number(index: Any) -> int:
     return zlib.crc32(ascii(index).encode()) if isinstance(index, (str, bytes, float, slice, range)) else 0
 
 
-def numbers_of(indices: Any) -> array.array[int]:
+def numbers_of(indices: Iterable[object]) -> array.array[int]:
     """One for each index. A whole number stands for itself."""
-    indices = indices.tolist() if hasattr(indices, "tolist") else list(indices)
+    plain = indices.tolist() if hasattr(indices, "tolist") else listed(indices)
     try:
-        return array.array("q", indices)
+        return array.array("q", plain)
     except (TypeError, OverflowError):
-        return array.array("q", map(_number, indices))
+        return array.array("q", map(_number, plain))
+
+
+def listed(indices: object, is_batched: bool = True) -> list[int]:
+    """What a sampler gave for one fetch, as a new list. An index that is no whole number fails where it is used."""
+    return list(indices) if is_batched else [indices]  # type: ignore[call-overload,list-item]

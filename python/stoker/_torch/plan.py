@@ -1,14 +1,16 @@
-"""Which path a loader takes, and why."""
+"""`loader.plan`: the policy's decision for an epoch, with its count of workers and its wording."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
+
+from torch.utils.data.dataloader import DataLoader
 
 import stoker._engine._core as core
-from stoker import _policy
 from stoker._fetch.counts import Counts, Fallback
-from stoker._policy import Tier
+from stoker._torch import policy
+from stoker._torch.policy import Decision, Tier
 from stoker._torch.tensor_source import Tensors, has_default_collate
 from stoker._workers.auto import first_processes
 
@@ -18,14 +20,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """What the next epoch will run where, and a count of what has run so far. Printing it says all of that."""
+    """What a loader's next epoch will run where, and a count of what has run so far. Printing it says all of that.
+
+    Attributes:
+        tier: `"threaded"` if the engine's threads take the place of the workers, `"batch"` if the engine makes the
+            samples inside PyTorch's own fetch, and `"calls"` if the dataset's own code runs.
+        reason: Why that tier was chosen. For `"calls"`, it names the first thing that the engine did not know.
+        workers: The number of threads or processes.
+        details: Lines that say what is read, which transforms run natively, and what is left to Python.
+        adapts: Whether the number of workers follows the loop, so that `workers` is only the count to start with.
+    """
 
     tier: Tier
     reason: str
     workers: int
     details: tuple[str, ...] = ()
     source: Images | Tensors | None = field(default=None, compare=False)
-    adapts: bool = False  # Whether `workers` is only the count to start with.
+    adapts: bool = False
     counts: Counts = field(default_factory=Counts, compare=False)
 
     @property
@@ -35,15 +46,17 @@ class Plan:
 
     @property
     def is_threaded(self) -> bool:
+        """Whether the engine's threads take the place of the workers."""
         return self.tier is Tier.THREADED
 
     @property
     def native_calls(self) -> dict[str, int]:
+        """How many times each of the libraries' calls has run natively inside a fetch."""
         return dict(self.counts.native)
 
     @property
     def fallbacks(self) -> dict[Fallback, int]:
-        """By the call, the reason, and the user's line."""
+        """How many times a call was left to its library, for each call, reason and line of your code."""
         return dict(self.counts.fallbacks)
 
     def __repr__(self) -> str:
@@ -58,7 +71,7 @@ class Plan:
         return "\n  ".join([f"{who}, {where}: {self.reason}", *self.details, *auto, *self.counts.lines()])
 
 
-def _describe(loader: Any, images: Images) -> list[str]:
+def _describe(loader: DataLoader[object], images: Images) -> list[str]:
     lines = []
     for leaf in images.leaves:
         reading = "from memory" if leaf.images is not None else "JPEG, PNG and WebP (other files go to Pillow)"
@@ -71,9 +84,11 @@ def _describe(loader: Any, images: Images) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def make_plan(loader: Any, workers: int | Literal["auto"] | None, may_use_threads: bool) -> Plan:
+def make_plan(
+    loader: DataLoader[object], decision: Decision, workers: int | Literal["auto"] | None, counts: Counts
+) -> Plan:
     """`workers` is what the user asked for."""
-    tier, reason, source = _policy.for_epoch(loader, may_use_threads)
+    tier, reason, source = decision
     details = () if source is None or isinstance(source, Tensors) else tuple(_describe(loader, source))
     if tier is not Tier.THREADED:
         adapts = workers == "auto"
@@ -82,5 +97,5 @@ def make_plan(loader: Any, workers: int | Literal["auto"] | None, may_use_thread
         adapts, count = False, 1
     else:
         adapts = workers in (None, "auto")
-        count = _policy.default_threads() if workers is None or workers == "auto" else max(workers, 1)
-    return Plan(tier, reason, count, details, source, adapts, loader._stoker_counts)
+        count = policy.default_threads() if workers is None or workers == "auto" else max(workers, 1)
+    return Plan(tier, reason, count, details, source, adapts, counts)

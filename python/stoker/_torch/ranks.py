@@ -21,9 +21,3 @@ def world_size() -> int:
     if is_distributed():
         return torch.distributed.get_world_size()
     return number_in_environment("WORLD_SIZE", "SLURM_NTASKS", "OMPI_COMM_WORLD_SIZE") or 1
-
-
-def spawned_ranks() -> int:
-    """The ranks on this host, if they were spawned by hand: at most one for each GPU."""
-    world = torch.distributed.get_world_size() if is_distributed() else 1
-    return 1 if world == 1 else min(world, torch.cuda.device_count() or world)

@@ -7,13 +7,13 @@ import functools
 import multiprocessing
 import sys
 from traceback import walk_stack
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch.utils.data import dataloader
 
-from stoker._settings.arguments import Arguments
-from stoker._settings.reach import is_a
+from stoker._reach import is_a
+from stoker._settings.arguments import Arguments, Loader
 from stoker._settings.refusals import Refusal
 from stoker._torch.install import patch_iterators
 from stoker._workers.auto import first_processes
@@ -23,17 +23,18 @@ _CONTEXT = "_DataLoader__multiprocessing_context"
 _DEPENDENT = ("prefetch_factor", "timeout", "worker_init_fn", _CONTEXT)
 
 
-def _with_count(init: Any, own: int, count: int) -> Any:
+def _with_count(init: object, own: int, count: int) -> object:
     """Trainers bind the count to their `worker_init_fn`, to seed the ranks apart."""
     if type(init) is functools.partial and init.keywords.get("num_workers") == own != count:
         return functools.partial(init.func, *init.args, **{**init.keywords, "num_workers": count})
     return init
 
 
-class TorchLoader:
+class TorchLoader(Loader):
+    loader: dataloader.DataLoader[object]
     iterable_class: type = torch.utils.data.IterableDataset
 
-    def __init__(self, loader: Any) -> None:
+    def __init__(self, loader: dataloader.DataLoader[object]) -> None:
         self.loader, self.dataset = loader, loader.dataset
         self.adapts_by_itself = hasattr(type(loader), "_workers_asked")
 
@@ -55,7 +56,7 @@ class TorchLoader:
         fields["worker_init_fn"] = _with_count(fields["worker_init_fn"], own.processes, wanted.processes)
         # Past `__setattr__`, which refuses `persistent_workers`.
         vars(self.loader).update(fields, persistent_workers=wanted.persistent, pin_memory=wanted.pinned, _iterator=None)
-        self.loader.num_workers = count
+        self.loader.num_workers = count  # type: ignore[assignment]  # Only `stoker.DataLoader` is given "auto" or None.
 
     def is_being_iterated(self) -> bool:
         # Lightning holds on to the iterator of its sanity check until it has the next one.
@@ -75,11 +76,11 @@ class TorchLoader:
         accelerator = getattr(torch, "accelerator", torch.cuda)
         return bool(accelerator.is_available())
 
-    def is_on_device(self, thing: Any) -> bool:
+    def is_on_device(self, thing: object) -> bool:
         device = thing.device if is_a(thing, torch.Tensor) else thing
         return type(device) is torch.device and device.type != "cpu"
 
-    def contents_mark(self, thing: Any) -> Any:
+    def contents_mark(self, thing: object) -> object:
         with contextlib.suppress(RuntimeError):  # Tensors of inference mode count no versions.
             if is_a(thing, torch.Tensor) and not thing.is_shared():
                 return thing._version

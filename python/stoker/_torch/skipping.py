@@ -7,12 +7,14 @@ import contextlib
 import itertools
 import os
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple, cast
 
 import torch
+from torch.utils.data import Dataset
 
+from stoker._torch.keys import listed
 from stoker._torch.stats import Meter, SkippedFile
 
 _ALWAYS_TOLERATED = 10
@@ -23,7 +25,7 @@ _SPARES = 10
 class SkipLimit:
     """Lists one epoch's skipped files. A flood of them means that something else is wrong."""
 
-    def __init__(self, meter: Meter, dataset: Any) -> None:
+    def __init__(self, meter: Meter, dataset: object) -> None:
         self._meter = meter
         self._limit = max(_ALWAYS_TOLERATED, int(len(dataset) * _TOLERATED_SHARE) if hasattr(dataset, "__len__") else 0)
         self._paths: set[str] = set()
@@ -39,7 +41,7 @@ class SkipLimit:
             raise error
 
 
-def _undecodable_path(error: Exception, index: Any) -> str | None:
+def _undecodable_path(error: Exception, index: object) -> str | None:
     """The file that Pillow could not decode, or None if the error is of another kind."""
     from stoker._libraries.pillow import files
 
@@ -63,89 +65,89 @@ def _undecodable_path(error: Exception, index: Any) -> str | None:
 class Fetched(NamedTuple):
     """A batch, or its samples, with the files that were replaced in it."""
 
-    batch: Any
+    batch: object
     skipped: list[tuple[str, Exception]]
 
 
-class _Batch(list[Any]):
+class _Batch(list[object]):
     """Indices, with others from around them for the case that every one of their files is bad."""
 
-    spares: Iterable[Any] = ()
+    spares: Iterable[object] = ()
 
 
 @dataclass
 class _Single:
     """The same, for a loader that makes no batches."""
 
-    index: Any
-    spares: Iterable[Any]
+    index: object
+    spares: Iterable[object]
 
 
 class Neighbours:
     """Gives each batch its spares. They are among the sampler's indices: any other could belong to a held-out split."""
 
-    def __init__(self, loader: torch.utils.data.DataLoader[Any]) -> None:
+    def __init__(self, loader: torch.utils.data.DataLoader[object]) -> None:
         self._batched, self._in_workers = loader._auto_collation, loader.num_workers > 0
-        self._before: collections.deque[Any] = collections.deque(maxlen=_SPARES)
-        self._ahead: collections.deque[Any] = collections.deque()
-        self._after_first: list[Any] | None = None
+        self._before: collections.deque[object] = collections.deque(maxlen=_SPARES)
+        self._ahead: collections.deque[object] = collections.deque()
+        self._after_first: list[object] | None = None
 
-    def _coming(self, take: Callable[[], Any]) -> Iterator[Any]:
+    def _coming(self, take: Callable[[], object]) -> Iterator[object]:
         for turn in itertools.count():
             try:
                 if turn == len(self._ahead):
                     self._ahead.append(take())
             except StopIteration:
                 return
-            yield from self._ahead[turn] if self._batched else [self._ahead[turn]]
+            yield from listed(self._ahead[turn], self._batched)
 
-    def next_index(self, take: Callable[[], Any]) -> _Batch | _Single:
+    def next_index(self, take: Callable[[], object]) -> _Batch | _Single:
         indices = self._ahead.popleft() if self._ahead else take()
         coming = itertools.islice(self._coming(take), _SPARES)
-        spares: Iterable[Any] = itertools.chain(list(self._before), coming)
+        spares: Iterable[object] = itertools.chain(list(self._before), coming)
         if self._in_workers:  # They cannot ask for more when they need it.
             self._after_first = list(coming) if self._after_first is None else self._after_first
             spares = [*self._before, *self._after_first]
         if not self._batched:
             self._before.appendleft(indices)
             return _Single(indices, spares)
-        batch = _Batch(indices)
+        batch = _Batch(listed(indices))
         batch.spares = spares
         self._before.extendleft(batch[-_SPARES:])
         return batch
 
 
-class SkippingDataset(torch.utils.data.Dataset[Any]):
+class SkippingDataset(torch.utils.data.Dataset[object]):
     """Fetches batches, replacing a sample that Pillow cannot decode by another from the same batch."""
 
-    dataset: Any
-    _last_good: Any
+    dataset: Dataset[object]
+    _last_good: object
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Dataset[object]) -> None:
         vars(self).update(dataset=dataset, _last_good=None)
 
     # `get_worker_info().dataset` is this object, so it passes for the user's.
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if "dataset" not in vars(self):
             raise AttributeError(name)
         return getattr(self.dataset, name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         setattr(self.dataset, name, value)
 
     def __len__(self) -> int:
-        return len(self.dataset)
+        return len(cast("Sized", self.dataset))
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> object:
         if not isinstance(index, _Single):  # The user's own code asks, through `get_worker_info().dataset`.
             return self.dataset[index]
         samples, skipped = self._fetch([index.index], index.spares)
         return Fetched(samples[0], skipped)
 
-    def __getitems__(self, indices: list[Any]) -> Fetched:
-        return self._fetch(indices, getattr(indices, "spares", ()))
+    def __getitems__(self, indices: list[object]) -> Fetched:
+        return Fetched(*self._fetch(indices, getattr(indices, "spares", ())))
 
-    def _good_spare(self, spares: Iterable[Any], error: Exception) -> Any:
+    def _good_spare(self, spares: Iterable[object], error: Exception) -> object:
         # This worker's last good sample comes last, since which one that is depends on the number of workers.
         for spare in itertools.chain(spares, [] if self._last_good is None else [self._last_good]):
             with contextlib.suppress(Exception):
@@ -153,8 +155,10 @@ class SkippingDataset(torch.utils.data.Dataset[Any]):
                 return spare
         raise error
 
-    def _fetch(self, indices: list[Any], neighbours: Iterable[Any]) -> Fetched:
-        samples: dict[int, Any] = {}
+    def _fetch(
+        self, indices: list[object], neighbours: Iterable[object]
+    ) -> tuple[list[object], list[tuple[str, Exception]]]:
+        samples: dict[int, object] = {}
         skipped = []
         for place, index in enumerate(indices):
             try:
@@ -170,11 +174,11 @@ class SkippingDataset(torch.utils.data.Dataset[Any]):
             spares = [self._good_spare(neighbours, skipped[0][1])]
         for turn, place in enumerate(place for place in range(len(indices)) if place not in samples):
             samples[place] = self.dataset[spares[turn % len(spares)]]
-        return Fetched([samples[place] for place in range(len(indices))], skipped)
+        return [samples[place] for place in range(len(indices))], skipped
 
 
 class SkippingCollate:
-    def __init__(self, collate: Callable[[Any], Any]) -> None:
+    def __init__(self, collate: Callable[..., object]) -> None:
         self._collate = collate
 
     def __call__(self, fetched: Fetched) -> Fetched:

@@ -11,7 +11,11 @@ STAGES = ("read_seconds", "decode_seconds", "transform_seconds", "collate_second
 
 
 class SkippedFile(str):
-    """The path of a file that `on_error="skip"` replaced."""
+    """The path of a file that `on_error="skip"` replaced.
+
+    Attributes:
+        reason: The error that decoding the file raised.
+    """
 
     reason: str = ""
 
@@ -24,7 +28,25 @@ class SkippedFile(str):
 
 @dataclass(frozen=True, repr=False)
 class Stats:
-    """Totals since the loader was made. A stage's time is summed over threads, and is None where it is not measured."""
+    """A loader's totals since it was made, without the time between epochs. Printing it gives a summary.
+
+    The time of each stage is summed over the threads. It is None unless the loader has run on the threaded tier.
+
+    Attributes:
+        input_wait_share: The share of the time that the loop spent in `iter()` and `next()`.
+        samples_per_second: The rate at which the loop received samples.
+        workers: The number of threads or processes in use now, or at the end of the latest epoch.
+        skipped: The files that `on_error="skip"` replaced.
+        samples: The number of samples that the loop received.
+        batches: The number of batches that the loop received.
+        seconds: The time that the epochs took.
+        read_seconds: The time spent reading files.
+        decode_seconds: The time spent decoding images.
+        transform_seconds: The time spent in transforms.
+        collate_seconds: The time spent collating batches.
+        cache_hit_rate: The share of look-ups that the cache answered, or None without a cache.
+        seek_table_share: The share of samples that were decoded with a seek table, or None if that is not known.
+    """
 
     input_wait_share: float
     samples_per_second: float

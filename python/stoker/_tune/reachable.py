@@ -7,7 +7,6 @@ import functools
 import sys
 import types
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 
@@ -15,7 +14,7 @@ _MOST_OBJECTS = 2000
 _LARGEST_CONTAINER = 32
 
 
-def reachable(dataset: Any) -> Iterator[Any]:
+def reachable(dataset: object) -> Iterator[object]:
     """The objects that a dataset holds or that its functions name, nearest first, without walking its samples."""
     queue = collections.deque([dataset])
     seen: set[int] = set()

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from collections.abc import Mapping
 
 from stoker import _stderr
 from stoker._tune.counts import TIE
-from stoker._tune.rehearsal import Setting, Trial
+from stoker._tune.trials import Setting, Trial
 
 _BAR_WIDTH = 24
 
 
-def arguments_of(setting: Setting) -> dict[str, Any]:
+def arguments_of(setting: Setting) -> dict[str, object]:
     return {name: value for name, value in vars(setting).items() if value is not None}
 
 
-def spelled(arguments: dict[str, Any]) -> str:
+def spelled(arguments: Mapping[str, object]) -> str:
     return ", ".join(f"{name}={value!r}".replace("'", '"') for name, value in arguments.items())
 
 

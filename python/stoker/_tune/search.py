@@ -7,14 +7,14 @@ import time
 from typing import Any
 
 import torch
+from torch.utils.data.dataloader import DataLoader as TorchDataLoader
 
-from stoker._cores import share_of_cores
+from stoker._cores import share_of_cores, spawned_ranks
 from stoker._torch.dataloader import DataLoader
-from stoker._torch.ranks import spawned_ranks
 from stoker._tune.counts import TIE, fits, walk_counts
-from stoker._tune.rehearsal import Rehearsal, Setting, Trial, is_threaded
 from stoker._tune.report import ProgressBar, arguments_of, spelled
 from stoker._tune.timing import FED_WAIT_SHARE, LoaderFailedError
+from stoker._tune.trials import Setting, Trial, TrialRunner, is_threaded
 from stoker._workers.auto import MOST_WORKERS
 
 _USUAL_TRIALS = 12
@@ -25,11 +25,11 @@ _DEEPER_PREFETCH = (4, 8)
 class Search:
     """The count first, then the prefetch depth and pinning at the best count."""
 
-    def __init__(self, loader: Any, rehearsal: Rehearsal, seconds: float) -> None:
+    def __init__(self, loader: TorchDataLoader[object], runner: TrialRunner, seconds: float) -> None:
         self._loader = loader
         self._deadline = time.perf_counter() + seconds
         self._trial_seconds = min(seconds / _USUAL_TRIALS / 1.25, _LONGEST_TRIAL_SECONDS)  # Starting takes time too.
-        self._rehearsal = rehearsal
+        self._runner = runner
         self._native = is_threaded(loader)
         self._cores = share_of_cores(spawned_ranks(), MOST_WORKERS)
         self.bar = ProgressBar(seconds)
@@ -41,7 +41,7 @@ class Search:
         asked = loader._workers_asked if isinstance(loader, DataLoader) else loader.num_workers
         own = self._measure(Setting(asked, loader.prefetch_factor if asked else None, bool(loader.pin_memory)))
         assert own is not None
-        if self._rehearsal.is_iterable and loader.num_workers < 2:
+        if self._runner.is_iterable and loader.num_workers < 2:
             self.notes.append(
                 "The count was left alone: every worker runs its own copy of an IterableDataset, and repeats the "
                 "others' samples\nunless it takes its share. If yours does, tune a loader with num_workers=2."
@@ -66,12 +66,12 @@ class Search:
             is_last = trial is None or trial.error or trial.input_wait_share < FED_WAIT_SHARE
             return None if trial is None or is_last else trial.samples_per_second
 
-        batches = None if self._native or self._rehearsal.order is None else self._rehearsal.order.length
+        batches = None if self._native or self._runner.order is None else self._runner.order.length
         walk_counts(rate_at, lambda: self._cheapest().workers, self._cores, batches)
 
     def _fits(self, count: int, depth: int) -> bool:
         through_shm = not isinstance(self._loader, DataLoader)
-        if self._native or fits(count, self._rehearsal.batch_bytes, depth, through_shm):
+        if self._native or fits(count, self._runner.batch_bytes, depth, through_shm):
             return True
         self.notes.append(
             f"{count} workers with prefetch_factor={depth} were not tried: "
@@ -100,7 +100,7 @@ class Search:
             return None
         self.bar.begin(spelled(arguments_of(setting)))
         try:
-            trial = self._rehearsal.run(setting, self._trial_seconds, self._deadline, self.bar.tick)
+            trial = self._runner.run(setting, self._trial_seconds, self._deadline, self.bar.tick)
         except LoaderFailedError as failure:
             error = failure.__cause__ or failure
             if not self.trials:

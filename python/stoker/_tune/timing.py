@@ -6,8 +6,8 @@ import collections
 import contextlib
 import itertools
 import time
-from collections.abc import Generator, Iterator
-from typing import Any, Callable, NamedTuple
+from collections.abc import Generator, Iterable, Iterator, Sized
+from typing import Callable, NamedTuple, cast
 
 FED_WAIT_SHARE = 0.02
 # While the slowest worker makes its first batch, the others get ahead.
@@ -18,18 +18,18 @@ class LoaderFailedError(Exception):
     """Tells the loader's errors from the step's."""
 
 
-class Onward:
+class ContinuingSampler:
     """Epochs that go on where the last trial stopped, so that none reads the files that another has just cached."""
 
-    def __init__(self, sampler: Any, batched: bool) -> None:
+    def __init__(self, sampler: Iterable[object], batched: bool) -> None:
         self._sampler, self._batched = sampler, batched
-        self._indices: Iterator[Any] = iter(())
+        self._indices: Iterator[object] = iter(())
         self.sizes: collections.deque[int] = collections.deque()
         self.length: int | None = None
         with contextlib.suppress(TypeError, NotImplementedError):
-            self.length = len(sampler)
+            self.length = len(sampler) if isinstance(sampler, Sized) else None
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         self.sizes.clear()
         for _ in itertools.islice(itertools.count(), self.length):
             taken = list(itertools.islice(self._indices, 1))
@@ -38,21 +38,24 @@ class Onward:
                 taken = list(itertools.islice(self._indices, 1))
             if not taken:
                 return
-            indices = list(taken[0]) if self._batched else taken[0]
-            self.sizes.append(len(indices) if self._batched else 1)
-            yield indices
+            indices = list(cast("Iterable[object]", taken[0])) if self._batched else taken
+            self.sizes.append(len(indices))
+            yield indices if self._batched else taken[0]
 
 
 class Epochs:
     """Batches with their sizes, epoch after epoch: a short one's start is part of what a setting costs."""
 
     def __init__(
-        self, begin: Callable[[], Iterator[Any]], size_of: Callable[[Any], int], end: Callable[[Any], object]
+        self,
+        begin: Callable[[], Iterator[object]],
+        size_of: Callable[[object], int],
+        end: Callable[[Iterator[object]], object],
     ) -> None:
         self.first_length: int | None = None  # In batches, once the first epoch has ended.
         self._batches = self._run(begin, size_of, end)
 
-    def __next__(self) -> tuple[Any, int]:
+    def __next__(self) -> tuple[object, int]:
         return next(self._batches)
 
     def close(self) -> None:
@@ -60,8 +63,11 @@ class Epochs:
         self._batches.close()
 
     def _run(
-        self, begin: Callable[[], Iterator[Any]], size_of: Callable[[Any], int], end: Callable[[Any], object]
-    ) -> Generator[tuple[Any, int], None, None]:
+        self,
+        begin: Callable[[], Iterator[object]],
+        size_of: Callable[[object], int],
+        end: Callable[[Iterator[object]], object],
+    ) -> Generator[tuple[object, int], None, None]:
         epoch = None
         try:
             while True:
@@ -91,7 +97,7 @@ class Timing(NamedTuple):
 
 def time_batches(
     epochs: Epochs,
-    step: Callable[[Any], object],
+    step: Callable[[object], object],
     seconds: float,
     deadline: float,
     round_size: int,

@@ -5,22 +5,30 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
+from collections.abc import Iterable
 from typing import Any, Callable
 
 import torch
 import torch.utils.data.dataloader
+from torch.utils.data.dataloader import DataLoader as TorchDataLoader
 
-from stoker import _policy
+from stoker._torch import policy
 from stoker._torch.dataloader import DataLoader
 from stoker._torch.snapshot.snapshot import Snapshot
-from stoker._tune.rehearsal import Rehearsal, Trial, copy_to_gpu, seeds_kept
 from stoker._tune.report import arguments_of, report_on, spelled
 from stoker._tune.search import Search
+from stoker._tune.trials import Trial, TrialRunner, copy_to_gpu, seeds_kept
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Tuning:
-    """`best` holds the arguments to give the loader, and `trials` each measurement, the loader's own settings first."""
+    """What `tune` found. Printing it gives the report.
+
+    Attributes:
+        best: The arguments to give the loader, as in `DataLoader(dataset, **tuning.best)`.
+        trials: Every measurement. The first is that of the loader's own settings.
+        report: The table and the advice that `tune` printed.
+    """
 
     best: dict[str, Any]
     trials: list[Trial]
@@ -33,7 +41,7 @@ class Tuning:
         return f"Tuning({spelled(self.best)})"
 
 
-def _remarks(loader: Any, step: object) -> list[str]:
+def _remarks(loader: TorchDataLoader[object], step: object) -> list[str]:
     remarks = []
     if step is None:
         remarks.append("This is the loader alone. With step=, tune finds the fewest workers that keep your model fed.")
@@ -41,19 +49,28 @@ def _remarks(loader: Any, step: object) -> list[str]:
         remarks.append(f"{type(loader).__name__} was measured as a plain DataLoader with the same arguments.")
     if isinstance(loader, DataLoader) and loader.cache is not None:
         remarks.append("cache= was left out, so this is the speed of a first epoch.")
-    if (
-        type(loader) is torch.utils.data.dataloader.DataLoader
-        and _policy.for_epoch(loader, may_use_threads=False).source
-    ):
+    if type(loader) is torch.utils.data.dataloader.DataLoader and policy.for_epoch(loader).source:
         remarks.append("Stoker can run these transforms natively: try `stoker run --fix`.")
     return remarks
 
 
-def tune(loader: Any, step: Callable[[Any], object] | None = None, *, seconds: float = 30) -> Tuning:
-    """Measures worker counts, prefetch depth and pinning on stand-ins for `loader`, and prints what to use.
+def tune(loader: Iterable[object], step: Callable[..., object] | None = None, *, seconds: float = 30) -> Tuning:
+    """Measures worker counts, prefetch depths and pinning on copies of a loader, and prints what to use.
 
-    step: called with each batch, as the training loop would be. What it does to models and optimizers is undone.
-    seconds: the time to take at most, but for the batch that is being made when it ends.
+    The loader, its sampler and the random generators are left as they were. Of two settings whose rates are within 5%
+    of each other, the cheaper one wins.
+
+    Args:
+        loader: PyTorch's or Stoker's DataLoader. It may have been prepared by Accelerate.
+        step: A function that is called with each batch, as the training loop would be. What it does to models and
+            optimizers is undone afterwards. Without it, each batch is only copied to the GPU, if there is one.
+        seconds: The most time to take. A batch that is being made when the time ends is still waited for.
+
+    Returns:
+        The best arguments, every measurement, and the report.
+
+    Raises:
+        ValueError: The loader's sampler or dataset is an iterator, which measuring would use up.
     """
     loader = getattr(loader, "base_dataloader", loader)  # Accelerate's wrapper.
     if not isinstance(loader, torch.utils.data.dataloader.DataLoader):
@@ -63,10 +80,10 @@ def tune(loader: Any, step: Callable[[Any], object] | None = None, *, seconds: f
     if not (isinstance(seconds, (int, float)) and 0 < seconds < math.inf):
         raise ValueError(f"seconds should be a positive number, but got {seconds!r}")
     least_step = copy_to_gpu if torch.cuda.is_available() else lambda batch: None
-    rehearsal = Rehearsal(loader, least_step if step is None else step)
+    runner = TrialRunner(loader, least_step if step is None else step)
     models_kept = contextlib.nullcontext() if step is None else Snapshot(step).restoring()
-    with models_kept, seeds_kept(loader, rehearsal.shares_sampler):
-        search = Search(loader, rehearsal, seconds)
+    with models_kept, seeds_kept(loader, runner.shares_sampler):
+        search = Search(loader, runner, seconds)
         try:
             best = search.run()
         finally:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 import time
 import warnings
 from typing import Callable, NamedTuple
 
 import stoker._engine._core as core
-from stoker._cores import ranks_on_host, share_of_cores
+from stoker._cores import ranks_on_host, share_of_cores, spawned_ranks
 
 MOST_WORKERS = 128
 DESCRIPTORS_PER_WORKER = 16  # Its queue, its sentinel, and its shared blocks.
@@ -36,21 +35,13 @@ class Reading(NamedTuple):
     queued_seconds: float = 0
 
 
-def _spawned_ranks() -> int:
-    if "torch" not in sys.modules:
-        return 1
-    from stoker._torch.ranks import spawned_ranks
-
-    return spawned_ranks()
-
-
 def first_processes() -> int:
-    return share_of_cores(_spawned_ranks(), _FIRST_PROCESSES)
+    return share_of_cores(spawned_ranks(), _FIRST_PROCESSES)
 
 
 def room_for(workers: int, each: Footprint) -> int:
     """How many workers fit in all, with `workers` running."""
-    return int(core.most_workers(workers, ranks_on_host(_spawned_ranks()), *each))
+    return int(core.most_workers(workers, ranks_on_host(spawned_ranks()), *each))
 
 
 class AutoWorkers:
@@ -59,7 +50,7 @@ class AutoWorkers:
     def __init__(self, native: bool, workers: int | None = None) -> None:
         self.native = native
         workers = workers or first_processes()
-        cores = share_of_cores(_spawned_ranks(), MOST_WORKERS)
+        cores = share_of_cores(spawned_ranks(), MOST_WORKERS)
         kind = core.WorkerKind.THREAD if native else core.WorkerKind.PROCESS
         self._control = core.WorkerControl(kind, workers, cores, MOST_WORKERS)
         # Threads give back too little memory to be worth stopping for it.

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import collections
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 import stoker._engine._core as core
 from stoker._workers.auto import DESCRIPTORS_PER_WORKER, MOST_WORKERS, AutoWorkers, Footprint, Reading
-from stoker._workers.tasks import RETIRE, Made
+from stoker._workers.tasks import RETIRE, Made, TaskQueue
+
+if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
+    from multiprocessing.synchronize import Event
 
 # Whatever the count, or a sampler that shares a generator with the loop would give an order that depends on it.
 LOOKAHEAD = 2 * MOST_WORKERS
@@ -18,18 +22,18 @@ _LEAVING_SECONDS = 5.0
 
 
 class Elastic:
-    _workers: list[Any]
-    _prefetch_factor: Any
-    _upcoming: collections.deque[Any]  # The sampler's batches that no worker has been given yet.
+    _workers: list[BaseProcess]
+    _prefetch_factor: int | None
+    _upcoming: collections.deque[object]  # The sampler's batches that no worker has been given yet.
     _asked_at: float  # When the loop asked for the batch at hand.
 
     # ---- For the iterator to define ----
 
-    def _start_worker(self) -> Any:
+    def _start_worker(self) -> Event:
         """Appends one to `_workers`, and returns an event that it sets once it can take a batch."""
         raise NotImplementedError
 
-    def _take_last_worker(self) -> tuple[Any, Any]:
+    def _take_last_worker(self) -> tuple[BaseProcess, TaskQueue]:
         """Its process and its queue."""
         raise NotImplementedError
 
@@ -45,8 +49,8 @@ class Elastic:
 
     def _follow(self, auto: AutoWorkers) -> None:
         self._auto = auto
-        self._starting: collections.deque[Any] = collections.deque()  # The events of the last workers.
-        self._leaving: dict[Any, float] = {}  # Retired processes, and by when they should have gone.
+        self._starting: collections.deque[Event] = collections.deque()  # The events of the last workers.
+        self._leaving: dict[BaseProcess, float] = {}  # Retired processes, and by when they should have gone.
         self._private_bytes, self._private_bytes_at = 0, -_MEMORY_READING_SECONDS
         self._batch_bytes = 0, 0
 
@@ -87,9 +91,9 @@ class Elastic:
         if len(self._workers) != before:
             self._num_workers = len(self._workers)
             self._register_workers()
-        self._see_off(wait=False)
+        self._join_retired(wait=False)
 
-    def _see_off(self, wait: bool) -> None:
+    def _join_retired(self, wait: bool) -> None:
         """A thread that the dataset started can keep a retired worker from exiting."""
         for process, deadline in list(self._leaving.items()):
             if wait:
@@ -102,7 +106,7 @@ class Elastic:
 
     def _footprint(self) -> Footprint:
         if time.monotonic() > self._private_bytes_at + _MEMORY_READING_SECONDS:
-            self._private_bytes = core.private_bytes(self._workers[0].pid) or 0
+            self._private_bytes = core.private_bytes(self._workers[0].pid or 0) or 0
             self._private_bytes_at = time.monotonic()
         batches = (self._prefetch_factor or 2) + 1
         memory, shared = self._batch_bytes

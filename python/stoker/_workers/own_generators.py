@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import random
 import sys
-from typing import Any
 
 import numpy as np
 
 
-def is_own_generator(thing: Any) -> bool:
+def is_own_generator(thing: object) -> bool:
     torch = sys.modules.get("torch")
     if torch is not None and type(thing) is torch.Generator:
         return thing is not torch.default_generator
@@ -17,14 +16,14 @@ def is_own_generator(thing: Any) -> bool:
     return type(thing) in (random.Random, np.random.RandomState, np.random.Generator) and not is_global
 
 
-def seed(generator: Any, key: int) -> None:
+def seed(generator: object, key: int) -> None:
     if type(generator) is random.Random:
         generator.seed(key)
     elif type(generator) is np.random.RandomState:
         generator.set_state(dict(type(generator._bit_generator)(key).state))  # type: ignore[attr-defined]
     elif type(generator) is np.random.Generator:
         generator.bit_generator.state = type(generator.bit_generator)(key).state
-    else:
+    elif hasattr(generator, "manual_seed"):
         generator.manual_seed(key)
 
 

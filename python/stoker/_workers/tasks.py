@@ -4,18 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import time
-from typing import Any, Callable, NamedTuple
+from collections.abc import Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple, Protocol
 
 import stoker._engine._core as core
-from stoker._settings.reach import Reach
+from stoker._reach import Reach
 from stoker._workers import own_generators
+
+if TYPE_CHECKING:
+    from multiprocessing.synchronize import Event
 
 RETIRE = "retire"
 
 
+class TaskQueue(Protocol):
+    """The training process's end of one worker's queue."""
+
+    def put(self, task: object, /) -> None: ...
+
+    def close(self) -> None: ...
+
+
 class Task(NamedTuple):
     number: int
-    indices: Any
+    indices: object
     key: int
     workers: int  # How many take turns at present.
 
@@ -23,7 +36,7 @@ class Task(NamedTuple):
 class Made(NamedTuple):
     """A batch, or the framework's wrapper of its error, and what it took."""
 
-    batch: Any
+    batch: object
     samples: int
     finished_at: float
     busy_seconds: float
@@ -38,12 +51,12 @@ class _WorkerInfo:
     """What `get_worker_info()` gives: the framework's answer, with the number of workers that there are now."""
 
     def __init__(self, count: int) -> None:
-        self._original: Any = None
+        self._original: object = None
         self._count = count
         self._count_read: int | None = None
         self._read_in_batch = False
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(vars(self).get("_original"), name)
 
     def __repr__(self) -> str:
@@ -71,16 +84,16 @@ def _clocks() -> tuple[float, float, float]:
     return time.monotonic(), time.process_time(), queued_ns / 1e9
 
 
-class Ends:
+class WorkerQueues:
     """Stands in for the loop's queue of indices, its queue of batches, and the event that ends it."""
 
-    def __init__(self, arguments: dict[str, Any], tasks: str, results: str, ready: Any) -> None:
+    def __init__(self, arguments: Mapping[str, Any], tasks: str, results: str, ready: Event | None) -> None:
         """`arguments` are the loop's, and `tasks` and `results` name its two queues among them."""
         self._arguments = {**arguments, tasks: self, results: self, "done_event": self}
         self._tasks, self._results, self._done = arguments[tasks], arguments[results], arguments["done_event"]
         self._ready = ready
         self._info = _WorkerInfo(arguments["num_workers"])
-        self._generators: list[Any] = []
+        self._generators: list[object] = []
         self._retired = False
         self._started: tuple[int, tuple[float, float, float]] | None = None
 
@@ -88,19 +101,19 @@ class Ends:
         """Seeds the global generators, at least."""
         raise NotImplementedError
 
-    def _is_error(self, batch: Any) -> bool:
+    def _is_error(self, batch: object) -> bool:
         raise NotImplementedError
 
-    def _bytes_in(self, batch: Any) -> tuple[int, int]:
+    def _bytes_in(self, batch: object) -> tuple[int, int]:
         """All that a batch holds, and the part of it that travels through /dev/shm."""
         raise NotImplementedError
 
-    def run(self, loop: Callable[..., None], home: Any) -> None:
+    def run(self, loop: Callable[..., None], home: ModuleType) -> None:
         """`home` is the module in which the framework keeps the answer of `get_worker_info()`."""
         own_init = self._arguments["init_fn"]
 
         def init(worker_id: int) -> None:
-            self._info._original, home._worker_info = home._worker_info, self._info
+            self._info._original, vars(home)["_worker_info"] = home._worker_info, self._info
             if own_init is not None:
                 own_init(worker_id)
             with contextlib.suppress(Exception):  # An object that cannot be looked into must not end the job.
@@ -109,7 +122,7 @@ class Ends:
 
         loop(**{**self._arguments, "init_fn": init})
 
-    def get(self, timeout: float) -> Any:
+    def get(self, timeout: float) -> object:
         if self._ready is not None:
             self._ready.set()
             self._ready = None
@@ -125,7 +138,7 @@ class Ends:
         self._started = samples, _clocks()
         return task.number, task.indices
 
-    def put(self, result: tuple[Any, ...]) -> None:
+    def put(self, result: tuple[object, ...]) -> None:
         if self._started is not None:
             (samples, before), now, self._started = self._started, _clocks(), None
             busy, running, queued = (end - start for start, end in zip(before, now))

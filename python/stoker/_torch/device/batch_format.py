@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 
@@ -13,7 +13,7 @@ _DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
-def _checked_device(given: Any) -> torch.device:
+def _checked_device(given: torch.device | str | int) -> torch.device:
     try:
         device = torch.device("cuda", given) if type(given) is int else torch.device(given)
     except (RuntimeError, TypeError):
@@ -41,7 +41,9 @@ class BatchFormat:
     channels_last: bool = False
 
     @classmethod
-    def checked(cls, device: Any, dtype: Any, channels_last: Any) -> BatchFormat:
+    def checked(
+        cls, device: torch.device | str | int | None, dtype: torch.dtype | None, channels_last: bool
+    ) -> BatchFormat:
         if dtype is not None and dtype not in _DTYPES:
             raise ValueError(f"dtype should be torch.float16, bfloat16, float32 or float64, but got {dtype!r}")
         return cls(None if device is None else _checked_device(device), dtype, bool(channels_last))
@@ -53,13 +55,13 @@ class BatchFormat:
     def dtype_for(self, own: torch.dtype) -> torch.dtype:
         return self.dtype if self.dtype is not None and own.is_floating_point else own
 
-    def apply(self, batch: Any) -> Any:
+    def apply(self, batch: object) -> object:
         """Changes the images or, if there are none, the first tensor. Labels and weights keep their precision."""
         if not self.changes_tensors:
             return batch
         tensors = [part for part in parts_of(batch) if isinstance(part, torch.Tensor)]
-        inputs = {id(tensor) for tensor in [each for each in tensors if each.dim() >= 4] or tensors[:1]}
-        return with_parts(batch, lambda part: self._changed(part) if id(part) in inputs else part)
+        inputs = {id(tensor): tensor for tensor in [each for each in tensors if each.dim() >= 4] or tensors[:1]}
+        return with_parts(batch, lambda part: self._changed(inputs[id(part)]) if id(part) in inputs else part)
 
     def _changed(self, tensor: torch.Tensor) -> torch.Tensor:
         layout = _CHANNELS_LAST.get(tensor.dim()) if self.channels_last and tensor.layout is torch.strided else None
@@ -67,8 +69,8 @@ class BatchFormat:
 
 
 class FormattingCollate:
-    def __init__(self, collate: Callable[[Any], Any], batch_format: BatchFormat) -> None:
+    def __init__(self, collate: Callable[..., object], batch_format: BatchFormat) -> None:
         self._collate, self._format = collate, batch_format
 
-    def __call__(self, samples: Any) -> Any:
+    def __call__(self, samples: object) -> object:
         return self._format.apply(self._collate(samples))

@@ -8,15 +8,15 @@ import gc
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
 
 
-def pinnable(part: Any) -> Any:
+def pinnable(tensor: torch.Tensor) -> torch.Tensor:
     """An expanded tensor cannot be pinned as it is."""
-    is_dense = isinstance(part, torch.Tensor) and part.layout is torch.strided and not part.is_nested
-    return part.contiguous() if is_dense and 0 in part.stride() else part
+    is_dense = tensor.layout is torch.strided and not tensor.is_nested
+    return tensor.contiguous() if is_dense and 0 in tensor.stride() else tensor
 
 
 class Event(Protocol):
@@ -28,7 +28,7 @@ class Event(Protocol):
 class Link(Protocol):
     device: torch.device
 
-    def selected(self) -> AbstractContextManager[Any]:
+    def selected(self) -> AbstractContextManager[object]:
         """Makes the device this thread's current one, so that pinning puts no context on another."""
 
     def allocate(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:
@@ -37,7 +37,7 @@ class Link(Protocol):
     def start_copies(self, tensors: list[torch.Tensor]) -> tuple[list[torch.Tensor], Event]:
         """Returns at once. Until the event, the tensors are being read and their copies hold anything."""
 
-    def after_copies(self) -> AbstractContextManager[Any]:
+    def after_copies(self) -> AbstractContextManager[object]:
         """What is queued inside follows the copies, and has finished on leaving. The loop's kernels are not awaited."""
 
     def hand_over(self, tensor: torch.Tensor) -> None:
@@ -52,7 +52,7 @@ class CudaLink:
         # A forked child aborts if it frees a pinned tensor or an event, as it would in collecting its parent's garbage.
         os.register_at_fork(after_in_child=gc.freeze)
 
-    def selected(self) -> AbstractContextManager[Any]:
+    def selected(self) -> AbstractContextManager[object]:
         return torch.cuda.device(self.device)
 
     def allocate(self, shape: tuple[int, ...], dtype: torch.dtype) -> torch.Tensor:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
 
 import numpy as np
 import torch
@@ -49,7 +48,7 @@ class Packing:
             warnings.warn(f"dtype= has no effect, because the transform gives {dtype}, not floats", stacklevel=7)
         return None if size is None else cls(images, batch_format, crosses_bus)
 
-    def pack(self, written: torch.Tensor, work: Any, whole_samples: dict[int, torch.Tensor]) -> PackedImages:
+    def pack(self, written: torch.Tensor, work: core.Batch, whole_samples: dict[int, torch.Tensor]) -> PackedImages:
         """`whole_samples` were finished in Python, and replace whatever is in their places."""
         patches = [Patch(place, 0, 0, each.shape[1], each.shape[2], each) for place, each in whole_samples.items()]
         if self.leaves_erasing:

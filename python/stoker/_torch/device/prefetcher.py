@@ -7,19 +7,22 @@ import contextlib
 import os
 import warnings
 import weakref
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 
 from stoker._torch.batch_parts import parts_of, with_parts
+from stoker._torch.device import link
 from stoker._torch.device.batch_format import BatchFormat
-from stoker._torch.device.link import Event, Link
 from stoker._torch.device.packed_images import PackedImages
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeGuard
 
 # Past this many unfinished groups of copies, the loop waits for the bus rather than pin more memory.
 _MOST_IN_FLIGHT = 8
 
-_InFlight = collections.deque[tuple[Event, list[torch.Tensor]]]
+_InFlight = collections.deque[tuple[link.Event, list[torch.Tensor]]]
 
 
 class _Sent(NamedTuple):
@@ -27,7 +30,7 @@ class _Sent(NamedTuple):
     copy: torch.Tensor
 
 
-def _is_plain_host_tensor(part: Any) -> bool:
+def _is_plain_host_tensor(part: object) -> TypeGuard[torch.Tensor]:
     return (
         isinstance(part, torch.Tensor)
         and part.device.type == "cpu"
@@ -47,8 +50,8 @@ def _wait_for_all(in_flight: _InFlight, pid: int) -> None:
 class DevicePrefetcher:
     """A batch is finished when it is delivered, since a script's own prefetcher may read it on any stream."""
 
-    def __init__(self, link: Link, batch_format: BatchFormat) -> None:
-        self.link = link
+    def __init__(self, opened: link.Link, batch_format: BatchFormat) -> None:
+        self.link = opened
         self._format = batch_format
         self._sent: dict[int, _Sent] = {}
         # Kept for a step, after which such a prefetcher has had the loop's stream wait for its own.
@@ -57,7 +60,13 @@ class DevicePrefetcher:
         self._in_flight: _InFlight = collections.deque()
         weakref.finalize(self, _wait_for_all, self._in_flight, os.getpid()).atexit = False
 
-    def send(self, batch: Any) -> None:
+    @classmethod
+    def of(cls, batch_format: BatchFormat) -> DevicePrefetcher | None:
+        """None where batches stay on the host."""
+        opened = link.open_link(batch_format.device)
+        return None if opened is None else cls(opened, batch_format)
+
+    def send(self, batch: object) -> None:
         """Starts to copy a batch, or some of it, that the next `deliver` will be given."""
         while self._in_flight and (len(self._in_flight) >= _MOST_IN_FLIGHT or self._in_flight[0][0].query()):
             self._in_flight[0][0].synchronize()
@@ -71,7 +80,7 @@ class DevicePrefetcher:
             self._in_flight.append((event, new))
             self._sent.update({id(each): _Sent(each, copy) for each, copy in zip(new, copies)})
 
-    def deliver(self, batch: Any) -> Any:
+    def deliver(self, batch: object) -> object:
         self._delivered = []
         self.send(batch)
         parts = list(parts_of(batch))
@@ -99,13 +108,13 @@ class DevicePrefetcher:
         self._sent.clear()
         self._delivered = []
 
-    def _receive(self, part: Any) -> Any:
+    def _receive(self, part: object) -> object:
         if type(part) is PackedImages:
-            return part.unpack([self._receive(each) for each in part.tensors])
+            return part.unpack([self._sent[id(each)].copy if id(each) in self._sent else each for each in part.tensors])
         return self._sent[id(part)].copy if id(part) in self._sent else part
 
-    def _move(self, part: Any) -> Any:
-        if callable(getattr(type(part), "to", None)):
+    def _move(self, part: object) -> object:
+        if callable(getattr(type(part), "to", None)) and hasattr(part, "to"):
             moved = part.to(self.link.device)
             return part if moved is None else moved
         if any(isinstance(each, torch.Tensor) for each in parts_of(getattr(part, "__dict__", None))):

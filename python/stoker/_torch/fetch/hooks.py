@@ -12,18 +12,18 @@ import itertools
 import os
 import sys
 import weakref
-from typing import Any, Callable
+from typing import Callable, NamedTuple
 
 from torch.utils.data import dataloader
 from torch.utils.data._utils import fetch
+from torch.utils.data._utils.fetch import _BaseDatasetFetcher
 
 import stoker._engine._core as core
-from stoker import _policy
 from stoker._fetch import patches, scope, trust
 from stoker._fetch.blocks import Borrower
 from stoker._fetch.cache import Cache
 from stoker._fetch.counts import Counts
-from stoker._torch import dynamo, pool
+from stoker._torch import dynamo, policy, pool
 from stoker._torch.fetch.session import Session
 from stoker._torch.transport.parcel import Parcel
 
@@ -32,9 +32,13 @@ _WORKER_MODULES = ("torch.utils.data._utils.worker", "torchdata.stateful_dataloa
 
 _tokens = itertools.count()
 _links: weakref.WeakValueDictionary[tuple[int, int], Link] = weakref.WeakValueDictionary()
-_serving_all: dict[str, int | None] = {}  # Who has asked for every loader to be served, and on how many threads.
-_exemptions: dict[str, Callable[[Any], object]] = {}  # The loaders that each of them leaves out.
-_caches: dict[str, Cache | None] = {}
+_serving_all: dict[str, _Request] = {}  # By who has asked for every loader to be served.
+
+
+class _Request(NamedTuple):
+    threads: int | None
+    is_exempt: Callable[[object], object]
+    cache: Cache | None
 
 
 class Link:
@@ -42,7 +46,7 @@ class Link:
 
     def __init__(
         self,
-        collate: Callable[[Any], Any],
+        collate: Callable[..., object],
         threads_in_all: int,
         workers: int,
         token: tuple[int, int],
@@ -50,21 +54,21 @@ class Link:
     ) -> None:
         self.collate, self.token, self.cache = collate, token, cache
         self._threads_in_all, self._workers = threads_in_all, workers
-        self.threads = _policy.threads_in_a_fetch(workers, threads_in_all)
+        self.threads = policy.threads_in_a_fetch(workers, threads_in_all)
         self.counts = Counts()
         self.totals: list[Counts] = []
         self.borrower = Borrower()
         self.session: Session | None = None
 
-    def __call__(self, samples: Any) -> Any:
+    def __call__(self, samples: object) -> object:
         return self.collate(samples)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _link_in_worker, (self.collate, self._threads_in_all, self._workers, self.token, self.cache)
 
     def share_threads_among(self, workers: int) -> None:
         """Between fetches, in a worker of a count that changes."""
-        before, self.threads = self.threads, _policy.threads_in_a_fetch(workers, self._threads_in_all)
+        before, self.threads = self.threads, policy.threads_in_a_fetch(workers, self._threads_in_all)
         if self.session is not None and self.threads != before:
             self.session.scope.threads = self.threads
             self.session.scope.executor = core.Executor(self.threads, self.session.scope.cache)
@@ -75,35 +79,37 @@ class Link:
                 total.add(counts)
 
 
-def _link_in_worker(*arguments: Any) -> Link:
+def _link_in_worker(
+    collate: Callable[..., object], threads_in_all: int, workers: int, token: tuple[int, int], cache: Cache | None
+) -> Link:
     patch()
-    return Link(*arguments)
+    return Link(collate, threads_in_all, workers, token, cache)
 
 
 class _CollateSetter:
     """Sees torch's iterators take their `_collate_fn`. Wrapping their `__init__` would move its warnings here."""
 
-    def __set__(self, iterator: Any, collate: Any) -> None:
+    def __set__(self, iterator: dataloader._BaseDataLoaderIter, collate: Callable[..., object]) -> None:
         caller = sys._getframe(1)
         if caller.f_globals is vars(dataloader) and caller.f_code.co_name == "__init__":
-            loader: Any = caller.f_locals.get("loader")
+            loader = caller.f_locals["loader"]
             total = getattr(loader, "_stoker_counts", None)
-            if total is not None or not all(_exemptions[asker](loader) for asker in _serving_all):
+            if total is not None or not all(request.is_exempt(loader) for request in _serving_all.values()):
                 cache = loader._cache_for(None) if hasattr(loader, "_pixel_cache") else cache_for_all(loader)
                 collate = _new_link(collate, iterator._num_workers, total, cache)
         vars(iterator)["_collate_fn"] = collate
 
 
-def cache_for_all(loader: Any) -> Cache | None:
+def cache_for_all(loader: object) -> Cache | None:
     """That of `--cache`, unless the loader is exempt."""
-    cache = next((_caches[asker] for asker in _serving_all if _caches[asker] and not _exemptions[asker](loader)), None)
+    cache = next((each.cache for each in _serving_all.values() if each.cache and not each.is_exempt(loader)), None)
     if cache is not None:
         cache.complain_on_stderr()
     return cache
 
 
-def _new_link(collate: Callable[[Any], Any], workers: int, total: Counts | None, cache: Cache | None) -> Link:
-    threads = next(filter(None, _serving_all.values()), None) or _policy.default_threads()
+def _new_link(collate: Callable[..., object], workers: int, total: Counts | None, cache: Cache | None) -> Link:
+    threads = next((each.threads for each in _serving_all.values() if each.threads), None) or policy.default_threads()
     link = Link(collate, threads, workers, (os.getpid(), next(_tokens)), cache)
     link.totals += [] if total is None else [total]
     _links[link.token] = link
@@ -138,14 +144,20 @@ def _warm_up() -> None:
 class Delivery:
     """What a worker sends. It unpickles as the batch."""
 
-    def __init__(self, token: tuple[int, int], parcel: Parcel, *news: Any) -> None:
+    def __init__(self, token: tuple[int, int], parcel: Parcel, *news: object) -> None:
         self.parcel, self._token, self._news = parcel, token, news
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _receive, (self._token, self.parcel, *self._news)
 
 
-def _receive(token: tuple[int, int], parcel: Parcel, dropped: Any, counts: Counts | None, news: Any) -> Any:
+def _receive(
+    token: tuple[int, int],
+    parcel: Parcel,
+    dropped: list[tuple[int, int]],
+    counts: Counts | None,
+    news: list[tuple[str, str | None]],
+) -> object:
     link = _links[token]
     link.add(counts)
     trust.hear(news)
@@ -162,24 +174,23 @@ def _is_called_by_worker_loop() -> bool:
     return caller.f_code.co_name == "_worker_loop" and caller.f_globals.get("__name__") in _WORKER_MODULES
 
 
-def _take_link(fetcher: Any) -> Link:
+def _take_link(fetcher: _BaseDatasetFetcher) -> Link:
     link: Link = fetcher.collate_fn
-    fetcher.collate_fn, fetcher._stoker_link = link.collate, link
+    vars(fetcher).update(collate_fn=link.collate, _stoker_link=link)
     if link.session is None:
         link.session = Session(link.threads, link.token[0] != os.getpid() and _is_called_by_worker_loop(), link.cache)
     return link
 
 
-def _fetch(original: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+def _fetch(original: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(original)
-    def fetch(self: Any, possibly_batched_index: Any) -> Any:
-        link: Any = _take_link(self) if type(self.collate_fn) is Link else self.__dict__.get("_stoker_link")
-        if link is None:
+    def fetch(self: _BaseDatasetFetcher, possibly_batched_index: object) -> object:
+        link: Link | None = _take_link(self) if type(self.collate_fn) is Link else self.__dict__.get("_stoker_link")
+        if link is None or (session := link.session) is None:
             return original(self, possibly_batched_index)
         if dynamo.is_compiling_calls():
             link.add(_left_to_compiler("DataLoader.__next__"))
             return original(self, possibly_batched_index)
-        session: Session = link.session
         if session.fetches_to_skip:
             session.fetches_to_skip -= 1
             return original(self, possibly_batched_index)
@@ -210,17 +221,14 @@ def patch() -> None:
 def serve_all(
     asker: str,
     threads: int | None = None,
-    is_exempt: Callable[[Any], object] = lambda _: False,
+    is_exempt: Callable[..., object] = lambda _: False,
     cache: Cache | None = None,
 ) -> None:
     patch()
-    _serving_all[asker] = threads
-    _exemptions[asker] = is_exempt
-    _caches[asker] = cache
+    _serving_all[asker] = _Request(threads, is_exempt, cache)
 
 
 def stop_serving_all(asker: str) -> bool:
     """Returns whether nobody else has asked."""
     _serving_all.pop(asker, None)
-    _caches.pop(asker, None)
     return not _serving_all

@@ -6,7 +6,7 @@ import collections
 import functools
 import io
 import os
-from typing import Any, Callable, NamedTuple
+from typing import TYPE_CHECKING, Callable, NamedTuple
 
 import torch
 from PIL import Image
@@ -20,19 +20,29 @@ from stoker._libraries.pillow.chain import DECODE
 from stoker._libraries.recipe import Form, example_tensor
 from stoker._probe.signals import raise_if_from_handler
 from stoker._torch import pool
+from stoker._torch.keys import listed
 from stoker._torch.sources import Images, Leaf
 from stoker._torch.tensor_source import stacks_tensors
 from stoker._torch.transport.collating import BatchScope, stacks_to_plain
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeGuard
+
+    from stoker._torch.sources import Item
 
 # A smaller image is made sooner than it is handed to another thread.
 _LEAST_BYTES_FOR_A_THREAD = 64 << 10
 
 
+# What the engine needs to write a sample: its operations, their pipeline, an address and a size.
+_Where = tuple[core.Draft, core.Pipeline, int, int]
+
+
 class _Sample(NamedTuple):
     leaf: Leaf
-    row: Any
-    item: Any
-    target: Any
+    row: int
+    item: Item
+    target: object
 
 
 @functools.cache
@@ -43,7 +53,7 @@ def _stacks_planar(channels: int) -> bool:
     return all(batch.stride() == pool.planar_strides(tuple(batch.shape)) for batch in batches)
 
 
-def _shape_in_place(leaves: list[Leaf], collate: Any) -> tuple[int, ...] | None:
+def _shape_in_place(leaves: list[Leaf], collate: object) -> tuple[int, ...] | None:
     """Of each sample, if all are alike and would only be stacked."""
     kinds = {(leaf.recipe.channels, leaf.recipe.size, leaf.recipe.dtype, leaf.recipe.form) for leaf in leaves}
     channels, size, _, form = next(iter(kinds))
@@ -54,11 +64,13 @@ def _shape_in_place(leaves: list[Leaf], collate: Any) -> tuple[int, ...] | None:
     return (channels, *size) if torch.utils.data.get_worker_info() is not None or _stacks_planar(channels) else None
 
 
-def make_batch(images: Images, indices: Any, is_batched: bool, collate: Callable[[Any], Any], scope: BatchScope) -> Any:
+def make_batch(
+    images: Images, indices: object, is_batched: bool, collate: Callable[..., object], scope: BatchScope
+) -> object:
     """NotImplemented, with nothing done, if the dataset's own code has to run."""
     samples: list[_Sample] = []
     try:
-        for leaf, rows in images.locate(list(indices) if is_batched else [indices]):
+        for leaf, rows in images.locate(listed(indices, is_batched)):
             samples += map(_Sample, [leaf] * len(rows), rows, *leaf.look_up(rows))
     except Exception as error:  # If it is the job's error, the dataset raises it in its own turn.
         raise_if_from_handler(error)
@@ -87,9 +99,9 @@ class _Batch:
             (0, 0) if self._whole is None else (self._whole.data_ptr(), self._whole[0].nbytes)
         )
         self._reading: dict[int, core.Job] = {}
-        self._writing: collections.deque[tuple[core.Job, _Sample, Any]] = collections.deque()
-        self._apart: dict[int, Any] = {}  # The images that are not in `_whole`.
-        self._targets: list[Any] = []
+        self._writing: collections.deque[tuple[core.Job, _Sample, _Where]] = collections.deque()
+        self._apart: dict[int, object] = {}  # The images that are not in `_whole`.
+        self._targets: list[object] = []
         self._made: collections.Counter[Leaf] = collections.Counter()
 
     def make_samples(self) -> None:
@@ -102,7 +114,7 @@ class _Batch:
                 ahead += 1
             leaf = sample.leaf
             source = (
-                self._reading.pop(place).take_input() if leaf.images is None else core.Input(leaf.images[sample.item])
+                self._reading.pop(place).take_input() if leaf.images is None else core.Input(leaf.images[sample.item])  # type: ignore[index]
             )
             # The script's own function has run since the transform was looked at.
             changed = calls_back and not (leaf.dataset.transform is leaf.transform and leaf.run.is_current())
@@ -166,7 +178,7 @@ class _Batch:
     def _compare(self, place: int, sample: _Sample, source: core.Input) -> bool:
         leaf, recipe = sample.leaf, sample.leaf.recipe
 
-        def ours() -> Any:
+        def ours() -> torch.Tensor | None:
             draft = core.Draft(source.size, leaf.channels, ())
             pipeline = leaf.run.sample_pipeline
             drew = self._draws.extend(draft, pipeline, least_side=2)
@@ -186,27 +198,29 @@ class _Batch:
         self._apart[place] = leaf.run.compare(ours, image)
         return True
 
-    def samples(self) -> list[tuple[Any, Any]]:
-        def image(place: int) -> Any:
+    def samples(self) -> list[tuple[object, object]]:
+        def image(place: int) -> object:
             if place in self._apart or self._whole is None:
                 return self._apart[place]
             return self._samples[place].leaf.recipe.wrap(self._whole[place].clone())
 
         return [(image(place), target) for place, target in enumerate(self._targets)]
 
-    def collated(self, collate: Callable[[Any], Any]) -> Any:
+    def collated(self, collate: Callable[..., object]) -> object:
         whole = self._whole
-        if whole is None or not all(_fits(image, whole) for image in self._apart.values()):
+        fitting = {place: each for place, each in self._apart.items() if whole is not None and _fits(each, whole)}
+        if whole is None or len(fitting) < len(self._apart):
             return collate(self.samples())
-        for place, image in self._apart.items():
+        for place, image in fitting.items():
             whole[place] = image
         self._scope.counts.ran("default_collate")
         return [whole, collate(tuple(self._targets))]
 
 
-def _fits(image: Any, batch: torch.Tensor) -> bool:
-    is_plain = isinstance(image, torch.Tensor) and stacks_to_plain(type(image)) and not image.requires_grad
-    return is_plain and (image.shape, image.dtype, image.device) == (batch.shape[1:], batch.dtype, batch.device)
+def _fits(image: object, batch: torch.Tensor) -> TypeGuard[torch.Tensor]:
+    if not isinstance(image, torch.Tensor) or not stacks_to_plain(type(image)) or image.requires_grad:
+        return False
+    return (image.shape, image.dtype, image.device) == (batch.shape[1:], batch.dtype, batch.device)
 
 
 def _opens_alike(source: core.Input) -> bool:

@@ -9,15 +9,16 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any, Callable
+from typing import Callable
 
 import torch
+from torch.utils.data._utils.fetch import _BaseDatasetFetcher
 
-from stoker import _policy
 from stoker._fetch.blocks import Lender
 from stoker._fetch.cache import Cache
 from stoker._fetch.counts import Counts
-from stoker._torch import pool
+from stoker._torch import policy, pool
+from stoker._torch.keys import listed
 from stoker._torch.tensor_source import Tensors, stacks_tensors
 from stoker._torch.transport import parcel
 from stoker._torch.transport.collating import BatchScope, has_torch_modes
@@ -25,7 +26,7 @@ from stoker._torch.transport.own_collates import allocating_in_blocks
 from stoker._torch.transport.rows import Rows
 
 # After this many fetches in a row with nothing for Stoker to do, it looks at only one in so many.
-_PATIENCE = 4
+_MOST_IDLE_FETCHES = 4
 _ONE_IN = 64
 _LARGE_BATCH_BYTES = 1 << 20
 _IDLE_SECONDS = 2.0
@@ -44,7 +45,7 @@ class Session:
         self._last_fetch = 0.0
         self._last_batch: float | None = None
 
-    def fetch(self, fetcher: Any, indices: Any, original: Callable[[Any, Any], Any]) -> Any:
+    def fetch(self, fetcher: _BaseDatasetFetcher, indices: object, original: Callable[..., object]) -> object:
         scope, now = self.scope, _now()
         if scope.lender is not None and self._last_batch is not None:
             scope.lender.has_time = now - self._last_batch > self._last_batch - self._last_fetch
@@ -57,13 +58,13 @@ class Session:
                 return original(fetcher, indices)
 
     @contextlib.contextmanager
-    def _making_rows(self, fetcher: Any) -> Iterator[None]:
+    def _making_rows(self, fetcher: _BaseDatasetFetcher) -> Iterator[None]:
         rows, collate = self._rows, fetcher.collate_fn
         if rows.is_off or not fetcher.auto_collation or not stacks_tensors(collate):
             yield
             return
 
-        def collate_rows(samples: Any) -> Any:
+        def collate_rows(samples: object) -> object:
             rows.is_collating = True
             return collate(samples)
 
@@ -78,12 +79,12 @@ class Session:
         counts = self.scope.counts
         if not counts:
             self._idle_fetches += 1
-            self.fetches_to_skip = _ONE_IN if self._idle_fetches >= _PATIENCE and not self._sent_tensors else 0
+            self.fetches_to_skip = _ONE_IN if self._idle_fetches >= _MOST_IDLE_FETCHES and not self._sent_tensors else 0
             return None
         self._idle_fetches, self.scope.counts = 0, Counts()
         return counts
 
-    def pack(self, box: list[Any]) -> parcel.Parcel | None:
+    def pack(self, box: list[object]) -> parcel.Parcel | None:
         lender = self.scope.lender
         assert lender is not None
         packed = parcel.pack(box, lender)
@@ -118,20 +119,20 @@ class Session:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _known_batch(fetcher: Any, indices: Any, scope: BatchScope) -> Any:
+def _known_batch(fetcher: _BaseDatasetFetcher, indices: object, scope: BatchScope) -> object:
     if fetcher.auto_collation and type(indices) not in (list, tuple, range):
         return NotImplemented
-    source = _policy.for_fetch(fetcher.dataset, fetcher.auto_collation, scope).source
+    source = policy.for_fetch(fetcher.dataset, fetcher.auto_collation, scope).source
     if source is None:
         return NotImplemented
     if isinstance(source, Tensors):
-        return _gather(source, indices, scope) if stacks_tensors(fetcher.collate_fn) else NotImplemented
+        return _gather(source, listed(indices), scope) if stacks_tensors(fetcher.collate_fn) else NotImplemented
     from stoker._torch.fetch.known_batch import make_batch
 
     return make_batch(source, indices, fetcher.auto_collation, fetcher.collate_fn, scope)
 
 
-def _gather(source: Tensors, indices: Any, scope: BatchScope) -> Any:
+def _gather(source: Tensors, indices: list[int], scope: BatchScope) -> object:
     columns = source.dataset.tensors
     # With a side of 1, or another layout, the strides of a stack are torch's to decide.
     plain = all(

@@ -6,37 +6,43 @@ import contextlib
 import inspect
 import time
 import zlib
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Callable
 
 import torch.multiprocessing
 from torch._utils import ExceptionWrapper
+from torch.utils.data.dataloader import DataLoader
 
 import stoker._engine._core as core
+from stoker._torch.iterators.additions import Additions
 from stoker._torch.iterators.elastic_worker import work
 from stoker._torch.iterators.stock import Settings, WorkersIterator
 from stoker._torch.resuming.epoch import Epoch
-from stoker._torch.resuming.progress import Progress
-from stoker._torch.stats import Meter
 from stoker._workers.auto import AutoWorkers
 from stoker._workers.elastic import LOOKAHEAD, Elastic
-from stoker._workers.tasks import Made, Task
+from stoker._workers.tasks import Made, Task, TaskQueue
+
+if TYPE_CHECKING:
+    from multiprocessing.context import DefaultContext
+    from multiprocessing.process import BaseProcess
+    from multiprocessing.queues import Queue
+    from multiprocessing.synchronize import Event
 
 
 class _WorkerFactory:
     """Passes for a multiprocessing context, and remembers how torch made a worker, so as to make more."""
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: DefaultContext | None) -> None:
         self._context = context or torch.multiprocessing
         self.Queue, self.Event = self._context.Queue, self._context.Event
         self._started = 0
 
-    def Process(self, target: Callable[..., None], args: tuple[Any, ...]) -> Any:
+    def Process(self, target: Callable[..., None], args: tuple[object, ...]) -> BaseProcess:
         self._loop = target
         self._arguments = dict(inspect.signature(target).bind(*args).arguments)
         self._started += 1
         return self._context.Process(target=work, args=(target, self._arguments, None))
 
-    def start(self, worker_id: int, workers: int) -> tuple[Any, Any, Any]:
+    def start(self, worker_id: int, workers: int) -> tuple[BaseProcess, Queue[object], Event]:
         """The process, its queue, and an event that it sets once it can take a batch."""
         tasks, ready = self.Queue(), self.Event()
         tasks.cancel_join_thread()
@@ -49,15 +55,13 @@ class _WorkerFactory:
         return process, tasks, ready
 
 
-class ElasticIterator(Elastic, WorkersIterator):
+class ElasticIterator(Elastic, WorkersIterator):  # type: ignore[misc]
     """Each batch carries its own seed, so that it comes out the same whichever worker makes it."""
 
-    _task_info: dict[int, Any]
-
-    def __init__(self, loader: Any, auto: AutoWorkers) -> None:
+    def __init__(self, loader: DataLoader[object], additions: Additions, auto: AutoWorkers) -> None:
         self._follow(auto)
         self._factory = _WorkerFactory(loader.multiprocessing_context)
-        super().__init__(loader)
+        super().__init__(loader, additions)
 
     def _prepare_workers(self, settings: Settings) -> None:
         vars(settings).update(
@@ -67,7 +71,7 @@ class ElasticIterator(Elastic, WorkersIterator):
         )
         super()._prepare_workers(settings)
 
-    def _begin(self, loader: Any, same_workers: bool) -> Epoch:
+    def _begin(self, loader: DataLoader[object], same_workers: bool) -> Epoch:
         epoch = super()._begin(loader, same_workers)
         self._begin_epoch()
         return epoch
@@ -93,11 +97,11 @@ class ElasticIterator(Elastic, WorkersIterator):
             self._tasks_outstanding += 1
             self._send_idx += 1
 
-    def _next_data(self) -> Any:
+    def _next_data(self) -> object:  # type: ignore[override]
         self._asked_at = time.monotonic()
         return super()._next_data()
 
-    def _process_data(self, data: Any, *worker: int) -> Any:
+    def _process_data(self, data: object, *worker: int) -> object:
         if not hasattr(self, "_in_order"):  # Before PyTorch 2.6, it was this method that counted the batch.
             self._rcvd_idx += 1
         if isinstance(data, Made):
@@ -109,14 +113,14 @@ class ElasticIterator(Elastic, WorkersIterator):
             data.reraise()
         return data
 
-    def _start_worker(self) -> Any:
+    def _start_worker(self) -> Event:
         process, tasks, ready = self._factory.start(len(self._workers), self._auto.workers)
         self._workers.append(process)
         self._index_queues.append(tasks)
         self._workers_status.append(True)
         return ready
 
-    def _take_last_worker(self) -> tuple[Any, Any]:
+    def _take_last_worker(self) -> tuple[BaseProcess, TaskQueue]:
         self._workers_status.pop()
         return self._workers.pop(), self._index_queues.pop()
 
@@ -125,19 +129,8 @@ class ElasticIterator(Elastic, WorkersIterator):
 
     def _register_workers(self) -> None:
         torch._C._remove_worker_pids(id(self))
-        torch._C._set_worker_pids(id(self), tuple(worker.pid for worker in self._workers))
+        torch._C._set_worker_pids(id(self), tuple(worker.pid or 0 for worker in self._workers))
 
     def _shutdown_workers(self) -> None:
         super()._shutdown_workers()
-        self._see_off(wait=True)
-
-
-class ElasticIteratorOfStock(ElasticIterator):
-    """For a loader that is not Stoker's, and that `--fix` adds no attribute to."""
-
-    def __init__(self, loader: Any, auto: AutoWorkers) -> None:
-        self._additions = {"_meter": Meter(), "_progress": Progress()}
-        super().__init__(Settings(loader, **self._additions), auto)
-
-    def _reset(self, loader: Any, first_iter: bool = False) -> None:
-        super()._reset(Settings(loader, **self._additions), first_iter)
+        self._join_retired(wait=True)

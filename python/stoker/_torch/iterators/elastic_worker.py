@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Callable
 
 import numpy as np
 import torch
@@ -12,10 +12,13 @@ from torch._utils import ExceptionWrapper
 from stoker._torch.batch_parts import parts_of
 from stoker._torch.fetch.hooks import Delivery, Link
 from stoker._torch.generators import seed_all
-from stoker._workers.tasks import Ends, Task
+from stoker._workers.tasks import Task, WorkerQueues
+
+if TYPE_CHECKING:
+    from multiprocessing.synchronize import Event
 
 
-def bytes_in(batch: Any) -> tuple[int, int]:
+def bytes_in(batch: object) -> tuple[int, int]:
     """All that a batch holds, and the part of it that travels through /dev/shm."""
     if isinstance(batch, Delivery):
         return batch.parcel.nbytes, batch.parcel.stock_bytes
@@ -26,18 +29,18 @@ def bytes_in(batch: Any) -> tuple[int, int]:
     return shared + sum(part.nbytes for part in parts if isinstance(part, np.ndarray)), shared
 
 
-class _Ends(Ends):
+class _Queues(WorkerQueues):
     def _begin(self, task: Task) -> None:
         seed_all(task.key)
         if isinstance(link := self._arguments["collate_fn"], Link):
             link.share_threads_among(task.workers)
 
-    def _is_error(self, batch: Any) -> bool:
+    def _is_error(self, batch: object) -> bool:
         return isinstance(batch, ExceptionWrapper)
 
-    def _bytes_in(self, batch: Any) -> tuple[int, int]:
+    def _bytes_in(self, batch: object) -> tuple[int, int]:
         return bytes_in(batch)
 
 
-def work(loop: Callable[..., None], arguments: dict[str, Any], ready: Any) -> None:
-    _Ends(arguments, "index_queue", "data_queue", ready).run(loop, torch.utils.data._utils.worker)
+def work(loop: Callable[..., None], arguments: dict[str, object], ready: Event | None) -> None:
+    _Queues(arguments, "index_queue", "data_queue", ready).run(loop, torch.utils.data._utils.worker)

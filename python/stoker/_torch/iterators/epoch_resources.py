@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 from torch.utils.data import default_collate
@@ -12,32 +12,35 @@ import stoker._engine._core as core
 from stoker._torch import buffers
 from stoker._torch.device.link import Link
 from stoker._torch.device.packing import Packing
+from stoker._torch.iterators.epoch_settings import EpochSettings
 from stoker._torch.resuming.epoch import Epoch
 from stoker._torch.skipping import SkipLimit
-from stoker._torch.sources import Images, Leaf
+from stoker._torch.sources import Images, Item, Leaf
 
 # A sample's dataset, its row there, its path or place in memory, and its raw target.
-Located = tuple[Leaf, Any, Any, Any]
+Located = tuple[Leaf, int, Item, object]
 
 
 class EpochResources:
-    def __init__(self, loader: Any, images: Images, threads: int, epoch: Epoch, pin: bool, link: Link | None) -> None:
+    def __init__(
+        self, settings: EpochSettings, images: Images, threads: int, epoch: Epoch, pin: bool, link: Link | None
+    ) -> None:
+        loader, additions = settings.loader, settings.additions
         self.images = images
         self.key = epoch.key
         self.keys_by_index = not epoch.keyed_by_rank
-        self.collate: Callable[[Any], Any] = loader.collate_fn
+        self.collate: Callable[..., object] = loader.collate_fn
         self.batched: bool = loader._auto_collation
-        self.meter = loader._meter
-        self.skip_limit = SkipLimit(self.meter, loader.dataset) if loader.on_error == "skip" else None
+        self.meter = additions.meter
+        self.skip_limit = SkipLimit(self.meter, loader.dataset) if additions.skips_bad_files else None
         self.last_good: Located | None = None
         self.threads = threads
-        self._pillow_thread_count = max(threads, loader._workers_in_use)
+        self._pillow_thread_count = max(threads, settings.plan.workers)
         self._link = link if self.collates_in_place else None
-        self.packing = Packing.of(images, loader._batch_format(), link is not None) if self.collates_in_place else None
-        self._pool = loader._buffer_pool()
-        cache = loader._cache_for(images)
-        self.pixel_cache = None if cache is None else cache.pixels
-        self.counts = loader._stoker_counts
+        self.packing = Packing.of(images, additions.batch_format, link is not None) if self.collates_in_place else None
+        self._pool = settings.pool
+        self.pixel_cache = None if settings.cache is None else settings.cache.pixels
+        self.counts = settings.plan.counts
         self._pin = pin and self.collates_in_place
         self.start_threads()
 
@@ -57,7 +60,7 @@ class EpochResources:
             return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=True)
         return buffers.tensor_on(self._pool.take(buffers.byte_count(shape, dtype)), shape, dtype)
 
-    def in_background(self, work: Callable[..., torch.Tensor], *arguments: Any) -> Future[torch.Tensor]:
+    def in_background(self, work: Callable[..., torch.Tensor], *arguments: object) -> Future[torch.Tensor]:
         if self._pillow_threads is None:
             self._pillow_threads = ThreadPoolExecutor(self._pillow_thread_count, "stoker-pillow")
         return self._pillow_threads.submit(work, *arguments)

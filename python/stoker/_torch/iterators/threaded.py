@@ -1,4 +1,4 @@
-"""The iterators of the native path."""
+"""The iterator of the threaded tier."""
 
 from __future__ import annotations
 
@@ -8,26 +8,26 @@ import os
 import time
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import NoReturn, Protocol
 
 import torch
 from torch.utils.data import default_collate
 from torch.utils.data._utils.pin_memory import pin_memory
+from torch.utils.data.dataloader import DataLoader
 
 from stoker._torch import buffers
 from stoker._torch.device.packed_images import PackedImages
-from stoker._torch.iterators.epoch_resources import EpochResources
-from stoker._torch.iterators.threaded_batch import NativeBatch
+from stoker._torch.device.prefetcher import DevicePrefetcher
+from stoker._torch.iterators.epoch_resources import EpochResources, Located
+from stoker._torch.iterators.epoch_settings import EpochSettings
+from stoker._torch.iterators.threaded_batch import ThreadedBatch
+from stoker._torch.keys import listed
 from stoker._torch.plan import Plan
 from stoker._torch.resuming.order import batches_settled_at_start
 from stoker._torch.sources import Images
 from stoker._torch.stats import STAGES
 from stoker._torch.tensor_source import Tensors
 from stoker._workers.auto import Footprint, Reading
-
-if TYPE_CHECKING:
-    from stoker._torch.dataloader import DataLoader
-    from stoker._torch.device.prefetcher import DevicePrefetcher
 
 # Python runs signal handlers, Ctrl-C's among them, between waits.
 _WAIT_SLICE_SECONDS = 0.05
@@ -36,7 +36,19 @@ _SAMPLES_AHEAD_PER_THREAD = 8
 _SCRATCH_BYTES_PER_THREAD = 16 << 20
 
 
-def _can_pin(loader: Any) -> bool:
+class _Loader(Protocol):
+    """What the iterator asks of `stoker.DataLoader` between epochs."""
+
+    _iterator: object
+
+    def _plan_epoch(self) -> Plan: ...
+
+    def _epoch_settings(self, plan: Plan) -> EpochSettings: ...
+
+    def _get_iterator(self) -> Iterator[object]: ...
+
+
+def _can_pin(loader: DataLoader[object]) -> bool:
     if not loader.pin_memory:
         return False
     if getattr(torch, "accelerator", torch.cuda).is_available():
@@ -45,42 +57,43 @@ def _can_pin(loader: Any) -> bool:
     return False
 
 
-class NativeIterator:
+class ThreadedIterator:
     """Takes indices from the sampler when stock would, and keeps the next few batches with the engine."""
 
-    def __init__(self, loader: DataLoader[Any], plan: Plan) -> None:
-        self._pending: collections.deque[NativeBatch] = collections.deque()
+    def __init__(self, settings: EpochSettings) -> None:
+        self._pending: collections.deque[ThreadedBatch] = collections.deque()
         self._resources: EpochResources | None = None
         self._prefetcher: DevicePrefetcher | None = None
-        self._start(loader, plan, first=True)
+        self._start(settings, first=True)
 
-    def _reset(self, loader: DataLoader[Any], first_iter: bool = False) -> None:
+    def _reset(self, loader: _Loader, first_iter: bool = False) -> None:
         """torch's hook for the later epochs of persistent workers."""
         self.close()
         plan = loader._plan_epoch()
         if plan.is_threaded:
-            self._start(loader, plan, first=False)
+            self._start(loader._epoch_settings(plan), first=False)
         else:
             loader._iterator = loader._get_iterator()
 
-    def _start(self, loader: DataLoader[Any], plan: Plan, first: bool) -> None:
+    def _start(self, settings: EpochSettings, first: bool) -> None:
         began = time.perf_counter()
+        loader, plan, additions = settings.loader, settings.plan, settings.additions
         assert plan.source is not None
         self._source = plan.source
-        self._auto = loader._auto_workers(plan)
+        self._auto = settings.auto
         self._threads = plan.workers if self._auto is None else self._auto.workers
-        self._meter = loader._meter
+        self._meter = additions.meter
         self._timeout = loader.timeout
         self._collate = loader.collate_fn
-        self._format = loader._batch_format()
-        self._prefetcher = loader._prefetcher()
+        self._format = additions.batch_format
+        self._prefetcher = DevicePrefetcher.of(self._format)
         self._pin = self._prefetcher is None and _can_pin(loader)
-        self._lookahead = loader._lookahead()
+        self._lookahead = settings.lookahead
         # Beyond stock's lookahead, indices are taken only where that cannot show.
         self._settled = batches_settled_at_start(loader) if self._auto is not None else 0
         self._prefetch = (loader.prefetch_factor or 2) + (self._prefetcher is not None)  # One more is on the bus.
-        self._upcoming: collections.deque[Any] = collections.deque()
-        self._epoch = loader._progress.new_epoch(loader, same_workers=not first)
+        self._upcoming: collections.deque[object] = collections.deque()
+        self._epoch = additions.progress.new_epoch(loader, same_workers=not first)
         # The calls that torch's iterators make, in their order, so that the generators give the same samples.
         self._indices = iter(self._epoch)
         if self._epoch.seed is None:
@@ -91,20 +104,20 @@ class NativeIterator:
         self._pid = os.getpid()
         if isinstance(self._source, Images):
             link = None if self._prefetcher is None else self._prefetcher.link
-            self._resources = EpochResources(loader, self._source, self._threads, self._epoch, self._pin, link)
+            self._resources = EpochResources(settings, self._source, self._threads, self._epoch, self._pin, link)
         if self._auto is not None:
             self._auto.begin_epoch()
         if self._lookahead:
             self._fill(self._lookahead)
         self._meter.start_epoch(began)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return self
 
     def __len__(self) -> int:
         return len(self._epoch)
 
-    def __getstate__(self) -> Any:
+    def __getstate__(self) -> NoReturn:
         raise NotImplementedError("a loader's iterator cannot be pickled; use loader.state_dict()")
 
     def close(self) -> None:
@@ -117,11 +130,11 @@ class NativeIterator:
 
     _shutdown_workers = close  # Training scripts call this on torch's iterator.
 
-    def stoker_info(self) -> dict[str, Any]:
+    def stoker_info(self) -> dict[str, float]:
         """What `stoker run` reports of this loader."""
         return {"threads": self._threads, **dict.fromkeys(STAGES, 0.0), **self._meter.stages}
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         began = time.perf_counter()
         try:
             batch = self._next_tensors(self._source) if isinstance(self._source, Tensors) else self._next_images()
@@ -129,7 +142,7 @@ class NativeIterator:
         finally:
             self._meter.count_wait(began)
 
-    def _finished(self, batch: Any) -> Any:
+    def _finished(self, batch: object) -> object:
         """The batch in the loader's format, and where it belongs."""
         if self._prefetcher is not None:
             batch = self._prefetcher.deliver(batch)
@@ -158,8 +171,8 @@ class NativeIterator:
             if not self._upcoming:
                 break
             indices = self._upcoming[0]
-            self._pending.append(NativeBatch(self._resources, indices, self._position))
-            self._position += len(indices) if self._resources.batched else 1
+            self._pending.append(ThreadedBatch(self._resources, indices, self._position))
+            self._position += len(listed(indices, self._resources.batched))
             self._upcoming.popleft()
 
     def _finish(self) -> StopIteration:
@@ -167,11 +180,11 @@ class NativeIterator:
         self.close()
         return StopIteration()
 
-    def _next_tensors(self, tensors: Tensors) -> Any:
+    def _next_tensors(self, tensors: Tensors) -> object:
         self._fill(max(self._lookahead, 1))
         if not self._upcoming:
             raise self._finish()
-        indices, size = self._upcoming.popleft(), self._epoch.advance()
+        indices, size = listed(self._upcoming.popleft()), self._epoch.advance()
         self._fill(self._lookahead)
         self._meter.count_batch(size)
         try:
@@ -180,7 +193,7 @@ class NativeIterator:
             return self._collate([tensors.whole[index] for index in indices])
         return columns if self._collate is default_collate else self._collate(list(zip(*columns)))
 
-    def _next_images(self) -> Any:
+    def _next_images(self) -> object:
         if self._resources is not None and self._pid != os.getpid():
             self._restart_after_fork(self._resources)
         self._fill(max(self._lookahead, 1))
@@ -196,7 +209,7 @@ class NativeIterator:
             later.start_fallbacks()
         return batch
 
-    def _adapt(self, batch: NativeBatch, late_seconds: float) -> None:
+    def _adapt(self, batch: ThreadedBatch, late_seconds: float) -> None:
         if self._auto is None or self._resources is None:
             return
         read, decode, transform = batch.read_decode_transform_seconds
@@ -213,7 +226,7 @@ class NativeIterator:
         sample = max(buffers.byte_count((each.channels, *(each.size or ())), each.dtype) for each in recipes)
         return Footprint(_SCRATCH_BYTES_PER_THREAD + _SAMPLES_AHEAD_PER_THREAD * sample)
 
-    def _wait_for(self, batch: NativeBatch) -> float:
+    def _wait_for(self, batch: ThreadedBatch) -> float:
         """Returns the seconds that it took."""
         if batch.wait(0):
             return 0
@@ -223,7 +236,7 @@ class NativeIterator:
                 raise RuntimeError(f"DataLoader timed out after {self._timeout} seconds")
         return time.monotonic() - began
 
-    def _find_spare(self) -> Any:
+    def _find_spare(self) -> Located | None:
         """A good sample from the coming batches, for an epoch that starts with a batch of nothing but bad files."""
         self._fill(max(self._lookahead, _SAMPLES_AHEAD_PER_THREAD))
         for later in self._pending:
@@ -236,4 +249,6 @@ class NativeIterator:
         """The child has none of the threads, so it starts its own and asks for the outstanding batches again."""
         self._pid = os.getpid()
         resources.start_threads()
-        self._pending = collections.deque(NativeBatch(resources, each.indices, each.position) for each in self._pending)
+        self._pending = collections.deque(
+            ThreadedBatch(resources, each.indices, each.position) for each in self._pending
+        )

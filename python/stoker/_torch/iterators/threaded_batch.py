@@ -1,4 +1,4 @@
-"""One batch on the native path, from its indices to what the loop receives."""
+"""One batch on the threaded tier, from its indices to what the loop receives."""
 
 from __future__ import annotations
 
@@ -8,28 +8,31 @@ import time
 import traceback
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, cast
 
 import torch
 from torch.utils.data import default_collate
 
 import stoker._engine._core as core
 from stoker._libraries.pillow import files
-from stoker._libraries.translate import Recipe
+from stoker._libraries.recipe import Recipe
 from stoker._torch import buffers, generators
 from stoker._torch.device.packed_images import PackedImages
 from stoker._torch.iterators.epoch_resources import EpochResources, Located
-from stoker._torch.keys import numbers_of
+from stoker._torch.keys import listed, numbers_of
 from stoker._torch.pixel_cache import pixels_through
 from stoker._torch.skipping import SkipLimit
 from stoker._torch.sources import Leaf
+
+if TYPE_CHECKING:
+    from stoker._torch.sources import Item
 
 # Python's own draws for a batch come from another stream than its first sample's.
 _COLLATE_STREAM = 1
 
 
 def _make_from_pixels(
-    cache: Any, leaf: Leaf, recipe: Recipe, item: Any, key: int, out: torch.Tensor | None
+    cache: core.PixelCache | None, leaf: Leaf, recipe: Recipe, item: Item, key: int, out: torch.Tensor | None
 ) -> torch.Tensor:
     """Decodes with Pillow, and transforms natively with the draws that the engine would have made."""
     pixels = leaf.pixels(item) if cache is None else pixels_through(cache, leaf, item)
@@ -40,33 +43,33 @@ def _make_from_pixels(
     return out
 
 
-def _collate_targets(targets: list[Any]) -> Any:
+def _collate_targets(targets: list[object]) -> object:
     column: Any = tuple(targets)  # As stock passes it, which shows when the targets are strings.
     return default_collate(column)
 
 
-class NativeBatch:
-    def __init__(self, resources: EpochResources, indices: Any, position: int) -> None:
+class ThreadedBatch:
+    def __init__(self, resources: EpochResources, indices: object, position: int) -> None:
         self.indices = indices
         self.position = position
         self._resources = resources
         self._leaves: list[Leaf] = []
-        self._rows: list[Any] = []
-        self._items: list[Any] = []
-        self._targets: list[Any] = []
+        self._rows: list[int] = []
+        self._items: list[Item] = []
+        self._targets: list[object] = []
         self._fallbacks: dict[int, Future[torch.Tensor]] = {}
         self._error: Exception | None = None
         self._packed: PackedImages | None = None
         self._numbers: list[int] | None = None
         try:
-            listed = list(indices) if resources.batched else [indices]
-            for leaf, rows in resources.images.locate(listed):
+            numbers = listed(indices, resources.batched)
+            for leaf, rows in resources.images.locate(numbers):
                 items, targets = leaf.look_up(rows)
                 self._leaves += [leaf] * len(rows)
                 self._rows += rows
                 self._items += items
                 self._targets += targets
-            self._numbers = numbers_of(listed).tolist() if resources.keys_by_index else None
+            self._numbers = numbers_of(numbers).tolist() if resources.keys_by_index else None
         except Exception as error:
             self._error = error  # Raised in this batch's turn.
             self._leaves, self._items = [], []
@@ -102,7 +105,9 @@ class NativeBatch:
         key = core.derive_key(self._resources.key, self.position + place)
         return core.derive_key(key, self._numbers[place] % 2**64) if self._numbers else key
 
-    def _fallback_arguments(self, place: int) -> tuple[Any, Leaf, Recipe, Any, int, torch.Tensor | None]:
+    def _fallback_arguments(
+        self, place: int
+    ) -> tuple[core.PixelCache | None, Leaf, Recipe, Item, int, torch.Tensor | None]:
         leaf, packing = self._leaves[place], self._resources.packing
         if self._tensor is None or (packing is not None and packing.leaves_erasing):
             return self._resources.pixel_cache, leaf, leaf.recipe, self._items[place], self._key(place), None
@@ -114,13 +119,13 @@ class NativeBatch:
         seconds: tuple[float, float, float] = self._work.read_decode_transform_seconds()
         return seconds
 
-    def images_if_made(self) -> Any:
+    def images_if_made(self) -> torch.Tensor | PackedImages | None:
         """The very object that `collect` will put in the batch, if the engine has finished it alone. Else None."""
         if self._tensor is None or not self._resources.collates_in_place or not self.wait(0) or self._fallbacks:
             return None
         return self._images({})
 
-    def _images(self, whole_samples: dict[int, torch.Tensor]) -> Any:
+    def _images(self, whole_samples: dict[int, torch.Tensor]) -> torch.Tensor | PackedImages | None:
         if self._resources.packing is None or self._tensor is None:
             return self._tensor
         if self._packed is None:
@@ -144,7 +149,7 @@ class NativeBatch:
                 return False
         return True
 
-    def collect(self, find_spare: Callable[[], Located | None]) -> Any:
+    def collect(self, find_spare: Callable[[], Located | None]) -> object:
         """The collated batch, once `wait` has returned True."""
         try:
             return self._collect(find_spare)
@@ -152,12 +157,12 @@ class NativeBatch:
             # These frames hold the error, and it holds them: a cycle that would keep the epoch's threads until a gc.
             self._fallbacks, self._error = {}, None
             for frame, _ in traceback.walk_tb(error.__traceback__):
-                if frame.f_code in (NativeBatch._settle_fallbacks.__code__, SkipLimit.note.__code__):
+                if frame.f_code in (ThreadedBatch._settle_fallbacks.__code__, SkipLimit.note.__code__):
                     frame.clear()
             frame = None  # type: ignore[assignment]
             raise
 
-    def _collect(self, find_spare: Callable[[], Located | None]) -> Any:
+    def _collect(self, find_spare: Callable[[], Located | None]) -> object:
         if self._error is not None:
             raise self._error
         start = time.perf_counter()
@@ -190,7 +195,7 @@ class NativeBatch:
 
     def _settle_fallbacks(
         self, own: dict[int, torch.Tensor], find_spare: Callable[[], Located | None]
-    ) -> dict[int, Any]:
+    ) -> dict[int, object]:
         """Fills `own` with what Python made. Returns the targets that have been through the dataset's own code."""
         finished_targets = {}
         spares: Sequence[Located | None] = []
@@ -206,7 +211,7 @@ class NativeBatch:
             elif (
                 self._resources.skip_limit is not None and isinstance(error, Exception) and files.is_undecodable(error)
             ):
-                self._resources.skip_limit.note(os.fsdecode(self._items[place]), error)
+                self._resources.skip_limit.note(os.fsdecode(cast("str", self._items[place])), error)
                 # From the samples that the sampler chose: any other could belong to a held-out split.
                 spares = spares or self.good_samples() or [self._resources.last_good or find_spare()]
                 spare = spares[turn % len(spares)]
@@ -218,7 +223,7 @@ class NativeBatch:
                 raise error
         return finished_targets
 
-    def _collate(self, own: dict[int, torch.Tensor], finished_targets: dict[int, Any]) -> Any:
+    def _collate(self, own: dict[int, torch.Tensor], finished_targets: dict[int, object]) -> object:
         resources, leaves = self._resources, self._leaves
         in_place = self._tensor is not None and resources.collates_in_place
         plain_targets = not finished_targets and all(

@@ -7,7 +7,7 @@ import contextlib
 import itertools
 import types
 import zlib
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -21,13 +21,13 @@ def _stride(length: int) -> int:
     return length // _MOST_VALUES | 1  # Odd, so that it does not keep to one column.
 
 
-def _bytes_of(part: Any) -> Any:
+def _bytes_of(part: object) -> bytes:
     if isinstance(part, torch.Tensor):
         if not part.is_cpu:  # Reading it would wait for the card.
             return b""
         with contextlib.suppress(RuntimeError, TypeError):  # Not every layout and type can be read so.
             places = torch.arange(0, part.numel(), _stride(part.numel()), device="cpu")
-            return part.detach().take(places).view(torch.uint8).numpy()
+            return part.detach().take(places).view(torch.uint8).numpy().tobytes()
     elif isinstance(part, np.ndarray):
         return b"" if part.dtype.hasobject else part.flat[:: _stride(part.size)].tobytes()
     elif isinstance(part, (str, bytes)):
@@ -37,7 +37,7 @@ def _bytes_of(part: Any) -> Any:
     return b""
 
 
-def _inside(part: Any) -> Any:
+def _inside(part: object) -> Iterable[object]:
     if isinstance(part, dict):
         return part.values()
     if isinstance(part, (list, tuple)):
@@ -48,7 +48,7 @@ def _inside(part: Any) -> Any:
     return getattr(part, "__dict__", {}).values() if is_data else ()
 
 
-def fingerprint(batch: Any) -> int:
+def fingerprint(batch: object) -> int:
     checksum, parts = 0, collections.deque([batch])
     for _ in range(_MOST_PARTS):
         if not parts:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import math
-from typing import Any
 
 from torch.utils.data import BatchSampler, DataLoader, IterableDataset
 
 from stoker._torch.ranks import rank, world_size
 from stoker._torch.resuming.order import samplers_of
+from stoker._torch.resuming.state import SavedEpoch
 
 _NAMES = {"ranks": "number of ranks", "length": "dataset's length", "batch_size": "batch size"}
 
@@ -21,17 +21,17 @@ def refusal(cause: str, way_out: str) -> ValueError:
     )
 
 
-def _numbers_named(loader: DataLoader[Any], *names: str) -> list[int]:
+def _numbers_named(loader: DataLoader[object], *names: str) -> list[int]:
     found = (getattr(sampler, name, None) for sampler in samplers_of(loader) for name in names)
     return [each for each in found if isinstance(each, int)]
 
 
-def share_of(loader: DataLoader[Any]) -> list[int]:
+def share_of(loader: DataLoader[object]) -> list[int]:
     """Whose part of the epoch the loader gives. Many jobs save one rank's state, and load it on all."""
     return [rank(), *_numbers_named(loader, "rank", "process_index")]
 
 
-def layout_of(loader: DataLoader[Any]) -> dict[str, int | None]:
+def layout_of(loader: DataLoader[object]) -> dict[str, int | None]:
     batch_size = next(iter(_numbers_named(loader, "batch_size")), None) if loader._auto_collation else 1
     if isinstance(loader.dataset, IterableDataset):
         return {"ranks": world_size(), "batch_size": batch_size}
@@ -42,13 +42,13 @@ def layout_of(loader: DataLoader[Any]) -> dict[str, int | None]:
     return {"ranks": ranks, "length": length, "batch_size": batch_size}
 
 
-def can_batch_anew(loader: DataLoader[Any], saved: dict[str, Any]) -> bool:
+def can_batch_anew(loader: DataLoader[object], saved: SavedEpoch) -> bool:
     """Whether the rest of the epoch is simply the rest of one sampler's indices."""
     is_plain = type(loader._index_sampler) is BatchSampler and not isinstance(loader.dataset, IterableDataset)
     return is_plain and not saved["early"]
 
 
-def change_of_layout(loader: DataLoader[Any], saved: dict[str, Any], needs_same_batches: bool) -> ValueError | None:
+def change_of_layout(loader: DataLoader[object], saved: SavedEpoch, needs_same_batches: bool) -> ValueError | None:
     """Why `loader` cannot go on from the saved epoch, as far as that shows without running it."""
     if not saved["batches"] and not saved["early"]:
         return None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import math
 from types import FrameType
-from typing import Any
 
 from torch.utils.data import DataLoader
 
@@ -14,7 +13,7 @@ def is_lightning(caller: FrameType | None) -> bool:
     return caller is not None and "lightning" in caller.f_globals.get("__name__", "").partition(".")[0]
 
 
-def _saving_loop(caller: FrameType | None) -> Any:
+def _saving_loop(caller: FrameType | None) -> object:
     while caller is not None and is_lightning(caller):
         if caller.f_code.co_name == "on_save_checkpoint":
             return caller.f_locals.get("self")
@@ -27,7 +26,7 @@ def holds_a_batch(caller: FrameType | None) -> bool:
     return bool(getattr(getattr(_saving_loop(caller), "_data_fetcher", None), "batches", None))
 
 
-def has_ended_epoch(caller: FrameType | None, loader: DataLoader[Any], batches: int) -> bool:
+def has_ended_epoch(caller: FrameType | None, loader: DataLoader[object], batches: int) -> bool:
     """It never asks for the batch after the last, or after `limit_train_batches`, and resumes with the next epoch."""
     if not is_lightning(caller):
         return False

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, RandomSampler, SubsetRandomSampler, WeightedRandomSampler
 
 from stoker._torch import generators
+from stoker._torch.resuming.state import SavedOrder
 
 # Their samplers settle an epoch's order by its first index, and keep no place from one epoch to the next.
 _SETTLED_SAMPLER_MODULES = (
@@ -24,7 +24,7 @@ _SETTLED_SAMPLER_MODULES = (
 )
 
 
-def samplers_of(loader: DataLoader[Any]) -> list[Any]:
+def samplers_of(loader: DataLoader[object]) -> list[object]:
     """The samplers that wrap one another beneath the loader."""
     samplers = [loader._index_sampler]
     while len(samplers) < 8:
@@ -36,14 +36,14 @@ def samplers_of(loader: DataLoader[Any]) -> list[Any]:
     return samplers
 
 
-def has_known_samplers(loader: DataLoader[Any]) -> bool:
+def has_known_samplers(loader: DataLoader[object]) -> bool:
     return all(
         type(sampler).__module__ in _SETTLED_SAMPLER_MODULES or type(sampler) in (list, tuple, range)
         for sampler in samplers_of(loader)
     )
 
 
-def says_it_shuffles(loader: DataLoader[Any]) -> bool:
+def says_it_shuffles(loader: DataLoader[object]) -> bool:
     """Any other sampler may shuffle too, which shows only when it draws."""
     return any(
         isinstance(sampler, (RandomSampler, SubsetRandomSampler, WeightedRandomSampler))
@@ -52,7 +52,7 @@ def says_it_shuffles(loader: DataLoader[Any]) -> bool:
     )
 
 
-def batches_settled_at_start(loader: DataLoader[Any]) -> int:
+def batches_settled_at_start(loader: DataLoader[object]) -> int:
     """How many of an epoch's batches can be taken at any time after the first, with no effect that a script can see."""
     if not has_known_samplers(loader):
         return 0
@@ -69,17 +69,17 @@ def batches_settled_at_start(loader: DataLoader[Any]) -> int:
         return 0
 
 
-def _own_state(sampler: Any) -> Any:
+def _own_state(sampler: object) -> object:
     try:
-        return copy.deepcopy(sampler.state_dict())
-    except Exception:  # It has none, or one of another kind. This runs every epoch, whether or not anybody saves.
+        return copy.deepcopy(sampler.state_dict()) if hasattr(sampler, "state_dict") else None
+    except Exception:  # It is one of another kind. This runs every epoch, whether or not anybody saves.
         return None
 
 
 class OrderState:
     """Saves and restores all that decides the order of samples."""
 
-    def __init__(self, loader: DataLoader[Any]) -> None:
+    def __init__(self, loader: DataLoader[object]) -> None:
         self._generator = loader.generator
         self._samplers = samplers_of(loader)
 
@@ -90,7 +90,7 @@ class OrderState:
     def uses_own_generator(self) -> bool:
         return bool(self._own_generators())
 
-    def save(self) -> dict[str, Any]:
+    def save(self) -> SavedOrder:
         return {
             "global": generators.get_state(),
             "generators": [generator.get_state() for generator in self._own_generators()],
@@ -103,20 +103,20 @@ class OrderState:
             ],
         }
 
-    def restore_generators(self, saved: dict[str, Any], include_global: bool = True) -> None:
+    def restore_generators(self, saved: SavedOrder, include_global: bool = True) -> None:
         if include_global:
             generators.set_state(saved["global"])
         for generator, state in zip(self._own_generators(), saved["generators"]):
             generator.set_state(state.cpu())
 
-    def restore_samplers(self, saved: dict[str, Any]) -> None:
+    def restore_samplers(self, saved: SavedOrder) -> None:
         # Paired from the innermost: a trainer may have wrapped the samplers in one run and not in the other.
         pairs = list(zip(reversed(self._samplers), reversed(saved["samplers"])))
         for sampler, state in reversed(pairs):
             if state["epoch"] is not None and getattr(sampler, "epoch", state["epoch"]) != state["epoch"]:
                 if hasattr(sampler, "set_epoch"):
                     sampler.set_epoch(state["epoch"])
-                else:
+                elif hasattr(sampler, "epoch"):
                     sampler.epoch = state["epoch"]
             if state["state"] is not None and hasattr(sampler, "load_state_dict"):
                 sampler.load_state_dict(copy.deepcopy(state["state"]))

@@ -7,28 +7,29 @@ import contextlib
 import inspect
 import operator
 from collections.abc import Iterable
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 
+from stoker._reach import attributes_of, is_a
 from stoker._torch import generators
-from stoker._torch.snapshot.discovery import attributes_of, is_a
 
-_CONTAINERS = (dict, list, set, collections.deque)
 _NOT_STATE = (torch.utils.data.DataLoader, torch.utils.data.Dataset, type)
 
 
-def has_state(thing: Any) -> bool:
+def has_state(thing: object) -> bool:
     """Modules, optimizers, schedulers, scalers and averages of weights all say so in the same way."""
     methods = (inspect.getattr_static(type(thing), name, None) for name in ("state_dict", "load_state_dict"))
     return not is_a(thing, _NOT_STATE) and all(methods)
 
 
-def _flat(container: Any) -> list[Any]:
+def _flat(container: Iterable[object]) -> list[object]:
     return [*container, *container.values()] if is_a(container, dict) else list(container)
 
 
-def refiller(container: Any) -> Callable[[], None]:
+def refiller(
+    container: dict[object, object] | list[object] | set[object] | collections.deque[object],
+) -> Callable[[], None]:
     """What gives a dict, list, set or deque the entries that it has now."""
     flat = _flat(container)
 
@@ -37,11 +38,11 @@ def refiller(container: Any) -> Callable[[], None]:
         if len(now) == len(flat) and all(map(operator.is_, now, flat)):
             return
         container.clear()
-        if is_a(container, dict):
+        if isinstance(container, dict):
             for key, value in zip(flat, flat[len(flat) // 2 :]):
                 container[key] = value
         else:
-            (container.update if is_a(container, set) else container.extend)(flat)
+            (container.update if isinstance(container, set) else container.extend)(flat)
 
     return refill
 
@@ -52,9 +53,9 @@ class Contents:
     def __init__(self) -> None:
         self.modules: list[torch.nn.Module] = []
         self.restorers: list[Callable[[], object]] = []
-        self._seen: dict[int, Any] = {}
+        self._seen: dict[int, object] = {}
 
-    def add(self, roots: Iterable[Any]) -> list[torch.Tensor]:
+    def add(self, roots: Iterable[object]) -> list[torch.Tensor]:
         """Returns the tensors that had not been reached before."""
         tensors, stack = [], list(roots)
         while stack:
@@ -64,8 +65,10 @@ class Contents:
             self._seen[id(thing)] = thing
             if is_a(thing, torch.Tensor):
                 tensors.append(thing)
-            elif is_a(thing, (*_CONTAINERS, tuple)):
-                self.restorers += [] if is_a(thing, tuple) else [refiller(thing)]
+            elif is_a(thing, tuple):
+                stack += thing
+            elif is_a(thing, dict) or is_a(thing, list) or is_a(thing, set) or is_a(thing, collections.deque):
+                self.restorers.append(refiller(thing))
                 stack += _flat(thing)
             elif has_state(thing):
                 # Plain attributes too, since they often describe buffers, as a cache's length does.
@@ -74,11 +77,11 @@ class Contents:
                 self.restorers.append(restore)
         return tensors
 
-    def _of_module(self, module: Any) -> list[Any]:
+    def _of_module(self, module: object) -> list[object]:
         if not is_a(module, torch.nn.Module):
             return []
         self.modules.append(module)
-        if is_a(module, getattr(torch.jit, "ScriptModule", ())):  # TorchScript keeps these outside Python.
+        if issubclass(type(module), getattr(torch.jit, "ScriptModule", ())):  # TorchScript keeps these outside Python.
             with contextlib.suppress(AttributeError):  # It is half made, or frozen.
                 training = module.training
                 self.restorers.append(lambda: setattr(module, "training", training))

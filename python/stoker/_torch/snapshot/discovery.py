@@ -9,10 +9,14 @@ import gc
 import inspect
 import itertools
 import types
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from typing import TypeVar
 
 import torch
+
+from stoker._reach import attributes_of, is_a
+
+T = TypeVar("T")
 
 _MOST_OBJECTS = 50_000
 _MOST_ITEMS = 4096  # Of one container. Beyond that, it holds samples.
@@ -20,24 +24,11 @@ _LIBRARIES = ("torch", "torchvision", "numpy", "PIL", "stoker", "builtins")
 _PLAIN = (str, bytes, int, float, type(None))
 
 
-def is_a(thing: Any, kinds: type | tuple[type, ...]) -> bool:
-    """Unlike `isinstance`, it wakes no lazy proxy."""
-    return issubclass(type(thing), kinds)
-
-
-def alive(kinds: type | tuple[type, ...]) -> list[Any]:
+def alive(*kinds: type[T]) -> list[T]:
     """Every object of these kinds in the process."""
     objects = gc.get_objects()
     found = {kind for kind in set(map(type, objects)) if issubclass(kind, kinds)}
     return [each for each in objects if type(each) in found]
-
-
-def attributes_of(thing: Any) -> dict[str, Any]:
-    with contextlib.suppress(AttributeError):
-        attributes = object.__getattribute__(thing, "__dict__")
-        if type(attributes) is dict:
-            return attributes
-    return {}
 
 
 def names_in(code: types.CodeType) -> tuple[str, ...]:
@@ -49,7 +40,7 @@ def is_users(thing: type | types.FunctionType) -> bool:
     return str(thing.__module__).partition(".")[0] not in _LIBRARIES
 
 
-def _around_function(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+def _around_function(function: types.FunctionType) -> Iterator[tuple[str, object]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
         with contextlib.suppress(ValueError):  # Not bound yet.
             yield name, cell.cell_contents
@@ -59,7 +50,7 @@ def _around_function(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
         yield from ((f"a default of {function.__name__}", each) for each in defaults)
 
 
-def _around_object(thing: Any, names: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+def _around_object(thing: object, names: tuple[str, ...]) -> Iterator[tuple[str, object]]:
     attributes = attributes_of(thing)
     for name in (*names, "__call__"):
         found = attributes[name] if name in attributes else inspect.getattr_static(type(thing), name, None)
@@ -71,20 +62,19 @@ def _around_object(thing: Any, names: tuple[str, ...]) -> Iterator[tuple[str, An
                 yield name, types.MethodType(method, thing)
 
 
-def named_by(function: Any) -> Iterator[tuple[str, Any]]:
+def named_by(function: object) -> Iterator[tuple[str, object]]:
     """What the function's code names, and that of the functions and methods that it names, each with its name."""
-    queue: collections.deque[tuple[str, Any, tuple[str, ...]]] = collections.deque([("step", function, ())])
-    seen: dict[tuple[int, int, tuple[str, ...]], Any] = {}  # It holds them, so that no id is used twice.
+    queue: collections.deque[tuple[str, object, tuple[str, ...]]] = collections.deque([("step", function, ())])
+    seen: dict[tuple[int, int, tuple[str, ...]], object] = {}  # It holds them, so that no id is used twice.
     while queue and len(seen) < _MOST_OBJECTS:
         name, thing, names = queue.popleft()
-        is_method = is_a(thing, types.MethodType)
-        key = (id(thing.__func__), id(thing.__self__), ()) if is_method else (id(thing), 0, names)
+        key = (id(thing.__func__), id(thing.__self__), ()) if is_a(thing, types.MethodType) else (id(thing), 0, names)
         if key in seen or is_a(thing, (*_PLAIN, type, types.ModuleType)):
             continue
         seen[key] = thing
         yield name, thing
-        around: Any = ()
-        if is_method:
+        around: Iterable[tuple[str, object]] = ()
+        if is_a(thing, types.MethodType):
             code = getattr(inspect.unwrap(thing.__func__), "__code__", None)
             names, around = names_in(code) if code else (), [(name, thing.__func__), ("self", thing.__self__)]
         elif is_a(thing, types.FunctionType):
@@ -93,8 +83,8 @@ def named_by(function: Any) -> Iterator[tuple[str, Any]]:
             code = getattr(thing.func, "__code__", None)
             names = names_in(code) if code else ()
             around = [(name, each) for each in (thing.func, *thing.args, *thing.keywords.values())]
-        elif is_a(thing, (list, tuple, dict)):
-            items = dict.values(thing) if is_a(thing, dict) else thing
+        elif is_a(thing, list) or is_a(thing, tuple) or is_a(thing, dict):
+            items: Collection[object] = dict.values(thing) if is_a(thing, dict) else thing
             around = [(name, each) for each in items] if len(items) <= _MOST_ITEMS else ()
         elif not is_a(thing, torch.Tensor):
             around = _around_object(thing, names)

@@ -6,14 +6,15 @@ import contextlib
 import gc
 import warnings
 from collections.abc import Iterator
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 
-from stoker._engine._core import available_memory, format_bytes
+import stoker._engine._core as core
+from stoker._reach import is_a
 from stoker._torch import generators
 from stoker._torch.snapshot.contents import Contents, TensorCopy, bytes_to_copy, has_state
-from stoker._torch.snapshot.discovery import alive, is_a, named_by
+from stoker._torch.snapshot.discovery import alive, named_by
 
 # torch's global hooks would find a module only once the step has changed its mode and its gradients, and never find
 # an average of weights or a scheduler. So all of these in the process are kept, whether or not the step names them.
@@ -27,7 +28,7 @@ _KINDS = (
 _LAZY = "a lazy module that has not run cannot be put back after the trial steps: call the model once first"
 
 
-def _refuse_lazy(*_: Any) -> None:
+def _refuse_lazy(*_: object) -> None:
     raise ValueError(_LAZY)
 
 
@@ -42,33 +43,33 @@ def _bytes_of(tensors: list[torch.Tensor]) -> int:
 class Snapshot:
     """Made before the first step, which is also when it warns of whatever it cannot put back."""
 
-    def __init__(self, step: Callable[..., object], *given: Any) -> None:
+    def __init__(self, step: Callable[..., object], *given: object) -> None:
         gc.collect()
         named = list(named_by(step))
         self._contents = contents = Contents()
         own = contents.add([*given, *(each for _, each in named if has_state(each) or generators.saved_state(each))])
         if any(torch.nn.parameter.is_lazy(tensor) for tensor in own):
             raise ValueError(_LAZY)
-        everything = alive((*_KINDS, torch.Tensor))
+        everything: list[object] = alive(*_KINDS, torch.Tensor)
         others = contents.add(
             each for each in everything if not is_a(each, torch.Tensor) or (each.requires_grad and each.is_leaf)
         )
         loose = contents.add(each for _, each in named if is_a(each, torch.Tensor))
         self._copies: list[TensorCopy] = []
-        left_out = [f"the place of `{name}`, an iterator" for name, each in named if is_a(each, Iterator)]
-        free = available_memory()
+        left_out = [f"the place of `{name}`, an iterator" for name, each in named if is_a(each, (Iterator,))]
+        free = core.available_memory()
         if free is not None and _bytes_of(own) > free:
             raise MemoryError(
-                f"putting the model back after the trial steps takes a copy of {format_bytes(_bytes_of(own))}, and "
-                f"the host has {format_bytes(free)} free. Free some memory, or measure on a larger machine"
+                f"putting the model back after the trial steps takes a copy of {core.format_bytes(_bytes_of(own))}, "
+                f"and the host has {core.format_bytes(free)} free. Free some memory, or measure on a larger machine"
             )
         left_out += self._copy(own)
         for tensors, what in ((others, "the other models in this process"), (loose, "the tensors that it names")):
-            free, needed = available_memory(), _bytes_of(tensors)
+            free, needed = core.available_memory(), _bytes_of(tensors)
             if free is None or needed <= free // 2:
                 left_out += self._copy(tensors)
             else:
-                left_out.append(f"{what}, since a copy of {format_bytes(needed)} would crowd the host's memory")
+                left_out.append(f"{what}, since a copy of {core.format_bytes(needed)} would crowd the host's memory")
         if left_out:
             listed = "; ".join(dict.fromkeys(left_out))
             warnings.warn(f"if the step changes these, they will not be put back: {listed}", stacklevel=3)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import sys
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 from torch.utils.data._utils import collate
@@ -21,7 +21,7 @@ from stoker._torch.transport.storages import storage_on
 # What torchvision's own tensors stack to is a plain tensor, unless a script has asked otherwise.
 _TV_MODULE = "torchvision.tv_tensors._torch_function_helpers"
 PAST_CACHE_BYTES = 4 << 20
-_STACK: Any = torch._C._VariableFunctions.stack
+_STACK = torch._C._VariableFunctions.stack
 is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", None) or torch._utils.is_compiling
 
 
@@ -81,10 +81,10 @@ def copy_image(image: torch.Tensor, out: torch.Tensor) -> bool:
     return True
 
 
-def stack_in_place(samples: Any, least_bytes: int, keeps_layout: bool) -> torch.Tensor | None:
+def stack_in_place(samples: object, least_bytes: int, keeps_layout: bool) -> torch.Tensor | None:
     """None unless the samples are plain, alike and large."""
     scope = current.scope
-    if not isinstance(scope, BatchScope) or type(samples) not in (list, tuple) or not samples:
+    if not isinstance(scope, BatchScope) or not (type(samples) is list or type(samples) is tuple) or not samples:
         return None
     first = samples[0]
     if not isinstance(first, torch.Tensor) or not stacks_to_plain(type(first)) or first.is_nested:
@@ -113,12 +113,12 @@ def stack_in_place(samples: Any, least_bytes: int, keeps_layout: bool) -> torch.
     return out
 
 
-def _collate_tensors(original: Callable[..., Any]) -> Callable[..., Any]:
+def _collate_tensors(original: Callable[..., object]) -> Callable[..., object]:
     if getattr(original, "__globals__", None) is not vars(collate):
         return original
 
     @functools.wraps(original)
-    def collate_tensors(batch: Any, **options: Any) -> Any:
+    def collate_tensors(batch: object, **options: object) -> object:
         in_worker = torch.utils.data.get_worker_info() is not None
         scope = current.scope
         if not isinstance(scope, BatchScope) or (in_worker and scope.lender is None):

@@ -6,8 +6,9 @@ import contextlib
 import functools
 import math
 import sys
-from collections.abc import Iterator
-from typing import Any, Callable
+from collections.abc import Iterator, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Callable
 
 import torch
 from torch.jit import _builtins
@@ -15,6 +16,7 @@ from torch.jit import _builtins
 import stoker._engine._core as core
 from stoker._fetch import patches
 from stoker._fetch.scope import current
+from stoker._reach import is_a
 from stoker._torch import buffers
 from stoker._torch.transport.collating import (
     PAST_CACHE_BYTES,
@@ -27,34 +29,46 @@ from stoker._torch.transport.collating import (
 )
 from stoker._torch.transport.rows import Rows
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeGuard
+
 _MOST_BLOCK_BYTES = 8 << 30
 _LEAST_IMAGE_BYTES = 512 << 10
 
 
-def _stack(scope: BatchScope, tensors: Any = None, dim: Any = 0, *more: Any, **others: Any) -> torch.Tensor | None:
+def _stack(
+    scope: BatchScope, tensors: object = None, dim: object = 0, *more: object, **others: object
+) -> torch.Tensor | None:
     is_plain = type(dim) is int and dim == 0 and not more and not others
     return stack_in_place(tensors, scope.least_block_bytes, keeps_layout=True) if is_plain else None
 
 
 def _filled(
-    scope: BatchScope, shape: Any, value: Any, dtype: Any, device: Any = None, **others: Any
+    scope: BatchScope,
+    shape: Sequence[object],
+    value: int | None,
+    dtype: object,
+    device: object = None,
+    **others: object,
 ) -> torch.Tensor | None:
     shape = shape[0] if len(shape) == 1 and isinstance(shape[0], (tuple, list)) else shape
+    sides = tuple(side for side in shape if type(side) is int and side > 0)
     if (
         others
-        or not all(type(side) is int and side > 0 for side in shape)
+        or len(sides) < len(shape)
+        or type(dtype) is not torch.dtype
         or dtype not in (*buffers.DTYPES, torch.bool)
     ):
         return None
-    if not scope.least_block_bytes <= math.prod(shape) * dtype.itemsize <= _MOST_BLOCK_BYTES or has_torch_modes():
+    if not scope.least_block_bytes <= math.prod(sides) * dtype.itemsize <= _MOST_BLOCK_BYTES or has_torch_modes():
         return None
     if device is not None and str(device) != "cpu":
         return None
-    made = scope.empty_batch(tuple(shape), dtype)
+    made = scope.empty_batch(sides, dtype)
     return made if value is None else made.fill_(value)
 
 
-def _fill(scope: BatchScope, out: Any, value: Any = None, *more: Any, **others: Any) -> torch.Tensor | None:
+def _fill(scope: BatchScope, out: object, value: object = None, *more: object, **others: object) -> torch.Tensor | None:
     """For `fill_` of a whole batch."""
     if more or others or type(value) is not int or has_torch_modes() or not _is_in_block(out) or out.is_nested:
         return None
@@ -81,14 +95,17 @@ def _pattern_of(value: int, dtype: torch.dtype) -> int:
     return int.from_bytes(buffers.packed(torch.full((8 // dtype.itemsize,), value, dtype=dtype)), sys.byteorder)
 
 
-def _is_in_block(tensor: Any) -> bool:
-    is_plain = type(tensor) is torch.Tensor and tensor.layout is torch.strided
-    return is_plain and hasattr(tensor.untyped_storage(), "_stoker_memory")
+def _is_in_block(tensor: object) -> TypeGuard[torch.Tensor]:
+    if type(tensor) is not torch.Tensor or tensor.layout is not torch.strided:
+        return False
+    return hasattr(tensor.untyped_storage(), "_stoker_memory")
 
 
-def _copy(scope: BatchScope, out: Any, image: Any = None, *more: Any, **others: Any) -> torch.Tensor | None:
+def _copy(scope: BatchScope, out: object, image: object = None, *more: object, **others: object) -> torch.Tensor | None:
     """For `copy_` of an image into its padded place. torch is slow to separate interleaved channels."""
     if more or others or has_torch_modes() or not _is_in_block(out) or out.is_nested or out.nbytes < _LEAST_IMAGE_BYTES:
+        return None
+    if not is_a(image, torch.Tensor):
         return None
     if not stacks_to_plain(type(image)) or not image.is_cpu or image.layout is not torch.strided or image.is_nested:
         return None
@@ -102,7 +119,7 @@ def _copy(scope: BatchScope, out: Any, image: Any = None, *more: Any, **others: 
 def _constant(value: int | None) -> Callable[..., torch.Tensor | None]:
     """For `torch.zeros` and its like."""
 
-    def make(scope: BatchScope, *shape: Any, dtype: Any = None, **others: Any) -> torch.Tensor | None:
+    def make(scope: BatchScope, *shape: object, dtype: object = None, **others: object) -> torch.Tensor | None:
         return _filled(scope, shape, value, dtype or torch.get_default_dtype(), **others)
 
     return make
@@ -111,7 +128,7 @@ def _constant(value: int | None) -> Callable[..., torch.Tensor | None]:
 def _like(value: int | None) -> Callable[..., torch.Tensor | None]:
     """For `Tensor.new_zeros` and its like. A list given to `new` is its values."""
 
-    def make(scope: BatchScope, like: Any, *shape: Any, **others: Any) -> torch.Tensor | None:
+    def make(scope: BatchScope, like: object, *shape: object, **others: object) -> torch.Tensor | None:
         if type(like) is not torch.Tensor or not like.is_cpu or like.layout is not torch.strided or others:
             return None
         is_shape = value is not None or all(type(side) is int for side in shape)
@@ -121,13 +138,14 @@ def _like(value: int | None) -> Callable[..., torch.Tensor | None]:
 
 
 def _new_full(
-    scope: BatchScope, like: Any, size: Any = None, fill_value: Any = None, *more: Any, **others: Any
+    scope: BatchScope, like: object, size: object = None, fill_value: object = None, *more: object, **others: object
 ) -> torch.Tensor | None:
-    is_plain = isinstance(size, (tuple, list)) and type(fill_value) is int and 0 <= fill_value <= 127 and not more
-    return _like(fill_value)(scope, like, size, **others) if is_plain else None
+    if more or not isinstance(size, (tuple, list)) or type(fill_value) is not int or not 0 <= fill_value <= 127:
+        return None
+    return _like(fill_value)(scope, like, size, **others)
 
 
-def _make_room(scope: BatchScope, tensor: Any, *shape: Any, **options: Any) -> None:
+def _make_room(scope: BatchScope, tensor: object, *shape: Any, **options: Any) -> None:
     """For `resize_`: a block cannot grow, so the tensor moves out of it first."""
     if _is_in_block(tensor):
         storage = tensor.untyped_storage()
@@ -136,21 +154,23 @@ def _make_room(scope: BatchScope, tensor: Any, *shape: Any, **options: Any) -> N
             tensor.set_(storage.clone(), tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
-def _make_room_as(scope: BatchScope, tensor: Any, other: Any = None, **options: Any) -> None:
+def _make_room_as(scope: BatchScope, tensor: object, other: object = None, **options: object) -> None:
     if isinstance(other, torch.Tensor):
         _make_room(scope, tensor, other.shape)
 
 
-def _may_be_overridden(arguments: list[Any]) -> bool:
+def _may_be_overridden(arguments: list[object]) -> bool:
     items = [item for each in arguments if isinstance(each, (list, tuple)) for item in each]
     return torch.overrides.has_torch_function([*arguments, *items]) or has_torch_modes()
 
 
-def _stand_in(owner: Any, name: str, make: Callable[..., torch.Tensor | None], always: bool = False) -> patches.Patch:
+def _stand_in(
+    owner: ModuleType | type, name: str, make: Callable[..., torch.Tensor | None], always: bool = False
+) -> patches.Patch:
     own = getattr(torch._C._VariableFunctions if owner is torch else torch.Tensor.__base__, name)
 
     @functools.wraps(own)
-    def call(*arguments: Any, **options: Any) -> Any:
+    def call(*arguments: object, **options: object) -> object:
         if is_compiling():
             return own(*arguments, **options)
         scope = current.scope

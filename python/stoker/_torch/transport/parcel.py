@@ -31,7 +31,7 @@ def _storage_at(place: int) -> torch.UntypedStorage:
 class Parcel:
     """It takes the batch out of `box`, to see which storages nothing else in the worker holds."""
 
-    def __init__(self, box: list[Any], lender: Lender) -> None:
+    def __init__(self, box: list[object], lender: Lender) -> None:
         self._pickled, storages = _pickle(box[0])
         box.clear()
         self.nbytes = len(self._pickled) + sum(storage.nbytes() for storage in storages)
@@ -60,7 +60,7 @@ class Parcel:
         except OSError:  # There is no socket to pass a descriptor through.
             return storage
 
-    def open(self, borrower: Borrower) -> Any:
+    def open(self, borrower: Borrower) -> object:
         outer = getattr(_opening, "storages", None)
         _opening.storages = [_unpack(part, borrower) for part in self._parts]
         try:
@@ -80,7 +80,7 @@ def _unpack(part: Loan | bytes | torch.UntypedStorage, borrower: Borrower) -> to
     return storage_on(memory)
 
 
-def _pickle(batch: Any) -> tuple[bytes, list[torch.UntypedStorage]]:
+def _pickle(batch: object) -> tuple[bytes, list[torch.UntypedStorage]]:
     storages: list[torch.UntypedStorage] = []
     places: dict[int, int] = {}
     file = io.BytesIO()
@@ -88,7 +88,7 @@ def _pickle(batch: Any) -> tuple[bytes, list[torch.UntypedStorage]]:
     reducers: Any = pickler.dispatch_table
     as_stock = reducers[torch.UntypedStorage]
 
-    def reduce(storage: torch.UntypedStorage) -> Any:
+    def reduce(storage: torch.UntypedStorage) -> object:
         if storage.device.type != "cpu":
             return as_stock(storage)
         if storage._cdata not in places:
@@ -101,7 +101,7 @@ def _pickle(batch: Any) -> tuple[bytes, list[torch.UntypedStorage]]:
     return file.getvalue(), storages
 
 
-def pack(box: list[Any], lender: Lender) -> Parcel | None:
+def pack(box: list[object], lender: Lender) -> Parcel | None:
     """None, with the batch still in its box, if it cannot be pickled: the queue then fails in its own way."""
     try:
         return Parcel(box, lender)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple
 
 import torch
 
@@ -86,10 +86,10 @@ class Rows:
             if stack not in self._batches:
                 self._batches[stack] = _Batch(self._empty_batch(stack.shape, dtype))
             sample = self._batches[stack].row(row)
-        storage: Any = sample.untyped_storage()
+        storage = sample.untyped_storage()
         # A row cannot grow, and nor can the part of an earlier batch that the pool may give.
         if not storage.resizable():
-            storage._stoker_memory = None
+            vars(storage)["_stoker_memory"] = None
         self._requests[sample.data_ptr()] = self._request
         return sample
 

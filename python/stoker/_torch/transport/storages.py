@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import TYPE_CHECKING
 
 import torch
 
+if TYPE_CHECKING:
+    from stoker._fetch.blocks import Memory
 
-def storage_on(memory: Any) -> torch.UntypedStorage:
-    storage: Any = torch.from_numpy(memory).untyped_storage()
+
+def storage_on(memory: Memory) -> torch.UntypedStorage:
+    storage: torch.UntypedStorage = torch.from_numpy(memory).untyped_storage()
     # `share_memory_` and torch's queues move it, where stock's is shared already. Arrays on it still read `memory`.
-    storage._stoker_memory = memory
-    return cast(torch.UntypedStorage, storage)
+    vars(storage)["_stoker_memory"] = memory
+    return storage

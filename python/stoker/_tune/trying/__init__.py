@@ -6,22 +6,32 @@ import gc
 import importlib
 import time
 import warnings
-from typing import Any, Callable
+from collections.abc import Iterator
+from typing import Callable, Protocol
 
 from stoker._settings.applying import collect_start_up_garbage
+from stoker._settings.arguments import FrameworkLoader
 from stoker._tune.trying.meter import Meter
 from stoker._tune.trying.ranks import Ranks
 from stoker._tune.trying.search import Search
 
 
+class Channel(Protocol):
+    """The probe's way to the `stoker` program."""
+
+    folder: str
+
+    def send(self, kind: str, **more: object) -> None: ...
+
+
 def measure(
-    loader: Any,
+    loader: FrameworkLoader,
     framework: str,
-    begin: Callable[[Any], Any],
+    begin: Callable[[FrameworkLoader], Iterator[object]],
     place: str,
     notes: list[dict[str, str]],
     seconds: float,
-    channel: Any,
+    channel: Channel,
 ) -> None:
     """`begin` is the framework's own `__iter__`. The process is ended afterwards, so nothing is put back."""
     warnings.simplefilter("ignore")

@@ -5,15 +5,18 @@ from __future__ import annotations
 import hashlib
 import pickle
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
 
 
 class _Reader(pickle.Pickler):
     """Pickling reaches every part of any container. Only the checksum of the result is kept."""
 
-    def __init__(self, batch: Any, with_values: bool) -> None:
+    def __init__(self, batch: object, with_values: bool) -> None:
         self.checksum = hashlib.sha256()
         self.arrays: list[tuple[tuple[int, ...], int]] = []  # The shape and the bytes of each.
         self._with_values = with_values
@@ -21,10 +24,10 @@ class _Reader(pickle.Pickler):
         self.fast = True  # Or the result would depend on which equal strings are one object.
         self.dump(batch)
 
-    def write(self, data: Any) -> None:
+    def write(self, data: Buffer) -> None:
         self.checksum.update(data)
 
-    def persistent_id(self, part: Any) -> str | None:
+    def persistent_id(self, part: object) -> str | None:
         torch, paddle = sys.modules.get("torch"), sys.modules.get("paddle")
         if torch is not None and isinstance(part, torch.Tensor):
             if part.layout is not torch.strided or part.is_nested or part.is_quantized:
@@ -47,25 +50,25 @@ class _Reader(pickle.Pickler):
         return repr((type(part), part.dtype, tuple(part.shape), strides))
 
 
-def _read(batch: Any, with_values: bool) -> _Reader | None:
+def _read(batch: object, with_values: bool) -> _Reader | None:
     try:
         return _Reader(batch, with_values)
     except Exception:  # With no workers, a batch may hold anything.
         return None
 
 
-def checksum_of(batch: Any) -> bytes | None:
+def checksum_of(batch: object) -> bytes | None:
     """Of its values, types, shapes and strides. None if it cannot be read."""
     reader = _read(batch, with_values=True)
     return None if reader is None else reader.checksum.digest()
 
 
-def bytes_in(batch: Any) -> int:
+def bytes_in(batch: object) -> int:
     reader = _read(batch, with_values=False)
     return 0 if reader is None else sum(size for _, size in reader.arrays)
 
 
-def samples_in(batch: Any, batch_size: int) -> int:
+def samples_in(batch: object, batch_size: int) -> int:
     """For a stream, each of whose workers ends on a short batch. It runs inside the timing, so it only peeks."""
     for _ in range(4):
         shape = getattr(batch, "shape", None)

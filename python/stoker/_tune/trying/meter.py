@@ -10,10 +10,11 @@ import os
 import sys
 import time
 import traceback
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from stoker._fetch.cache import Cache
-from stoker._tune.timing import Epochs, LoaderFailedError, Onward, Timing, time_batches
+from stoker._settings.arguments import FrameworkLoader
+from stoker._tune.timing import ContinuingSampler, Epochs, LoaderFailedError, Timing, time_batches
 from stoker._tune.trying.batches import bytes_in, checksum_of, samples_in
 from stoker._tune.trying.cache_size import Filling
 from stoker._tune.trying.subject import BaseSubject, Options
@@ -55,21 +56,23 @@ class Meter:
         self._subject = subject
         # A row with --cache goes round and round the batches that filled it, as a later epoch would find them.
         self._cache: Cache | None = None
-        self._cached_batches: list[Any] = []
+        self._cached_batches: list[object] = []
 
-    def _fixed_if(self, fix: bool, stand_in: Any, options: Options) -> contextlib.AbstractContextManager[object]:
+    def _fixed_if(
+        self, fix: bool, stand_in: FrameworkLoader, options: Options
+    ) -> contextlib.AbstractContextManager[object]:
         cache = self._cache if options.cache_bytes else None
         return self._subject.under_fix(stand_in, cache) if fix else contextlib.nullcontext()
 
-    def _order_under(self, options: Options) -> Onward | None:
+    def _order_under(self, options: Options) -> ContinuingSampler | None:
         order = self._subject.order
         if order is None or not options.cache_bytes:
             return order
-        again = Onward(self._cached_batches, self._subject.makes_batches)
+        again = ContinuingSampler(self._cached_batches, self._subject.makes_batches)
         again.length = order.length
         return again
 
-    def _size_of(self, order: Onward | None, batch: Any) -> int:
+    def _size_of(self, order: ContinuingSampler | None, batch: object) -> int:
         if order is not None:
             return order.sizes.popleft()
         return samples_in(batch, self._subject.batch_size) if self._subject.batch_size else 1
@@ -86,7 +89,7 @@ class Meter:
         try:
             if subject.order is not None:
                 self._cached_batches = self._cached_batches or list(itertools.islice(subject.order, batches))
-                order = Onward(self._cached_batches, subject.makes_batches)
+                order = ContinuingSampler(self._cached_batches, subject.makes_batches)
             stand_in = subject.stand_in(options, order)
             with subject.traces_removed(), self._fixed_if(True, stand_in, options):
                 epoch = subject.begin(stand_in)
@@ -97,7 +100,9 @@ class Meter:
         except Exception:  # Another row's trial shows the error.
             return Filling()
         if order is not None:  # A sampler may give an index twice.
-            groups = self._cached_batches if subject.makes_batches else [self._cached_batches]
+            groups = (
+                cast("list[list[object]]", self._cached_batches) if subject.makes_batches else [self._cached_batches]
+            )
             samples = len({repr(index) for group in groups for index in group})
         return Filling(samples, pixels.used_bytes - empty_bytes)
 
@@ -121,7 +126,7 @@ class Meter:
         subject = self._subject
         sizes: list[int] = []
 
-        def step(batch: Any) -> None:
+        def step(batch: object) -> None:
             if not sizes:
                 sizes.append(bytes_in(batch))
             subject.step(batch)
@@ -168,7 +173,9 @@ class Meter:
             return "unchecked"
         return "different" if is_repeatable else "unrepeatable"
 
-    def _checksums(self, options: Options, indices: list[Any] | None, count: int, is_stock: bool) -> list[bytes | None]:
+    def _checksums(
+        self, options: Options, indices: list[object] | None, count: int, is_stock: bool
+    ) -> list[bytes | None]:
         subject = self._subject
         stand_in = subject.stand_in(options, indices)
         with subject.traces_removed(), subject.same_seeds(), self._fixed_if(not is_stock, stand_in, options):

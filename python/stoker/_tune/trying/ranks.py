@@ -10,12 +10,14 @@ import os
 import socket
 import time
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Callable, TypeVar
 
 from stoker._tune.trying.meter import Meter
 
+T = TypeVar("T")
+
 # Under some trainers only one rank loads, so the rest may never come.
-_PATIENCE_SECONDS = 20
+_WAIT_SECONDS = 20
 
 
 class Ranks:
@@ -40,7 +42,7 @@ class Ranks:
 
     def _gather(self) -> None:
         self._socket.listen(1024)
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _WAIT_SECONDS
         with contextlib.suppress(socket.timeout):
             while 1 + len(self._others) < self.expected:
                 self._socket.settimeout(max(deadline - time.monotonic(), 0.01))
@@ -56,8 +58,9 @@ class Ranks:
             name, arguments = leader.recv()
             leader.send(getattr(self._meter, name)(*arguments))
 
-    def each(self, name: str, *arguments: Any) -> list[Any]:
+    def each(self, method: Callable[..., T], *arguments: object) -> list[T]:
         """Calls a method of every rank's Meter at once."""
+        name = method.__name__
         for other in self._others:
             other.send((name, arguments))
         return [getattr(self._meter, name)(*arguments), *(other.recv() for other in self._others)]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import random
 import time
-from typing import Any, Callable
+from typing import Callable
 
 import stoker._engine._core as core
 from stoker._cores import share_of_cores
 from stoker._probe.options import length_of
 from stoker._tune.counts import TIE, fits, walk_counts
 from stoker._tune.trying import cache_size
-from stoker._tune.trying.meter import Reading
+from stoker._tune.trying.meter import Meter, Reading
 from stoker._tune.trying.ranks import Ranks
 from stoker._tune.trying.subject import BaseSubject, Options
 from stoker._tune.trying.table import Row, best_of, cheapest, keeps_busy, why_nothing_gains
@@ -137,8 +137,8 @@ class Search:
         )
         options = base.options._replace(fix=True, cache_bytes=max(room // ranks.count, 1))
         self._announce(base)
-        samples, used = map(sum, zip(*ranks.each("fill_cache", options, batches)))
-        ranks.each("drop_cache")
+        samples, used = map(sum, zip(*ranks.each(Meter.fill_cache, options, batches)))
+        ranks.each(Meter.drop_cache)
         if not samples or not used or used > room / 2:  # One that was nearly full may have turned images away.
             return
         length = None if subject.order is None else length_of(subject.loader.dataset)
@@ -152,7 +152,7 @@ class Search:
         if self._waits_for_storage(base, options):
             return self._note({"id": "cache_storage"})
         part = options._replace(cache_bytes=max(int(share * used / ranks.count), 1))
-        ranks.each("fill_cache", options if share == 1 else part, batches)
+        ranks.each(Meter.fill_cache, options if share == 1 else part, batches)
         row = Row(options._replace(cache_bytes=size), base.workers, cache_bytes=min(size, needed))
         self._time(row, _SHORTEST_TRIAL * self._seconds)
         self._rows.append(row)
@@ -162,7 +162,7 @@ class Search:
         """Then the sample would be quick only because its files are in the page cache. It is timed with no cache."""
         if keeps_busy(base, min(self._cores, max(base.workers, 1)) * self._ranks.count):
             return False
-        again = self._ranks.each("time", options, _SHORTEST_TRIAL * self._seconds, self._seconds / 2, False)
+        again = self._ranks.each(Meter.time, options, _SHORTEST_TRIAL * self._seconds, self._seconds / 2, False)
         return _together(again).rate > _STORAGE_FACTOR * base.rate
 
     def _at_count(self, options: Options, count: int) -> Row | None:
@@ -212,7 +212,7 @@ class Search:
         start = time.perf_counter()
         # Memory takes long to read, and the second round's is free of what the first only imported.
         arguments = row.options, seconds, max(self._left(), self._seconds / 2), len(row.readings) < 2
-        reading = _together(self._ranks.each("time", *arguments))
+        reading = _together(self._ranks.each(Meter.time, *arguments))
         row.overhead_seconds = max(time.perf_counter() - start - seconds, 0)
         row.error = reading.error
         if not reading.error:
@@ -224,7 +224,7 @@ class Search:
         own = self._rows[0]
         batch_seconds = own.median("batch_seconds") * max(own.workers, 1)
         count = min(max(int(_SHORTEST_TRIAL * self._seconds / 2 / batch_seconds), 2), _MOST_COMPARED_BATCHES)
-        row.batches = min(self._ranks.each("compare", row.options, count), key=_VERDICTS.index)
+        row.batches = min(self._ranks.each(Meter.compare, row.options, count), key=_VERDICTS.index)
         self._compared.add(row.options)
 
     def _compare_batches(self) -> None:
@@ -258,7 +258,7 @@ class Search:
 
     # ---- The result ----
 
-    def _table(self, rows: list[Row], is_final: bool) -> dict[str, Any]:
+    def _table(self, rows: list[Row], is_final: bool) -> dict[str, object]:
         own, best, notes = rows[0], best_of(rows), list(self._notes)
         notes += [{"id": verdict} for verdict in _VERDICTS[:2] if any(row.batches == verdict for row in rows)]
         if best is not own and not best.workers and any(row.workers and row.rate > own.rate for row in rows):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import abc
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple
 
 from stoker._fetch.cache import Cache
 from stoker._settings import applying
-from stoker._tune.dataset_twin import twin_of
-from stoker._tune.timing import Onward
+from stoker._settings.arguments import FrameworkLoader
+from stoker._tune.dataset_copy import private_copy
+from stoker._tune.timing import ContinuingSampler
 from stoker._tune.trying.cache_size import size_text
 
 
@@ -44,13 +45,13 @@ class BaseSubject(abc.ABC):
     batch_size: int | None
     makes_batches: bool
     is_persistent: bool
-    order: Onward | None  # None for a dataset that gives its samples in its own order.
+    order: ContinuingSampler | None  # None for a dataset that gives its samples in its own order.
     gains_from_fix = False  # Whether --fix alone could change anything.
     is_native = False
     could_pin = False
     could_cache = False  # Known once it has run under --fix.
 
-    def __init__(self, loader: Any, begin: Callable[[Any], Any]) -> None:
+    def __init__(self, loader: FrameworkLoader, begin: Callable[[FrameworkLoader], Iterator[object]]) -> None:
         self.loader, self.begin = loader, begin
 
     def workers_under(self, options: Options) -> int:
@@ -64,27 +65,27 @@ class BaseSubject(abc.ABC):
         words = " ".join(options._replace(fix=False).words())
         return {"id": "refused", "value": words, "detail": harm.text("en"), "chinese_detail": harm.text("zh")}
 
-    def stand_in(self, options: Options, order: Iterable[Any] | None) -> Any:
+    def stand_in(self, options: Options, order: Iterable[object] | None) -> FrameworkLoader:
         """A copy of the loader, of its own class, with these settings. It takes its indices from `order`."""
         copy = object.__new__(type(self.loader))
         vars(copy).update(vars(self.loader), _iterator=None)
         applying.apply(copy, options.settings)
         if not self.workers_under(options):
-            vars(copy)["dataset"] = twin_of(self.loader.dataset)
+            vars(copy)["dataset"] = private_copy(self.loader.dataset)
         if order is not None:
             vars(copy)["batch_sampler" if self.makes_batches else "sampler"] = order
         return copy
 
-    def step(self, batch: Any) -> None:  # noqa: B027
+    def step(self, batch: object) -> None:  # noqa: B027
         """What any training step would do with the batch."""
 
-    def round_size(self, stand_in: Any) -> int:
+    def round_size(self, stand_in: FrameworkLoader) -> int:
         return max(int(stand_in.num_workers), 1)
 
-    def under_fix(self, stand_in: Any, cache: Cache | None) -> contextlib.AbstractContextManager[object]:
+    def under_fix(self, stand_in: FrameworkLoader, cache: Cache | None) -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext()
 
-    def native_calls(self, stand_in: Any) -> int:
+    def native_calls(self, stand_in: FrameworkLoader) -> int:
         return 0
 
     def traces_removed(self) -> contextlib.AbstractContextManager[object]:
@@ -100,5 +101,5 @@ class BaseSubject(abc.ABC):
         """Two of these blocks in a row draw the same numbers."""
 
     @abc.abstractmethod
-    def end(self, epoch: Iterator[Any]) -> None:
+    def end(self, epoch: Iterator[object]) -> None:
         """Ends the workers of an epoch that may be unfinished."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import statistics
-from typing import Any
 
 from stoker._tune.counts import TIE
 from stoker._tune.trying.meter import Reading
@@ -34,7 +33,7 @@ class Row:
     def rate(self) -> float:
         return 0 if self.error else self.median("rate")
 
-    def as_event(self) -> dict[str, Any]:
+    def as_event(self) -> dict[str, object]:
         rates = [round(reading.rate, 3) for reading in self.readings]
         memory = [reading.memory_bytes for reading in self.readings if reading.memory_bytes]
         has_spread = len(rates) > 1 and self.rate > 0

@@ -14,8 +14,13 @@ import logging
 import os
 import re
 import types
-from collections.abc import Iterable
-from typing import Any, Callable
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Callable, TypeVar, overload
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeGuard
+
+T = TypeVar("T")
 
 PLAIN = (str, bytes, int, float, type(None))
 CUDA = re.compile(r"cuda(:\d+)?")
@@ -27,7 +32,15 @@ _CORE_PACKAGES = ("torch", "paddle", "numpy", "PIL", "stoker")
 _CONTAINERS = (list, tuple, dict, collections.deque)
 
 
-def is_a(thing: Any, kinds: type | tuple[type, ...]) -> bool:
+@overload
+def is_a(thing: object, kinds: type[T]) -> TypeGuard[T]: ...
+
+
+@overload
+def is_a(thing: object, kinds: tuple[type, ...]) -> bool: ...
+
+
+def is_a(thing: object, kinds: type | tuple[type, ...]) -> bool:
     """Unlike `isinstance`, it wakes no lazy proxy."""
     return issubclass(type(thing), kinds)
 
@@ -54,8 +67,8 @@ def _is_core(function: types.FunctionType) -> bool:
     return is_standard or str(function.__globals__.get("__name__")).partition(".")[0] in _CORE_PACKAGES
 
 
-def _functions_of(member: Any) -> list[types.FunctionType]:
-    if is_a(member, (staticmethod, classmethod)):
+def _functions_of(member: object) -> list[types.FunctionType]:
+    if is_a(member, staticmethod) or is_a(member, classmethod):
         member = member.__func__
     elif is_a(member, property):
         member = member.fget
@@ -66,17 +79,23 @@ def _functions_of(member: Any) -> list[types.FunctionType]:
     return [member] if is_a(member, types.FunctionType) else []
 
 
-def _attributes_of(thing: Any) -> dict[str, Any]:
+def attributes_of(thing: object) -> dict[str, object]:
+    """Its own `__dict__`, read without running any of its code."""
     with contextlib.suppress(AttributeError, TypeError):
         attributes = object.__getattribute__(thing, "__dict__")
         if type(attributes) is dict:
-            # Hugging Face's collators hold the model only to ask it how labels are shifted.
-            is_collator = str(type(thing).__module__).startswith("transformers.data")
-            return {name: each for name, each in attributes.items() if name != "model"} if is_collator else attributes
+            return attributes
     return {}
 
 
-def _items_of(path: str, container: Any) -> Iterable[tuple[str, Any]]:
+def _attributes_to_follow(thing: object) -> dict[str, object]:
+    attributes = attributes_of(thing)
+    # Hugging Face's collators hold the model only to ask it how labels are shifted.
+    is_collator = str(type(thing).__module__).startswith("transformers.data")
+    return {name: each for name, each in attributes.items() if name != "model"} if is_collator else attributes
+
+
+def _items_of(path: str, container: object) -> Iterable[tuple[str, object]]:
     if is_a(container, dict):
         items = list(itertools.islice(dict.items(container), _MOST_ITEMS))
         is_record = dict.__len__(container) <= _MOST_ITEMS  # Other keys are data, which a report must not show.
@@ -93,14 +112,14 @@ def _items_of(path: str, container: Any) -> Iterable[tuple[str, Any]]:
 class Reach:
     """`parts` has each object with the path to it, nearest first. Those that `stops_at` accepts are not entered."""
 
-    def __init__(self, roots: dict[str, Any], stops_at: Callable[[Any], bool] = lambda _: False) -> None:
-        self.parts: list[tuple[str, Any]] = []
+    def __init__(self, roots: Mapping[str, object], stops_at: Callable[[object], bool] = lambda _: False) -> None:
+        self.parts: list[tuple[str, object]] = []
         self.names: set[str] = set()
         self.user_functions: list[tuple[str, frozenset[str]]] = []  # Each one's name, and the names in its code.
         self._queue = collections.deque((path, thing, _ENTRIES) for path, thing in roots.items())
         self._followed: dict[int, set[str]] = {}
         self._function_names: dict[types.FunctionType, frozenset[str]] = {}
-        self._members: dict[type, dict[str, list[Any]]] = {}
+        self._members: dict[type, dict[str, list[object]]] = {}
         while self._queue and len(self.parts) < _MOST_PARTS:
             path, thing, names = self._queue.popleft()
             is_new = id(thing) not in self._followed
@@ -110,7 +129,7 @@ class Reach:
                 self._followed.setdefault(id(thing), set())
                 self._enter(path, thing, names, is_new)
 
-    def _enter(self, path: str, thing: Any, names: frozenset[str], is_new: bool) -> None:
+    def _enter(self, path: str, thing: object, names: frozenset[str], is_new: bool) -> None:
         if is_a(thing, types.MethodType):
             inner = frozenset().union(*map(self._read, _functions_of(thing.__func__)))
             self._queue.append((f"{path}.__self__", thing.__self__, inner))
@@ -126,7 +145,7 @@ class Reach:
             if type(thing) not in _CONTAINERS:
                 self._enter_object(path, thing, names)
 
-    def _members_of(self, kind: type) -> dict[str, list[Any]]:
+    def _members_of(self, kind: type) -> dict[str, list[object]]:
         """With those that are overridden, which `super()` reaches."""
         if kind not in self._members:
             members = self._members[kind] = {}
@@ -135,10 +154,10 @@ class Reach:
                     members.setdefault(name, []).append(member)
         return self._members[kind]
 
-    def _enter_object(self, path: str, thing: Any, names: frozenset[str]) -> None:
+    def _enter_object(self, path: str, thing: object, names: frozenset[str]) -> None:
         is_class = is_a(thing, type)
-        members = self._members_of(thing if is_class else type(thing))
-        attributes = {} if is_class else _attributes_of(thing)
+        members = self._members_of(thing if is_a(thing, type) else type(thing))
+        attributes = {} if is_class else _attributes_to_follow(thing)
         followed, held = self._followed[id(thing)], {}
         known = attributes.keys() | members.keys()
         while pending := (known & (names | {"__init__"} if is_class else names - {"__init__"})) - followed:
@@ -167,7 +186,7 @@ class Reach:
         if function in self._function_names:
             return self._function_names[function]
         names: frozenset[str] = frozenset()
-        held: list[tuple[str, Any]] = []
+        held: list[tuple[str, object]] = []
         unread, read = [function], {function}
         while unread:
             each = unread.pop()
@@ -191,7 +210,7 @@ class Reach:
         return names
 
     @staticmethod
-    def _around(function: types.FunctionType, names: frozenset[str], is_users: bool) -> Iterable[tuple[str, Any]]:
+    def _around(function: types.FunctionType, names: frozenset[str], is_users: bool) -> Iterable[tuple[str, object]]:
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
             with contextlib.suppress(ValueError):  # Not bound yet.
                 if name != "__class__":

@@ -1,19 +1,20 @@
-"""Who makes a batch. `--fix`, `install()`, `stoker.DataLoader` and `compile` all decide here."""
+"""Chooses the tier that makes a batch. `--fix`, `install()` and `stoker.DataLoader` all decide here."""
 
 from __future__ import annotations
 
 import enum
 import sys
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
+from torch.utils.data.dataloader import DataLoader
 
-from stoker._cores import share_of_cores
+from stoker._cores import share_of_cores, spawned_ranks
 from stoker._fetch.scope import Scope, entered
-from stoker._torch.ranks import spawned_ranks
 from stoker._torch.tensor_source import Tensors, has_default_collate
 
 if TYPE_CHECKING:
+    from stoker._torch.resuming.progress import Progress
     from stoker._torch.sources import Images
 
 
@@ -38,7 +39,7 @@ def threads_in_a_fetch(workers: int, in_all: int | None = None) -> int:
     return max(1, (in_all or default_threads()) // max(workers, 1))
 
 
-def for_fetch(dataset: Any, is_batched: bool, scope: Scope) -> Decision:
+def for_fetch(dataset: object, is_batched: bool, scope: Scope) -> Decision:
     """Made again in each fetch. The parts of an image dataset are looked at as they are reached."""
     if isinstance(dataset, torch.utils.data.IterableDataset):
         return Decision(Tier.CALLS, "an IterableDataset makes its own samples")
@@ -54,19 +55,23 @@ def for_fetch(dataset: Any, is_batched: bool, scope: Scope) -> Decision:
     return Decision(Tier.BATCH, "the engine knows the dataset and every transform", Images(dataset, scope))
 
 
-def for_epoch(loader: Any, may_use_threads: bool) -> Decision:
-    """What the loader's next epoch starts with."""
+def for_epoch(loader: DataLoader[object]) -> Decision:
+    """What the fetches of the loader's next epoch start with."""
     with entered() as scope:
         decision = for_fetch(loader.dataset, loader.batch_sampler is not None, scope)
         source = decision.source
         if source is not None and not isinstance(source, Tensors) and (obstacle := source.look_at_every_part()):
             return Decision(Tier.CALLS, obstacle)
-    if source is None:
-        return decision
     if isinstance(source, Tensors) and not has_default_collate(loader.collate_fn):
         return Decision(Tier.CALLS, "the work is all in collate_fn")
-    if not may_use_threads:
+    return decision
+
+
+def for_own_loader(loader: DataLoader[object], has_workers: bool, progress: Progress) -> Decision:
+    """`stoker.DataLoader` moves what the engine knows to threads, unless the script needs its processes."""
+    decision = for_epoch(loader)
+    if decision.source is None:
         return decision
-    if loader.worker_init_fn is not None and loader._workers_asked and not loader._progress.resumes_version_1():
+    if loader.worker_init_fn is not None and has_workers and not progress.resumes_version_1():
         return decision._replace(reason=f"{decision.reason}, and worker_init_fn needs worker processes")
     return decision._replace(tier=Tier.THREADED)

@@ -1,32 +1,41 @@
-"""Times stand-ins for a user's loader, with other settings, and leaves no trace on it."""
+"""Times copies of a user's loader, with other settings, and leaves the loader as it was."""
 
 from __future__ import annotations
 
 import contextlib
 import copy
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Callable, Literal
+from typing import Callable, Literal
 
 import torch
 import torch.utils.data.dataloader
 
+from stoker._settings.arguments import FrameworkLoader
 from stoker._torch import generators
 from stoker._torch.batch_parts import parts_of
 from stoker._torch.dataloader import DataLoader
 from stoker._torch.iterators.elastic_worker import bytes_in
 from stoker._torch.resuming.order import OrderState
+from stoker._tune.dataset_copy import private_copy
 from stoker._tune.dataset_globals import globals_kept
-from stoker._tune.dataset_twin import twin_of
 from stoker._tune.reachable import reachable
-from stoker._tune.timing import Epochs, Onward, time_batches
+from stoker._tune.timing import ContinuingSampler, Epochs, time_batches
 
 _Stock = torch.utils.data.dataloader.DataLoader
 
 
 @dataclass(frozen=True)
 class Setting:
+    """The values of the three arguments that `tune` varies.
+
+    Attributes:
+        num_workers: The count that the loader was given. None is the default of `stoker.DataLoader`.
+        prefetch_factor: The number of batches that are made ahead, or None for a loader with no workers.
+        pin_memory: Whether the batches were pinned.
+    """
+
     num_workers: int | Literal["auto"] | None
     prefetch_factor: int | None
     pin_memory: bool
@@ -34,7 +43,16 @@ class Setting:
 
 @dataclass(frozen=True)
 class Trial:
-    """One setting, as measured. `error` is set, and the rate is 0, if the loader failed with it."""
+    """One setting, as it was measured.
+
+    Attributes:
+        setting: The arguments that the loader had.
+        workers: The number of threads or processes that were in use.
+        samples_per_second: The rate at which the step received samples. It is 0 if the loader failed.
+        input_wait_share: The share of the time that was spent waiting for batches.
+        first_batch_seconds: The time from `iter()` to the first batch.
+        error: The loader's error if it failed with this setting, and otherwise None.
+    """
 
     setting: Setting
     workers: int
@@ -44,8 +62,8 @@ class Trial:
     error: str | None = None
 
 
-def _copy_of_sampler(loader: Any) -> Any:
-    sampler = loader._index_sampler
+def _copy_of_sampler(loader: _Stock[object]) -> Iterable[object]:
+    sampler: Iterable[object] = loader._index_sampler
     try:
         return copy.deepcopy(sampler, {id(each): each for each in reachable(loader.dataset)})
     except Exception:
@@ -57,7 +75,7 @@ def _copy_of_sampler(loader: Any) -> Any:
 
 
 @contextlib.contextmanager
-def seeds_kept(loader: Any, shares_sampler: bool) -> Iterator[None]:
+def seeds_kept(loader: _Stock[object], shares_sampler: bool) -> Iterator[None]:
     """Puts back the global generators, the GPUs', the loader's, its samplers' and its dataset's and collate_fn's."""
     order = OrderState(loader)
     saved = order.save()
@@ -83,7 +101,7 @@ def _finish_gpu_work() -> None:
             torch.cuda.synchronize(card)
 
 
-def copy_to_gpu(batch: Any) -> None:
+def copy_to_gpu(batch: object) -> None:
     """The least that any step does, and all that pinning changes."""
     for part in parts_of(batch):
         if isinstance(part, torch.Tensor) and part.device.type == "cpu":
@@ -91,30 +109,30 @@ def copy_to_gpu(batch: Any) -> None:
             torch.cuda.current_stream().synchronize()
 
 
-def is_threaded(loader: Any) -> bool:
+def is_threaded(loader: object) -> bool:
     return isinstance(loader, DataLoader) and loader.plan.is_threaded
 
 
-def round_size(loader: Any) -> int:
+def round_size(loader: FrameworkLoader) -> int:
     return 1 if is_threaded(loader) else max(int(loader.num_workers), 1)
 
 
-def end_workers(epoch: Any) -> None:
+def end_workers(epoch: object) -> None:
     getattr(epoch, "_shutdown_workers", lambda: None)()
 
 
-class Rehearsal:
-    def __init__(self, loader: Any, step: Callable[[Any], object]) -> None:
+class TrialRunner:
+    def __init__(self, loader: _Stock[object], step: Callable[..., object]) -> None:
         self._loader, self._step = loader, step
         self.is_iterable = isinstance(loader.dataset, torch.utils.data.IterableDataset)
         if isinstance(loader.dataset, Iterator) and self.is_iterable and loader.num_workers == 0:
             raise ValueError("the dataset is its own iterator, which tuning would use up: tune a loader of another one")
         sampler = None if self.is_iterable else _copy_of_sampler(loader)
         self.shares_sampler = sampler is loader._index_sampler
-        self.order = None if sampler is None else Onward(sampler, loader._auto_collation)
+        self.order = None if sampler is None else ContinuingSampler(sampler, loader._auto_collation)
         self.batch_bytes = 0
 
-    def _stand_in(self, setting: Setting) -> Any:
+    def _stand_in(self, setting: Setting) -> _Stock[object]:
         loader = self._loader
         names = ["collate_fn", "worker_init_fn"]
         if setting.num_workers:
@@ -131,20 +149,20 @@ class Rehearsal:
         else:
             options.update(batch_size=None, sampler=self.order)
         in_workers = setting.num_workers or is_threaded(loader)
-        dataset = loader.dataset if in_workers else twin_of(loader.dataset)
+        dataset = loader.dataset if in_workers else private_copy(loader.dataset)
         if isinstance(loader, DataLoader):
             return DataLoader(dataset, **options)
         stand_in = _Stock(dataset, **options)
         stand_in.__class__ = _Stock  # Whether or not `stoker.install()` is in force.
         return stand_in
 
-    def _size_of(self, _batch: Any) -> int:
+    def _size_of(self, _batch: object) -> int:
         return (self._loader.batch_size or 1) if self.order is None else self.order.sizes.popleft()
 
     def run(self, setting: Setting, seconds: float, deadline: float, tick: Callable[[], None]) -> Trial:
         is_first = True
 
-        def step(batch: Any) -> None:
+        def step(batch: object) -> None:
             nonlocal is_first
             if is_first:
                 self.batch_bytes, is_first = max(self.batch_bytes, bytes_in(batch)[0]), False
@@ -159,6 +177,10 @@ class Rehearsal:
                 timing = time_batches(
                     epochs, step, seconds, deadline, round_size(stand_in), adapts=not is_fixed, settle=_finish_gpu_work
                 )
-                workers = stand_in.num_workers if is_fixed else stand_in.stats().workers
+                workers = (
+                    stand_in.stats().workers
+                    if isinstance(stand_in, DataLoader) and not is_fixed
+                    else stand_in.num_workers
+                )
         rate, wait_share = timing.samples / timing.seconds, timing.waited_seconds / timing.seconds
         return Trial(setting, workers, rate, wait_share, timing.first_batch_seconds)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 import sys
 import types
-from typing import Any
+from typing import TypeVar, cast
+
+T = TypeVar("T")
 
 _DEEPEST = 8
 _LONGEST_CONTAINER = 256  # Beyond that, it holds samples.
@@ -19,32 +21,37 @@ _DATA = {
 }
 
 # Their `__del__` might close a file that the original had opened already.
-_never_freed: list[Any] = []
+_never_freed: list[object] = []
 
 
-def _is_shared(thing: Any) -> bool:
+def _is_shared(thing: object) -> bool:
     data = (getattr(sys.modules[module], name) for module in _DATA if module in sys.modules for name in _DATA[module])
     return isinstance(thing, (*_CODE, *data))
 
 
-def twin_of(thing: Any, twins: dict[int, Any] | None = None, depth: int = 0) -> Any:
+def private_copy(thing: T, copies: dict[int, object] | None = None, depth: int = 0) -> T:
     """Workers that are forked from a dataset with an open file share its offset, and read each other's bytes."""
-    twins = {} if twins is None else twins
-    if id(thing) in twins or depth > _DEEPEST or _is_shared(thing):
-        return twins.get(id(thing), thing)
+    copies = {} if copies is None else copies
+    if id(thing) in copies or depth > _DEEPEST or _is_shared(thing):
+        return cast("T", copies.get(id(thing), thing))
     is_container = isinstance(thing, (list, dict))
     if not (is_container or hasattr(thing, "__dict__")):
         return thing
     try:
-        twin = twins[id(thing)] = copy.copy(thing)
+        copied = copies[id(thing)] = copy.copy(thing)
     except Exception:  # An open file, a connection or a lock.
         return thing
-    if twin is thing:
+    if copied is thing:
         return thing
-    if hasattr(type(twin), "__del__"):
-        _never_freed.append(twin)
-    fields = twin if is_container else vars(twin)
-    if len(fields) <= _LONGEST_CONTAINER:
-        for key in range(len(fields)) if isinstance(fields, list) else list(fields):
-            fields[key] = twin_of(fields[key], twins, depth + 1)
-    return twin
+    if hasattr(type(copied), "__del__"):
+        _never_freed.append(copied)
+    fields = copied if isinstance(copied, (list, dict)) else vars(copied)
+    if len(fields) > _LONGEST_CONTAINER:
+        return copied
+    if isinstance(fields, list):
+        for place in range(len(fields)):
+            fields[place] = private_copy(fields[place], copies, depth + 1)
+    else:
+        for key in list(fields):
+            fields[key] = private_copy(fields[key], copies, depth + 1)
+    return copied
