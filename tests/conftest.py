@@ -28,7 +28,7 @@ MEASURING_FILES = {
     *("test_try.py", "test_auto_workers.py", "test_tune.py", "test_try_cache.py", "test_cache_advice.py"),
     *("test_attach.py", "test_frameworks.py", "test_guilty_lines.py", "test_loader_causes.py", "test_probe.py"),
     *("test_run_settings.py", "test_run_torch.py", "test_running_jobs.py", "test_export.py", "test_other_user.py"),
-    *("test_shared_server.py", "test_terminal.py", "test_double.py", "test_limits.py"),
+    *("test_shared_server.py", "test_terminal.py", "test_double.py", "test_doctor_limits.py"),
 }
 
 

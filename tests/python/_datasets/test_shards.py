@@ -262,7 +262,7 @@ def test_max_side_shrinks_only_what_is_larger(tmp_path):
 
 @pytest.mark.parametrize(("version", "classes"), [(1, ["cat", "dog"]), (2, [" cat\n", "dog"])])
 def test_shards_of_every_version_still_open(version, classes):
-    shards = stoker.Shards(Path(__file__).with_name("samples") / f"shards_v{version}")
+    shards = stoker.Shards(Path(__file__).parents[2] / f"loader/dataset/samples/shards_v{version}")
     assert shards.classes == classes
     assert [(part.origin, part.checksum is not None) for part, _ in shards.samples] == [
         (f"{classes[0]}/a.jpg", True),

@@ -1,4 +1,4 @@
-"""`--workers` and the other settings, applied to loaders in this process. tests/doctor has them under `stoker run`."""
+"""`--workers` and the other settings, applied to loaders in this process. tests/cli has them under `stoker run`."""
 
 import functools
 import itertools

@@ -301,6 +301,6 @@ def test_bad_arguments_are_refused_before_any_step(arguments, error, words, monk
 
 
 def test_the_manuals_example_runs(capsys):
-    source = (Path(__file__).parents[2] / "docs/batch-size.md").read_text().split("```")[1].removeprefix("python")
+    source = (Path(__file__).parents[3] / "docs/batch-size.md").read_text().split("```")[1].removeprefix("python")
     exec(source.replace('"1GiB"', '"64GiB", max_batch_size=2'), {})
     assert "Use a batch size of 2" in capsys.readouterr().out

@@ -16,7 +16,7 @@ import stoker
 from stoker import transforms as t
 from support.images import MEAN, STD, assert_same, picture
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])

@@ -12,6 +12,7 @@ import warnings
 import numpy as np
 import pytest
 from PIL import Image
+from torchvision import transforms
 
 import stoker
 from support.datasets import STOKER, run_stoker, succeed, write_tar
@@ -148,7 +149,7 @@ def test_what_only_pillow_refuses_is_bad(tmp_path):
         ("a.tif", np.float32, 1, "to black"),
     ],
 )
-def test_values_that_would_be_clipped_are_refused_with_a_way_out(tmp_path, recipe, name, kind, largest, reason):
+def test_values_that_would_be_clipped_are_refused_with_a_way_out(tmp_path, name, kind, largest, reason):
     def scale(path):
         return Image.fromarray(np.uint8(np.asarray(Image.open(path), float) / largest * 255)).convert("RGB")
 
@@ -165,7 +166,7 @@ def test_values_that_would_be_clipped_are_refused_with_a_way_out(tmp_path, recip
         (stoker.ImageList, tmp_path / "list"),
         (stoker.Shards, tmp_path / "shards"),
     ]:
-        loader = stoker.DataLoader(make(path, recipe))
+        loader = stoker.DataLoader(make(path, transforms.Compose([transforms.CenterCrop(32), transforms.ToTensor()])))
         assert loader.plan.native
         for read in (loader, loader.dataset):
             with pytest.raises(ValueError, match=f"{reason}.*loader="):

@@ -1,4 +1,5 @@
 import pytest
+from torchvision import transforms
 
 
 @pytest.fixture(autouse=True)
@@ -9,16 +10,6 @@ def cache(tmp_path_factory, monkeypatch):
     return folder
 
 
-@pytest.fixture(scope="session")
-def folder(tmp_path_factory):
-    """24 small JPEGs in three classes. Tests must not change it."""
-    from support.images import write_folder
-
-    return write_folder(tmp_path_factory.mktemp("images"))
-
-
 @pytest.fixture
 def recipe():
-    from torchvision import transforms
-
     return transforms.Compose([transforms.Resize(40), transforms.CenterCrop(32), transforms.ToTensor()])
