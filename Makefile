@@ -17,13 +17,13 @@ demo: setup $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
 
 test: build
 	$(RUN) ctest --preset dev --parallel 2 --no-tests=error
-	$(SIDE_BY_SIDE) -m 'not alone'
-	$(RUN) python -m pytest -m alone
+	$(SIDE_BY_SIDE) -m 'not alone and not release'
+	$(RUN) python -m pytest -m 'alone and not release'
 
 quick: build
 	$(RUN) ctest --preset dev --parallel 2 --no-tests=error
-	$(SIDE_BY_SIDE) -m 'not alone and not slow'
-	$(RUN) python -m pytest -m 'alone and not slow'
+	$(SIDE_BY_SIDE) -m 'not alone and not slow and not release'
+	$(RUN) python -m pytest -m 'alone and not slow and not release'
 
 setup:
 	@scripts/setup

@@ -14,33 +14,6 @@ settings.register_profile("thorough", settings.get_profile("seeded"), max_exampl
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
-# Most tests in these files start trainers, jobs or many workers.
-SLOW_FILES = {
-    *("test_attach.py", "test_frameworks.py", "test_run_process.py", "test_run_torch.py", "test_running_jobs.py"),
-    *("test_env.py", "test_pick.py", "test_shared_server.py", "test_snippets.py", "test_page.py", "test_export.py"),
-    *("test_batch_size.py", "test_lifetime.py", "test_resume.py", "test_snapshot.py", "test_trainers.py"),
-    *("test_auto_workers.py", "test_probe.py", "test_terminal.py", "test_tune.py"),
-    *("test_settings.py", "test_run_settings.py"),
-    *("test_try.py", "test_try_stops.py"),
-}
-# These have Stoker judge the machine that they run on, or list its jobs.
-MEASURING_FILES = {
-    *("test_try.py", "test_auto_workers.py", "test_tune.py", "test_try_cache.py", "test_cache_advice.py"),
-    *("test_attach.py", "test_frameworks.py", "test_guilty_lines.py", "test_loader_causes.py", "test_probe.py"),
-    *("test_run_settings.py", "test_run_torch.py", "test_running_jobs.py", "test_export.py", "test_other_user.py"),
-    *("test_shared_server.py", "test_terminal.py", "test_double.py", "test_doctor_limits.py"),
-}
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.path.name in SLOW_FILES:
-            item.add_marker(pytest.mark.slow)
-        if item.path.name in MEASURING_FILES:
-            item.add_marker(pytest.mark.alone)
-
-
 @pytest.fixture(scope="module", autouse=True)
 def _cache_of_its_own(tmp_path_factory):
     """Seek tables are found by an image's bytes, so one file's tests would meet another's."""

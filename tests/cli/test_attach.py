@@ -14,6 +14,8 @@ import pytest
 from support.jobs import SHORT_OF_CPU, STOKER, TESTS, environment, started, write_script
 from support.simulated_gpu import RTX_3080, Machine
 
+pytestmark = pytest.mark.slow
+
 STARVED = """
     import torch
     from support.simulated_gpu import Context
@@ -45,6 +47,7 @@ def doctor(*arguments, env=None, prefix=(STOKER,)):
     )
 
 
+@pytest.mark.alone
 def test_finds_the_users_own_job_and_replays_it_elsewhere(scene, tmp_path):
     _, env, pid = scene
     live = doctor("--seconds", 2, "--json", "--record", tmp_path / "r", "--html", tmp_path / "r.html", env=env)
@@ -57,12 +60,14 @@ def test_finds_the_users_own_job_and_replays_it_elsewhere(scene, tmp_path):
     assert "hunter2" not in live.stdout + (tmp_path / "r.html").read_text() + recording
 
 
+@pytest.mark.alone
 def test_a_workers_pid_stands_for_its_job(scene):
     _, env, pid = scene
     (worker,) = json.loads(doctor(pid, "--seconds", 0.5, "--json", env=env).stdout)["jobs"][0]["workers"]
     assert doctor(worker, "--seconds", 0.5, env=env).stdout.startswith(f"Job {pid} ")
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(os.getuid() != 0, reason="only root can become another user")
 def test_an_unprivileged_user_gets_a_verdict_on_another_users_job(scene):
     folder, env, pid = scene

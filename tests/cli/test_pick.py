@@ -8,6 +8,8 @@ import pytest
 from support.jobs import started
 from support.simulated_gpu import A100, GPU_IS_LOST, MIB, NOT_SUPPORTED, RTX_3080, T4, Machine, uuid_of
 
+pytestmark = pytest.mark.slow
+
 STOKER = Path(sys.executable).with_name("stoker")
 FULL = {**T4, "used_bytes": 14000 * MIB}
 SHOW_CARDS = ["--", "sh", "-c", "echo $CUDA_VISIBLE_DEVICES; exit 7"]

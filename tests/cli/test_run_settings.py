@@ -7,6 +7,8 @@ import pytest
 
 from support.jobs import STOKER, environment, run_script, write_script
 
+pytestmark = pytest.mark.slow
+
 LOADERS = """
     import torch
     from torch.utils.data import DataLoader, get_worker_info

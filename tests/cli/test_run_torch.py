@@ -11,6 +11,8 @@ import pytest
 from support.images import write_folder
 from support.jobs import SHORT_OF_CPU, STOKER, environment, run_script, write_script
 
+pytestmark = pytest.mark.slow
+
 PHOTOS = """
     import hashlib, torch
     from torchvision import datasets, transforms as T
@@ -35,6 +37,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.alone
 def test_names_the_slow_transform_and_replays_to_the_same_report(folder):
     result = run_script(folder, PHOTOS.format("T.Resize((32, 32)), Slow()", 1), "--record", "r")
     assert result.job["verdict"] in SHORT_OF_CPU
@@ -70,6 +73,7 @@ def test_fix_says_what_fell_back_and_where_it_did_nothing(folder):
     assert ".ipynb_checkpoints looks like no part of the dataset" in report
 
 
+@pytest.mark.alone
 def test_a_fed_loop_is_healthy_and_its_own_line_is_named(tmp_path):
     source = """
         import torch
@@ -85,6 +89,7 @@ def test_a_fed_loop_is_healthy_and_its_own_line_is_named(tmp_path):
     assert "time.sleep(0.1)" in (tmp_path / "train.py").read_text().splitlines()[number - 1]
 
 
+@pytest.mark.alone
 def test_ranks_under_torchrun_are_one_job(tmp_path):
     source = """
         import torch

@@ -12,6 +12,8 @@ from support.images import write_folder
 from support.jobs import STOKER, TESTS, environment
 from support.trying import ids, try_script
 
+pytestmark = pytest.mark.slow
+
 WAITS = """
     class Waits(Rows):
         def __getitem__(self, index):
@@ -24,6 +26,7 @@ def options_of(report):
     return [" ".join(row["options"]) for row in report["rows"]]
 
 
+@pytest.mark.alone
 def test_slow_reads_get_workers_and_the_last_line_runs_as_it_is_printed(tmp_path):
     source = """
     import json, torch
@@ -51,6 +54,7 @@ def test_slow_reads_get_workers_and_the_last_line_runs_as_it_is_printed(tmp_path
     assert json.loads((tmp_path / "ran.json").read_text()) == [best["workers"], ["my $data's"]]
 
 
+@pytest.mark.alone
 def test_a_stream_that_workers_would_repeat_is_refused_them_in_chinese_and_secrets_stay_out(tmp_path):
     source = """
     import torch
@@ -87,6 +91,7 @@ def test_lightnings_sanity_pass_is_not_taken_for_training(tmp_path):
     assert report["loader"]["dataset"] == "Rows"
 
 
+@pytest.mark.alone
 def test_a_subclass_that_starts_its_workers_as_it_is_made_is_measured_under_fix(tmp_path):
     write_folder(tmp_path / "images", 8)
     source = """
@@ -118,6 +123,8 @@ def test_the_loaders_own_error_is_shown_and_kept_out_of_the_json(tmp_path):
     assert "hunter2" not in json.dumps(report)
 
 
+@pytest.mark.release
+@pytest.mark.alone
 def test_paddle_needs_no_torch_and_leaves_no_shared_memory(tmp_path):
     python = (os.environ.get("STOKER_FRAMEWORKS_ENV") or str(TESTS.parent / ".venv-frameworks")) + "/bin/python"
     if not os.path.exists(python):

@@ -12,6 +12,8 @@ import pytest
 from support.jobs import MINIATURE_TORCH, STOKER, started, wait_until
 from support.trying import ids, marks, processes_in, try_command, try_script
 
+pytestmark = pytest.mark.slow
+
 TRAINS = """
     from torch.utils.data import DataLoader
     print("start-up ran")

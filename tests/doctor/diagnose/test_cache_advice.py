@@ -7,7 +7,7 @@ import pytest
 from support.images import write_folder
 from support.jobs import SHORT_OF_CPU, run_script
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.alone, pytest.mark.slow]
 
 # It stands for 400 images of 1.44 MB each, and has the same pixels whichever library reads them.
 SCRIPT = """

@@ -21,6 +21,7 @@ def first_finding(tmp_path, source, **settings):
     return run_script(tmp_path, source, **{"env": MINIATURE_TORCH, **settings}).job["findings"][0]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(
     ("line", "call", "remedy"),
     [
@@ -55,6 +56,7 @@ def test_advice_goes_by_the_call_beneath_the_line(tmp_path, line, call, remedy):
     assert "image" not in finding["fix"]
 
 
+@pytest.mark.alone
 def test_python_is_not_blamed_on_the_call_that_next_lets_go_of_the_gil(tmp_path):
     source = """
         from torch.utils.data import DataLoader
@@ -68,6 +70,7 @@ def test_python_is_not_blamed_on_the_call_that_next_lets_go_of_the_gil(tmp_path)
     assert first_finding(tmp_path, source)["evidence"]["source"] == "for _ in range(100000): pass"
 
 
+@pytest.mark.alone
 def test_a_call_that_holds_the_gil_is_not_blamed_on_the_line_after_it(tmp_path):
     source = """
         from torch.utils.data import DataLoader
@@ -81,6 +84,7 @@ def test_a_call_that_holds_the_gil_is_not_blamed_on_the_line_after_it(tmp_path):
     assert first_finding(tmp_path, source)["evidence"]["source"] == "sum(range(***))"
 
 
+@pytest.mark.alone
 @pytest.mark.slow
 def test_objects_that_travel_in_batches_are_named(tmp_path):
     source = """
@@ -152,6 +156,7 @@ OWN_LOOP = """
 """
 
 
+@pytest.mark.alone
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("threads", "pause", "cause"), [(0, 0, "slow-input"), (3, 0, "reader-threads"), (1, 0.05, "healthy")]
@@ -163,6 +168,7 @@ def test_a_loop_with_no_loader_is_judged_by_its_steps_and_stacks(tmp_path, threa
     assert cause == "healthy" or job["findings"][0]["evidence"]["function"] in ("make_rows", "<genexpr>")
 
 
+@pytest.mark.alone
 def test_a_loader_that_is_started_for_each_batch(tmp_path):
     source = """
         from torch.utils.data import DataLoader
@@ -179,6 +185,7 @@ def test_a_loader_that_is_started_for_each_batch(tmp_path):
     assert finding["evidence"]["source"] == "batch = next(iter(loader))"
 
 
+@pytest.mark.alone
 @pytest.mark.slow
 def test_names_the_loader_that_waits_and_keeps_validation_apart(tmp_path):
     source = """

@@ -22,6 +22,7 @@ STREAM = """
 """
 
 
+@pytest.mark.alone
 @pytest.mark.slow
 @pytest.mark.parametrize("shards", [1, 2])
 def test_names_workers_that_have_no_shard(tmp_path, shards):
@@ -30,6 +31,7 @@ def test_names_workers_that_have_no_shard(tmp_path, shards):
     assert ("only 1 of 2 workers" in finding["summary"]) == (shards == 1)
 
 
+@pytest.mark.alone
 @pytest.mark.slow
 def test_names_a_slow_sampler_and_its_line(tmp_path):
     source = """

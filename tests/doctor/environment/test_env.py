@@ -14,6 +14,8 @@ import pytest
 from support.nvcc import KERNEL, build_library
 from support.simulated_gpu import A100, RTX_3080, T4, VERSION_MISMATCH, Machine
 
+pytestmark = pytest.mark.slow
+
 STOKER = Path(sys.executable).with_name("stoker")
 CUOBJDUMP = os.environ.get("CUOBJDUMP") or shutil.which("cuobjdump")
 

@@ -10,6 +10,8 @@ import pytest
 from support.nvcc import build_library
 from support.simulated_gpu import RTX_3080, T4, Machine
 
+pytestmark = pytest.mark.slow
+
 STOKER = Path(sys.executable).with_name("stoker")
 
 # Holds a core, as the driver's compiler does.
@@ -33,6 +35,8 @@ def run_job(folder, card, code, seconds):
     return warnings, json.loads((folder / "run.json").read_text())["jobs"][0]
 
 
+@pytest.mark.release
+@pytest.mark.alone
 def test_a_slow_start_with_only_ptx_is_jit_compile(tmp_path):
     warnings, job = run_job(tmp_path, RTX_3080, "[sm_75,compute_75]", 33)  # Under 30 s, a start-up is no finding.
     assert len(warnings) == 1

@@ -48,6 +48,7 @@ def test_gpustat_reads_the_scene(tmp_path):
     assert card["memory.used"] in (9184, 9184 + 397)  # by release, with or without the driver's reserve
 
 
+@pytest.mark.alone
 def test_kernels_run_after_their_launch_returns_and_show_as_utilisation(tmp_path):
     code = """
 gpu = Context(memory_mib=700)

@@ -15,6 +15,8 @@ import pytest
 
 from support.jobs import MINIATURE_TORCH, STOKER, environment, run_script, started, wait_until, write_script
 
+pytestmark = pytest.mark.slow
+
 COUNTS_SIGNALS = """
     import signal
     seen = []

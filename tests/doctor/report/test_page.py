@@ -14,7 +14,7 @@ from support.jobs import MINIATURE_TORCH, STOKER, environment, write_script
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 MARKUP = "<img src=x onerror=\"document.title='run'\">"
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")]
 
 
 class Document(html.parser.HTMLParser):

@@ -17,6 +17,8 @@ from support.gpu_jobs import HOLDER, TRAINER, Jobs
 from support.simulated_gpu import MIB, RTX_3080, Machine, uuid_of
 from support.tmux import Tmux
 
+pytestmark = [pytest.mark.slow, pytest.mark.alone]
+
 pytest.importorskip("torch")
 
 STOKER = Path(sys.executable).with_name("stoker")

@@ -15,7 +15,7 @@ from support.gpu_jobs import HOLDER, Jobs
 from support.simulated_gpu import A100, GPU_IS_LOST, H100, HANG, MIB, T4, VERSION_MISMATCH, Machine
 from support.tmux import Tmux
 
-pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")]
 
 STOKER = Path(sys.executable).with_name("stoker")
 TOP = [STOKER, "top", "--interval", "0.2"]
@@ -27,6 +27,7 @@ def cards_on(screen):
     return [int(index) for index in CARD_ROW.findall(screen)]
 
 
+@pytest.mark.alone
 def test_sixteen_cards_fit_and_follow_a_resize(tmp_path):
     machine = Machine(tmp_path, [{**H100, "util": 100}] * 16)
     with Jobs(machine) as jobs:
@@ -45,12 +46,14 @@ def test_sixteen_cards_fit_and_follow_a_resize(tmp_path):
             terminal.wait_for("Too small")
 
 
+@pytest.mark.alone
 def test_a_saw_tooth_shows_as_one(tmp_path):
     machine = Machine(tmp_path, [{**T4, "util": [100, 100, 0, 0, 0, 0]}])  # A poll each second would read it as flat.
     with Tmux([STOKER, "top"], machine.env()) as terminal:
         assert "33%" in terminal.wait_for("██▁▁▁▁██▁▁▁▁")
 
 
+@pytest.mark.alone
 def test_keys_sort_filter_pause_and_help(tmp_path):
     machine = Machine(tmp_path, [{**T4, "used_bytes": 9000 * MIB}, T4, {**T4, "used_bytes": 500 * MIB, "util": 90}])
     with Jobs(machine) as jobs, Tmux(TOP, machine.env(), 100, 40) as terminal:
@@ -71,6 +74,7 @@ def test_keys_sort_filter_pause_and_help(tmp_path):
         terminal.wait_for("later.py")
 
 
+@pytest.mark.alone
 def test_escape_sequences_in_a_name_do_nothing_and_chinese_keeps_the_columns(tmp_path):
     machine = Machine(tmp_path, [T4])
     attack = "\x1b]2;taken\x07\x1b[2J\u009b2J"
@@ -88,6 +92,7 @@ def test_escape_sequences_in_a_name_do_nothing_and_chinese_keeps_the_columns(tmp
         assert not re.search("[\x00-\x09\x0b-\x1f\x80-\x9f]", table)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(
     ("setting", "is_ascii", "has_colour"),
     [
@@ -125,6 +130,7 @@ def test_the_terminal_is_given_back(tmp_path, ending):
     assert (tmp_path / "after").read_text() == (tmp_path / "before").read_text()
 
 
+@pytest.mark.alone
 def test_each_missing_reading_is_explained(tmp_path):
     foreign = {"used_bytes": 10916 * MIB, "processes": [{"pid": 4190000, "memory_bytes": 10916 * MIB}]}
     machine = Machine(tmp_path, [{**A100, "mig_instances": 4}, T4, T4, {**T4, **foreign}, {**T4, "util": 77}])

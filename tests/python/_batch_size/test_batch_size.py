@@ -14,6 +14,8 @@ import stoker
 from stoker._batch_size import trials
 from stoker._batch_size.search import Peak, Search
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 GIB = 1 << 30
 

@@ -321,7 +321,7 @@ def test_the_trials_start_no_threads_that_the_least_native_call_would_not():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.skipif(cv2.__version__ < "5" or not OPENCV_4.exists(), reason="scripts/setup-frameworks installs OpenCV 4")
 def test_all_of_that_on_opencv_4():
     files = __file__, Path(__file__).with_name("test_albumentations.py")

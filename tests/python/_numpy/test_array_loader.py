@@ -82,7 +82,10 @@ print([images.shape for images, _ in stoker.ArrayLoader(sys.argv[1], [stoker.tra
     )
 
 
-@pytest.mark.parametrize("framework", ["jax", "keras", "paddle"])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "framework", ["jax", *(pytest.param(name, marks=pytest.mark.release) for name in ("keras", "paddle"))]
+)
 def test_the_example_learns(framework, tmp_path):
     python = ROOT / ".venv-frameworks/bin/python"
     found = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec({framework!r}))"

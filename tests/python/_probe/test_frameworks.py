@@ -1,15 +1,14 @@
 """The probe against the real TensorFlow, PaddlePaddle and trainers, which scripts/setup-frameworks installs."""
 
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from support.jobs import SHORT_OF_CPU, TESTS, run_script, skip_if_crowded
+from support.jobs import FRAMEWORKS, SHORT_OF_CPU, TESTS, run_script, skip_if_crowded
 
-ENVIRONMENT = Path(os.environ.get("STOKER_FRAMEWORKS_ENV") or TESTS.parent / ".venv-frameworks")
+pytestmark = pytest.mark.slow
+
 OFFLINE = {"HF_HUB_OFFLINE": "1", "NO_ALBUMENTATIONS_UPDATE": "1", "YOLO_OFFLINE": "true", "TF_CPP_MIN_LOG_LEVEL": "2"}
 ONE_THREAD_EACH = re.search(
     r'"(export OMP_NUM_THREADS=.*?)"',
@@ -18,9 +17,9 @@ ONE_THREAD_EACH = re.search(
 
 
 def run_with(package, folder, source, *options):
-    python = str(ENVIRONMENT / "bin" / "python")
+    python = str(FRAMEWORKS / "bin" / "python")
     finds = [python, "-c", f"import importlib.util as u; assert u.find_spec({package!r})"]
-    if not ENVIRONMENT.exists() or subprocess.run(finds, capture_output=True).returncode != 0:
+    if not FRAMEWORKS.exists() or subprocess.run(finds, capture_output=True).returncode != 0:
         pytest.skip(f"{package} is not installed; run scripts/setup-frameworks")
     env = {**OFFLINE, "YOLO_CONFIG_DIR": str(folder), "KERAS_HOME": str(folder)}
     return run_script(folder, source, *options, python=[python], env=env)
@@ -33,12 +32,16 @@ def assert_advises(job, words):
     assert words in job["findings"][0]["fix"]
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(
     "loop",
     [
-        "for _ in data: time.sleep(0.002)",
+        pytest.param("for _ in data: time.sleep(0.002)", marks=pytest.mark.release),
         "model.compile(loss='mse'); model.fit(data, epochs=2, verbose=0)",
-        "model.compile(loss='mse', steps_per_execution=4); model.fit(data, epochs=2, verbose=0)",
+        pytest.param(
+            "model.compile(loss='mse', steps_per_execution=4); model.fit(data, epochs=2, verbose=0)",
+            marks=pytest.mark.release,
+        ),
     ],
     ids=["loop", "fit", "fit-in-graph"],
 )
@@ -58,7 +61,8 @@ def test_tensorflow(tmp_path, loop):
     assert_advises(job, "num_parallel_calls=tf.data.AUTOTUNE")
 
 
-@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.alone
+@pytest.mark.parametrize("workers", [pytest.param(0, marks=pytest.mark.release), 1])
 def test_paddle(tmp_path, workers):
     source = f"""
         import numpy as np, paddle
@@ -108,6 +112,8 @@ def test_paddle_takes_the_settings(tmp_path):
     assert [setting["refusal"] for setting in job["loaders"][0]["settings"]] == [None, "pins-by-itself"]
 
 
+@pytest.mark.release
+@pytest.mark.alone
 def test_hugging_face_trainer(tmp_path):
     source = """
         import torch, transformers
@@ -123,6 +129,7 @@ def test_hugging_face_trainer(tmp_path):
     assert_advises(run_with("transformers", tmp_path, source).job, "dataloader_num_workers=")
 
 
+@pytest.mark.alone
 def test_lightning_with_albumentations(tmp_path):
     source = """
         import albumentations as A, lightning, numpy as np, torch
@@ -164,6 +171,8 @@ def test_the_line_for_thread_pools_reaches_opencv_in_each_worker(tmp_path, start
     assert run_with("cv2", tmp_path, source).stdout.split() == ["1", "1"]
 
 
+@pytest.mark.release
+@pytest.mark.alone
 def test_fix_is_offered_for_opencv_under_paddle(tmp_path):
     source = """
         import cv2, numpy as np, paddle
@@ -179,6 +188,7 @@ def test_fix_is_offered_for_opencv_under_paddle(tmp_path):
     assert "native_loader" in [remedy["id"] for remedy in finding["remedies"]]
 
 
+@pytest.mark.alone
 def test_jax_is_judged_by_its_stacks(tmp_path):
     source = """
         import jax, numpy as np
@@ -199,6 +209,8 @@ def test_jax_is_judged_by_its_stacks(tmp_path):
     assert not any("DataLoader" in (remedy["code"] or "") for remedy in finding["remedies"])
 
 
+@pytest.mark.release
+@pytest.mark.alone
 def test_ultralytics(tmp_path):
     source = """
         from ultralytics.data.build import build_dataloader

@@ -10,6 +10,8 @@ import pytest
 
 from support.jobs import MINIATURE_TORCH, SHORT_OF_CPU, run_script
 
+pytestmark = pytest.mark.slow
+
 STARVED = """
     from torch.utils.data import DataLoader
     for _ in DataLoader(Rows(20, 0.02)):
@@ -109,6 +111,7 @@ def test_a_look_at_one_batch_and_the_first_step_are_start_up(tmp_path):
     assert run_miniature(tmp_path, source).job["breakdown"]["startup_seconds"] > 0.8
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(("kernel_seconds", "starved"), [(0.1, False), (0.002, True)])
 def test_waits_are_measured_on_the_device_without_synchronising(tmp_path, kernel_seconds, starved):
     source = f"""

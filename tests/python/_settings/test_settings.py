@@ -19,7 +19,7 @@ from stoker._settings.applying import Settings, apply, auto_workers_of, harm
 from stoker._torch.fetch import hooks
 from stoker._torch.settings import TorchLoader
 
-pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:This DataLoader will create")]
 
 
 class Draws:

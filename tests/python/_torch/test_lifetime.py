@@ -15,6 +15,8 @@ import pytest
 import stoker
 from support.images import assert_same
 
+pytestmark = pytest.mark.slow
+
 PREAMBLE = """
 import os, signal, sys, threading, torch, stoker
 from torchvision import datasets, transforms as t

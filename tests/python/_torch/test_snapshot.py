@@ -13,6 +13,8 @@ from stoker._torch.snapshot import snapshot
 from stoker._torch.snapshot.snapshot import Snapshot
 from support.images import assert_same
 
+pytestmark = pytest.mark.slow
+
 
 class Average:
     """Like the libraries for this, it is no module."""

@@ -13,6 +13,8 @@ from torchvision import datasets
 import stoker
 from support.images import assert_same, seed_everything
 
+pytestmark = pytest.mark.slow
+
 # Of the photographs, the pretrained model sees every fifth, or all in a thorough run.
 STRIDE = 1 if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else 5
 
@@ -238,6 +240,7 @@ def test_timm(folder, request, prefetcher):
         )
 
 
+@pytest.mark.release
 def test_pretrained_logits_are_identical(test_data):
     timm = pytest.importorskip("timm")
     try:

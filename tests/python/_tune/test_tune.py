@@ -13,6 +13,8 @@ import stoker
 from stoker._tune import rehearsal, timing
 from support.images import assert_same, next_draws, seed_everything
 
+pytestmark = pytest.mark.slow
+
 
 class Waiting(data.Dataset):
     def __init__(self, seconds=0.0, count=4):
@@ -38,6 +40,7 @@ class Counting(data.Sampler):
         return iter(self.order)
 
 
+@pytest.mark.alone
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
 def test_finds_that_waiting_wants_workers_and_prints_the_line_to_paste(capsys):
     dataset = Waiting(0.05, 4000)
@@ -136,6 +139,7 @@ class NotInWorkers(Waiting):
         return super().__getitem__(index)
 
 
+@pytest.mark.alone
 def test_a_setting_that_fails_is_listed_but_the_loaders_own_error_is_raised():
     tuning = stoker.tune(data.DataLoader(NotInWorkers()), seconds=2)
     assert tuning.best["num_workers"] == 0

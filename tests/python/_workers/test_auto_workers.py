@@ -19,6 +19,8 @@ import stoker
 from stoker._workers import auto as auto_workers
 from support.images import assert_same, next_draws, seed_everything
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def script(monkeypatch):
@@ -166,6 +168,7 @@ def take_share(_):
     data.get_worker_info().dataset.take_share()
 
 
+@pytest.mark.alone
 def test_a_dataset_is_told_how_many_workers_there_are_now(script):
     script(*[3] * 50, *[1] * 100)
     shares = list(stoker.DataLoader(SharedOut(keeps=False), None, num_workers="auto", collate_fn=tuple))
@@ -173,6 +176,7 @@ def test_a_dataset_is_told_how_many_workers_there_are_now(script):
     assert shares[-1] == tuple(range(12))
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("init", [None, take_share])
 def test_the_count_stays_once_a_worker_keeps_its_share(script, init):
     script(4, 1)
@@ -188,6 +192,7 @@ class Seeds(Drawing):
         return os.getpid(), data.get_worker_info().seed
 
 
+@pytest.mark.alone
 def test_a_worker_that_replaces_another_has_a_seed_of_its_own(script):
     script(*[2] * 25, *[1] * 10)
     seeds = dict(stoker.DataLoader(Seeds(140), None, num_workers="auto"))
@@ -215,6 +220,7 @@ def linger(worker):
         threading.Thread(target=time.sleep, args=[600], daemon=False).start()
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("init", [None, linger])
 def test_processes_come_and_go(script, monkeypatch, init):
     monkeypatch.setattr("stoker._workers.elastic._LEAVING_SECONDS", 0.2)
@@ -226,6 +232,7 @@ def test_processes_come_and_go(script, monkeypatch, init):
     assert set(multiprocessing.active_children()) <= others
 
 
+@pytest.mark.alone
 def test_workers_that_wait_outnumber_the_cores_and_go_when_the_model_is_slow(monkeypatch):
     monkeypatch.setattr(stoker._engine._core, "usable_cores", lambda: 1.0)
     loader = stoker.DataLoader(Drawing(100_000, 0.04), num_workers="auto")
@@ -234,6 +241,7 @@ def test_workers_that_wait_outnumber_the_cores_and_go_when_the_model_is_slow(mon
     assert any(time.sleep(0.1) or loader.stats().workers <= 2 for _ in itertools.islice(each, 200))
 
 
+@pytest.mark.alone
 def test_threads_go_when_the_model_is_slow(training_set, monkeypatch):
     monkeypatch.setattr(stoker._engine._core, "usable_cores", lambda: 8.0)
     loader = stoker.DataLoader(training_set, sampler=list(range(24)) * 20)

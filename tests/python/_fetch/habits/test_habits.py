@@ -16,8 +16,8 @@ HERE = Path(__file__).parent
 RUNNER = [sys.executable, str(HERE / "runner.py")]
 SLOW_THEMES = ("on_batches", "on_resources", "on_start_methods")  # Most of their time goes to starting workers.
 THROUGH_THE_COMMAND = [
-    "on_seeding.two_loaders_share_a_seed",
-    "on_batches.every_batch_is_kept",
+    pytest.param("on_seeding.two_loaders_share_a_seed", marks=pytest.mark.release),
+    pytest.param("on_batches.every_batch_is_kept", marks=pytest.mark.release),
     "on_patches.open_is_wrapped",
     "on_start_methods.spawn",
 ]

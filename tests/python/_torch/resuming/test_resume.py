@@ -14,6 +14,8 @@ from torch.utils import data
 import stoker
 from support.images import assert_same, seed_everything
 
+pytestmark = pytest.mark.slow
+
 
 def through_a_file(state):
     file = io.BytesIO()
