@@ -210,6 +210,12 @@ const Case kCases[] = {
        s.card_usage.clock_share.add(0.4, 1);
      },
      [](Scene& s) { s.card_usage.slowdown_share = {}; }},
+    {"gpu-throttled",
+     [](Scene& s) {
+       s.card_usage.slowdown_share.add(0.6, 1);
+       s.card_usage.clock_share.add(0.4, 1);
+     },
+     [](Scene& s) { s.card_usage.slowdown_share.add(0.2, 1); }},
     {"slow-link", [](Scene& s) { s.card_usage.link_share.add(0.06, 1); },
      [](Scene& s) { s.card_usage.link_share.add(0.5, 1000); }},
     {"jit-compile",

@@ -153,6 +153,12 @@ def test_shrinking_keeps_the_orientation_and_the_profile(tmp_path):
     assert smaller["photo.jpg"].info["icc_profile"] == b"colours"
 
 
+def test_the_file_that_macos_leaves_beside_a_tar_is_no_shard(tmp_path):
+    write_tar(tmp_path / "a.tar", [("a.jpg", b"x")])
+    (tmp_path / "._a.tar").write_bytes(b"\0\5\26\7Mac OS X")
+    assert [part.name for part, _ in stoker.Shards(tmp_path).samples] == ["a.jpg"]
+
+
 def test_shrinking_keeps_masks_and_transparency(tmp_path):
     mask = Image.fromarray(np.random.default_rng(0).choice(np.uint8([0, 7, 255]), (80, 120)))
     masks = {

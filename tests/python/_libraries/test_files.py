@@ -196,6 +196,11 @@ def test_skipping_still_raises_for_a_missing_file(spoilt):
         list(loader)
 
 
+def test_skipping_bears_ten_files(spoilt):
+    loader = spoilt(range(1, 20, 2), batch_size=4, on_error="skip")
+    assert (len(list(loader)), len(loader.stats().skipped)) == (10, 10)
+
+
 def test_skipping_still_raises_for_a_flood(spoilt):
     with pytest.raises(UnidentifiedImageError, match="stops after 10"):
         list(spoilt(range(1, 40, 2), batch_size=4, on_error="skip"))

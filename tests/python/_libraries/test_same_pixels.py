@@ -129,6 +129,17 @@ def test_every_dtype(dtype, convert):
     check([v2.ToImage(), convert(dtype), *normalize, v2.ToPureTensor()], encoded(picture(70, 50), "PNG"))
 
 
+def test_a_crop_that_may_pad_after_normalize_is_left_alone():
+    """torchvision pads with 0, which by then is not what black has become."""
+    with pytest.raises(UntranslatableError, match="pad after Normalize"):
+        translate(v1.Compose([v1.ToTensor(), v1.Normalize(MEAN, STD), v1.CenterCrop(30)]))
+
+
+@pytest.mark.parametrize("size", [(1, 9), (9, 1)])
+def test_reflecting_a_single_row_or_column(size):
+    check([v1.Pad(3, padding_mode="reflect"), v1.PILToTensor()], encoded(picture(*size)))
+
+
 def test_the_preset_of_pretrained_weights():
     check([ResNet50_Weights.DEFAULT.transforms()], encoded(picture(333, 250)))
 

@@ -103,6 +103,13 @@ def test_the_batches_are_those_of_the_edited_script(kind, own, settings, edited)
     assert epochs(kind(Draws(), 3, True, **own), settings) == epochs(kind(Draws(), 3, True, **edited))
 
 
+def test_a_loader_whose_workers_are_taken_away_has_arguments_that_torch_accepts():
+    """Trainers make a loader again from its arguments."""
+    loader = DataLoader(Draws(), num_workers=2, persistent_workers=True)
+    apply(loader, Settings(0))
+    assert (loader.num_workers, loader.persistent_workers, loader.prefetch_factor) == (0, False, None)
+
+
 def test_asking_changes_nothing_and_no_settings_give_the_arguments_back():
     loader = DataLoader(Draws(), 3)
     before = dict(vars(loader))

@@ -53,6 +53,11 @@ def test_every_batch_may_be_kept(collate, persistent):
     assert_same(kept, [list(data.DataLoader(Arrays(), 4, collate_fn=collate))] * 2)
 
 
+def test_samples_of_mixed_types_are_promoted_as_stock_promotes_them():
+    samples = [torch.full((1 << 20,), 7, dtype=dtype) for dtype in (torch.float32, torch.float64)]
+    assert_same(list(stoker.DataLoader(samples, 2, num_workers=0)), list(data.DataLoader(samples, 2)))
+
+
 def test_memory_is_reused_once_a_batch_is_dropped():
     addresses, descriptors = set(), len(os.listdir("/proc/self/fd"))
     for number, (batch, _) in enumerate(stoker.DataLoader(Arrays(), 4, num_workers=1)):
