@@ -41,6 +41,7 @@ class Photos(torch.utils.data.Dataset):
 torch.manual_seed(0)
 loader = torch.utils.data.DataLoader(Photos(), 4, shuffle=True)
 print("trained on", zlib.crc32(torch.cat([*loader, *loader]).numpy()))
+del loader  # Left to the garbage collector, persistent workers take seconds to stop.
 """
 SLOW_LOADER = f"""{PRELUDE}
 from torch.utils.data import DataLoader
