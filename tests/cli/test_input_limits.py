@@ -1,4 +1,4 @@
-"""Past the limits in docs/limits.md, a dataset's files are refused at once, in little memory."""
+"""Past the limits in docs/reference/limits.md, a dataset's files are refused at once, in little memory."""
 
 import json
 import struct

@@ -34,7 +34,7 @@ def new_scope():
 
     if "torch" not in sys.modules:
         return Scope()
-    from stoker._torch.transport.collating import BatchScope
+    from stoker._tensors.collating import BatchScope
 
     return BatchScope()
 

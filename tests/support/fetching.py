@@ -10,8 +10,8 @@ from PIL import Image
 import stoker._engine._core as core
 from stoker._fetch import trust
 from stoker._fetch.scope import Scope
-from stoker._torch import buffers
-from stoker._torch.draws import global_draws
+from stoker._tensors import buffers
+from stoker._tensors.draws import global_draws
 
 
 @contextlib.contextmanager

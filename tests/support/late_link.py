@@ -5,7 +5,7 @@ import contextlib
 import torch
 
 import stoker._engine._core as core
-from stoker._torch import buffers
+from stoker._tensors import buffers
 
 
 class LateEvent:

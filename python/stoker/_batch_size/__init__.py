@@ -13,7 +13,7 @@ from stoker._batch_size.meters import CpuMeter, CudaMeter, storage_bytes
 from stoker._batch_size.result import BatchSizes, recommend
 from stoker._batch_size.search import FIRST_SIZE, Peak, Search
 from stoker._batch_size.trials import Trials
-from stoker._torch import generators
+from stoker._tensors import generators
 from stoker._torch.snapshot.snapshot import Snapshot
 
 _CLEARLY_SLOWER = 0.75

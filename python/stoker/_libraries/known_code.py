@@ -10,7 +10,7 @@ import torch
 from stoker._fetch.identity import Library
 from stoker._fetch.scope import Scope
 from stoker._libraries.pillow.hooks import PIXELS
-from stoker._torch.transport.collating import has_torch_modes
+from stoker._tensors.collating import has_torch_modes
 
 _V1, _V2 = "torchvision.transforms", "torchvision.transforms.v2"
 

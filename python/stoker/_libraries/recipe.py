@@ -14,7 +14,7 @@ import torch
 
 import stoker._engine._core as core
 from stoker._libraries.pillow import files, trials
-from stoker._torch import buffers
+from stoker._tensors import buffers
 
 _EXAMPLE_SIZE = 3, 5
 

@@ -31,9 +31,9 @@ from stoker._libraries.pillow.hooks import pending_core
 from stoker._libraries.pillow.pending import PendingCore
 from stoker._libraries.recipe import Form, Recipe, UntranslatableError, example_tensor, strides_of
 from stoker._libraries.translate import may_be_known, new_builder
-from stoker._torch import buffers, generators
-from stoker._torch.draws import GlobalDraws, global_draws
-from stoker._torch.transport.collating import empty_sample
+from stoker._tensors import buffers, generators
+from stoker._tensors.collating import empty_sample
+from stoker._tensors.draws import GlobalDraws, global_draws
 
 if TYPE_CHECKING:
     from torchvision.transforms.v2 import Transform

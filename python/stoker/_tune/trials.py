@@ -13,7 +13,7 @@ import torch
 import torch.utils.data.dataloader
 
 from stoker._settings.arguments import FrameworkLoader
-from stoker._torch import generators
+from stoker._tensors import generators
 from stoker._torch.batch_parts import parts_of
 from stoker._torch.dataloader import DataLoader
 from stoker._torch.iterators.elastic_worker import bytes_in

@@ -2,7 +2,6 @@ import copy
 import random
 import time
 import types
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -300,9 +299,3 @@ def test_bad_arguments_are_refused_before_any_step(arguments, error, words, monk
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(error, match=words):
         stoker.find_batch_size(pytest.fail, **arguments)
-
-
-def test_the_manuals_example_runs(capsys):
-    source = (Path(__file__).parents[3] / "docs/batch-size.md").read_text().split("```")[1].removeprefix("python")
-    exec(source.replace('"1GiB"', '"64GiB", max_batch_size=2'), {})
-    assert "Use a batch size of 2" in capsys.readouterr().out

@@ -191,6 +191,6 @@ def test_a_dict_that_the_scripts_own_transform_keeps_holds_only_real_arrays():
 
 
 def test_the_manual_lists_exactly_the_recorded_transforms():
-    text = (Path(__file__).parents[3] / "docs/native.md").read_text()
+    text = (Path(__file__).parents[3] / "docs/reference/native.md").read_text()
     rows = re.findall(r"^\| albumentations \|([^|]*)\|", text, re.MULTILINE)
     assert set(re.findall(r"`(\w+)`", "".join(rows))) == set(rules.RULES)

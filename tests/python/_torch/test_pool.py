@@ -2,7 +2,7 @@
 
 import torch
 
-from stoker._torch import pool
+from stoker._tensors import pool
 
 
 def test_memory_that_another_process_may_be_reading_is_not_used_again():

@@ -9,7 +9,7 @@ import torch
 import stoker._engine._core as core
 from stoker._libraries.recipe import Builder, Form, Rule, UntranslatableError, library_of, origin_of
 from stoker._libraries.rules import arguments
-from stoker._torch import buffers
+from stoker._tensors import buffers
 
 if TYPE_CHECKING:
     from torchvision.transforms import v2

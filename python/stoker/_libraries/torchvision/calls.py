@@ -16,7 +16,7 @@ from stoker._libraries import known_code, runs
 from stoker._libraries.recipe import strides_of
 from stoker._libraries.torchvision.uint8_calls import Api
 from stoker._libraries.torchvision.uint8_tensors import LIBRARIES
-from stoker._torch.transport.collating import empty_sample, stacks_to_plain
+from stoker._tensors.collating import empty_sample, stacks_to_plain
 
 _V1 = LIBRARIES[Api.V1]
 

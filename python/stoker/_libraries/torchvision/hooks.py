@@ -20,8 +20,7 @@ from stoker._libraries.torchvision import calls, uint8_calls, uint8_tensors
 from stoker._libraries.torchvision.pil_calls import PilFunction
 from stoker._libraries.torchvision.uint8_calls import Api
 from stoker._libraries.torchvision.uint8_tensors import TensorFunction
-from stoker._torch import dynamo
-from stoker._torch.transport import collating
+from stoker._tensors import collating, dynamo
 
 if TYPE_CHECKING:
     from torchvision.transforms.v2 import Transform

@@ -18,7 +18,7 @@ from stoker._libraries.pillow.trials import byte_pipeline
 from stoker._libraries.recipe import strides_of
 from stoker._libraries.torchvision import uint8_calls
 from stoker._libraries.torchvision.uint8_calls import EXAMPLE_SHAPE, Api, Call
-from stoker._torch import pool
+from stoker._tensors import pool
 
 LIBRARIES = {Api.V1: known_code.libraries_of([]), Api.V2: known_code.libraries_of(["torchvision.transforms.v2"])}
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import stoker._engine._core as core
-from stoker._torch import buffers
+from stoker._tensors import buffers
 from stoker._torch.device.batch_format import BatchFormat
 from stoker._torch.device.packed_images import PackedImages, Patch
 from stoker._torch.sources import Images

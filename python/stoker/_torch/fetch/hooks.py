@@ -23,7 +23,8 @@ from stoker._fetch import patches, scope, trust
 from stoker._fetch.blocks import Borrower
 from stoker._fetch.cache import Cache
 from stoker._fetch.counts import Counts
-from stoker._torch import dynamo, policy, pool
+from stoker._tensors import dynamo, pool
+from stoker._torch import policy
 from stoker._torch.fetch.session import Session
 from stoker._torch.transport.parcel import Parcel
 

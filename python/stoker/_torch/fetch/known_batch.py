@@ -19,11 +19,11 @@ from stoker._libraries.pillow import files
 from stoker._libraries.pillow.chain import DECODE
 from stoker._libraries.recipe import Form, example_tensor
 from stoker._probe.signals import raise_if_from_handler
-from stoker._torch import pool
+from stoker._tensors import pool
+from stoker._tensors.collating import BatchScope, stacks_to_plain
 from stoker._torch.keys import listed
 from stoker._torch.sources import Images, Leaf
 from stoker._torch.tensor_source import stacks_tensors
-from stoker._torch.transport.collating import BatchScope, stacks_to_plain
 
 if TYPE_CHECKING:
     from typing_extensions import TypeGuard

@@ -17,13 +17,14 @@ from torch.utils.data._utils.fetch import _BaseDatasetFetcher
 from stoker._fetch.blocks import Lender
 from stoker._fetch.cache import Cache
 from stoker._fetch.counts import Counts
-from stoker._torch import policy, pool
+from stoker._tensors import pool
+from stoker._tensors.collating import BatchScope, has_torch_modes
+from stoker._tensors.rows import Rows
+from stoker._torch import policy
 from stoker._torch.keys import listed
 from stoker._torch.tensor_source import Tensors, stacks_tensors
 from stoker._torch.transport import parcel
-from stoker._torch.transport.collating import BatchScope, has_torch_modes
 from stoker._torch.transport.own_collates import allocating_in_blocks
-from stoker._torch.transport.rows import Rows
 
 # After this many fetches in a row with nothing for Stoker to do, it looks at only one in so many.
 _MOST_IDLE_FETCHES = 4

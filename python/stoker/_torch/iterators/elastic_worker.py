@@ -9,9 +9,9 @@ import torch
 import torch.utils.data._utils.worker
 from torch._utils import ExceptionWrapper
 
+from stoker._tensors.generators import seed_all
 from stoker._torch.batch_parts import parts_of
 from stoker._torch.fetch.hooks import Delivery, Link
-from stoker._torch.generators import seed_all
 from stoker._workers.tasks import Task, WorkerQueues
 
 if TYPE_CHECKING:

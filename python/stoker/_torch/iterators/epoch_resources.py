@@ -9,7 +9,7 @@ import torch
 from torch.utils.data import default_collate
 
 import stoker._engine._core as core
-from stoker._torch import buffers
+from stoker._tensors import buffers
 from stoker._torch.device.link import Link
 from stoker._torch.device.packing import Packing
 from stoker._torch.iterators.epoch_settings import EpochSettings

@@ -15,7 +15,7 @@ from torch.utils.data import default_collate
 from torch.utils.data._utils.pin_memory import pin_memory
 from torch.utils.data.dataloader import DataLoader
 
-from stoker._torch import buffers
+from stoker._tensors import buffers
 from stoker._torch.device.packed_images import PackedImages
 from stoker._torch.device.prefetcher import DevicePrefetcher
 from stoker._torch.iterators.epoch_resources import EpochResources, Located

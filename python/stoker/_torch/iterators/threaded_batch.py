@@ -16,7 +16,7 @@ from torch.utils.data import default_collate
 import stoker._engine._core as core
 from stoker._libraries.pillow import files
 from stoker._libraries.recipe import Recipe
-from stoker._torch import buffers, generators
+from stoker._tensors import buffers, generators
 from stoker._torch.device.packed_images import PackedImages
 from stoker._torch.iterators.epoch_resources import EpochResources, Located
 from stoker._torch.keys import listed, numbers_of

@@ -12,8 +12,8 @@ from typing import Callable, cast
 from torch.utils.data import BatchSampler, DataLoader, IterableDataset
 
 import stoker._engine._core as core
-from stoker._torch import generators
-from stoker._torch.generators import GeneratorStates
+from stoker._tensors import generators
+from stoker._tensors.generators import GeneratorStates
 from stoker._torch.keys import listed, numbers_of
 from stoker._torch.ranks import rank
 from stoker._torch.resuming import layout

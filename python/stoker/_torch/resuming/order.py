@@ -7,7 +7,7 @@ import copy
 import torch
 from torch.utils.data import DataLoader, RandomSampler, SubsetRandomSampler, WeightedRandomSampler
 
-from stoker._torch import generators
+from stoker._tensors import generators
 from stoker._torch.resuming.state import SavedOrder
 
 # Their samplers settle an epoch's order by its first index, and keep no place from one epoch to the next.

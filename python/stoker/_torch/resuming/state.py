@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from torch import Tensor
 
-from stoker._torch.generators import GeneratorStates
+from stoker._tensors.generators import GeneratorStates
 
 
 class SavedSampler(TypedDict):

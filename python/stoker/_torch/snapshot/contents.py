@@ -12,7 +12,7 @@ from typing import Callable
 import torch
 
 from stoker._reach import attributes_of, is_a
-from stoker._torch import generators
+from stoker._tensors import generators
 
 _NOT_STATE = (torch.utils.data.DataLoader, torch.utils.data.Dataset, type)
 

@@ -12,7 +12,7 @@ import torch
 
 import stoker._engine._core as core
 from stoker._reach import is_a
-from stoker._torch import generators
+from stoker._tensors import generators
 from stoker._torch.snapshot.contents import Contents, TensorCopy, bytes_to_copy, has_state
 from stoker._torch.snapshot.discovery import alive, named_by
 

@@ -17,8 +17,8 @@ import stoker._engine._core as core
 from stoker._fetch import patches
 from stoker._fetch.scope import current
 from stoker._reach import is_a
-from stoker._torch import buffers
-from stoker._torch.transport.collating import (
+from stoker._tensors import buffers
+from stoker._tensors.collating import (
     PAST_CACHE_BYTES,
     BatchScope,
     copy_image,
@@ -27,7 +27,7 @@ from stoker._torch.transport.collating import (
     stack_in_place,
     stacks_to_plain,
 )
-from stoker._torch.transport.rows import Rows
+from stoker._tensors.rows import Rows
 
 if TYPE_CHECKING:
     from typing_extensions import TypeGuard

@@ -18,7 +18,7 @@ import torch
 import stoker._engine._core as core
 from stoker._fetch.blocks import LEAST_BYTES, Borrower, Lender, Loan
 from stoker._probe.signals import raise_if_from_handler
-from stoker._torch.transport.storages import storage_on
+from stoker._tensors.storages import storage_on
 
 _opening = threading.local()
 

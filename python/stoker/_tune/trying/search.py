@@ -145,7 +145,7 @@ class Search:
         if not length:
             return self._note({"id": "cache_unmeasured", "value": core.format_bytes(used * 1000 // samples)})
         needed = used * length // samples
-        size = cache_size.size_to_advise(needed, room)
+        size = core.cache_bytes_to_advise(needed, room)
         share, whole = min(size / needed, 1), core.format_bytes(needed)
         if share < _LEAST_CACHED_SHARE:
             return self._note({"id": "cache_too_small", "value": whole, "detail": core.format_bytes(room)})

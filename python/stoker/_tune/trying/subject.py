@@ -7,12 +7,12 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Callable, NamedTuple
 
+import stoker._engine._core as core
 from stoker._fetch.cache import Cache
 from stoker._settings import applying
 from stoker._settings.arguments import FrameworkLoader
 from stoker._tune.dataset_copy import private_copy
 from stoker._tune.timing import ContinuingSampler
-from stoker._tune.trying.cache_size import size_text
 
 
 class Options(NamedTuple):
@@ -34,7 +34,7 @@ class Options(NamedTuple):
             *([] if self.workers is None else ["--workers", str(self.workers)]),
             *["--persistent-workers"] * self.persistent_workers,
             *["--pin-memory"] * self.pin_memory,
-            *(["--cache", size_text(self.cache_bytes)] if self.cache_bytes else []),
+            *(["--cache", core.size_as_typed(self.cache_bytes)] if self.cache_bytes else []),
         ]
 
 

@@ -14,9 +14,9 @@ import stoker._engine._core as core
 from stoker._fetch import patches
 from stoker._fetch.blocks import LEAST_BYTES, Lender
 from stoker._fetch.scope import Scope, current
-from stoker._torch import pool
-from stoker._torch.transport.rows import Rows
-from stoker._torch.transport.storages import storage_on
+from stoker._tensors import pool
+from stoker._tensors.rows import Rows
+from stoker._tensors.storages import storage_on
 
 # What torchvision's own tensors stack to is a plain tensor, unless a script has asked otherwise.
 _TV_MODULE = "torchvision.tv_tensors._torch_function_helpers"

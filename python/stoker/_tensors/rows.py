@@ -13,7 +13,7 @@ from typing import Callable, NamedTuple
 import torch
 
 import stoker._engine._core as core
-from stoker._torch import pool
+from stoker._tensors import pool
 
 _ALIGNMENT = 64  # torch's own, on which a BLAS's rounding may depend.
 _LEAST_BYTES = 16 << 10
