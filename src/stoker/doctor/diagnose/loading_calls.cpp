@@ -162,10 +162,10 @@ constexpr CallKind kKinds[] = {
      "kornia.|scipy.rotate|scipy.zoom|_filter|map_coordinates|affine_transform",
      "",
      {"augment_less",
-      "Augmenting images takes the time. Crop and shrink them first, keep them as uint8 until the end, and use OpenCV "
-      "in place of SciPy or scikit-image. Or augment whole batches on the GPU.",
-      "时间花在图像增强上。请先裁剪、缩小，直到最后都保持 uint8，并用 OpenCV 代替 SciPy 或 scikit-image；也可以在 GPU "
-      "上对整个批次做增强。"}},
+      "Augmenting images takes the time. Crop and shrink them first, and keep them as uint8 until the end, or augment "
+      "whole batches on the GPU. If you use SciPy or scikit-image for it, OpenCV is faster.",
+      "时间花在图像增强上。请先裁剪、缩小，直到最后都保持 uint8；也可以在 GPU 上对整个批次做增强。"
+      "如果用的是 SciPy 或 scikit-image，换成 OpenCV 会更快。"}},
     {".listdir|.scandir|os.walk| glob.|.glob |.rglob|.iterdir",
      "",
      {"list_once", "A folder is listed for each sample. List it once, in __init__.",

@@ -40,7 +40,7 @@ constexpr Message kLabels[] = {
     {"workers", "workers", "加载进程数"},
     {"function", "  in the function", "  所在函数"},
     {"source", "  its source", "  源码"},
-    {"call", "  the call beneath it", "  其下的调用"},
+    {"call", "slowest call", "最慢的调用"},
     {"call_share", "  time in such calls", "  此类调用所占时间"},
     {"signal", "signal", "信号"},
     {"batch_tensors", "tensors in a batch", "每个批次的张量数"},

@@ -88,8 +88,9 @@ class TextReport {
     for (const TimeRow& row : table.rows) width = std::max(width, std::min(kWidestLabel, display_width(name_of(row))));
     for (const TimeRow& row : table.rows) {
       const auto bar = static_cast<std::size_t>(std::lround(std::clamp(row.share, 0.0, 1.0) * kBarColumns));
-      text_ += fmt::format("    {}  {:>7}{}\n", fit_width(name_of(row), width, "..."), row.amount,
-                           bar == 0 ? "" : "  " + std::string(bar, row.nested ? '-' : '#'));
+      const std::string line = fmt::format("    {}  {:>7}  {}", fit_width(name_of(row), width, "..."), row.amount,
+                                           std::string(bar, row.nested ? '-' : '#'));
+      text_.append(line, 0, line.find_last_not_of(' ') + 1) += '\n';
       if (!row.source.empty()) text_ += fmt::format("      {}\n", row.source);
     }
   }
