@@ -31,7 +31,7 @@ OPENCV = "import cv2; read = lambda path: cv2.imread(path)"
     ("reader", "options", "advice"),
     [
         (PILLOW, [], r"stoker run --fix --cache (\d+)MiB -- "),
-        (OPENCV, [], r"stoker run --fix --cache (\d+)MiB -- "),
+        pytest.param(OPENCV, [], r"stoker run --fix --cache (\d+)MiB -- ", marks=pytest.mark.release),
         (PILLOW, ["--fix", "--cache", "1MiB"], r"`cache=` to (\d+)MiB"),
     ],
     ids=["pillow", "opencv", "too small"],

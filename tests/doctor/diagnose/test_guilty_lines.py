@@ -159,7 +159,12 @@ OWN_LOOP = """
 @pytest.mark.alone
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("threads", "pause", "cause"), [(0, 0, "slow-input"), (3, 0, "reader-threads"), (1, 0.05, "healthy")]
+    ("threads", "pause", "cause"),
+    [
+        (0, 0, "slow-input"),
+        pytest.param(3, 0, "reader-threads", marks=pytest.mark.release),
+        pytest.param(1, 0.05, "healthy", marks=pytest.mark.release),
+    ],
 )
 def test_a_loop_with_no_loader_is_judged_by_its_steps_and_stacks(tmp_path, threads, pause, cause):
     job = run_script(tmp_path, OWN_LOOP.format(threads=threads, pause=pause)).job

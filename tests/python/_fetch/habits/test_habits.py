@@ -19,7 +19,7 @@ THROUGH_THE_COMMAND = [
     pytest.param("on_seeding.two_loaders_share_a_seed", marks=pytest.mark.release),
     pytest.param("on_batches.every_batch_is_kept", marks=pytest.mark.release),
     "on_patches.open_is_wrapped",
-    "on_start_methods.spawn",
+    pytest.param("on_start_methods.spawn", marks=pytest.mark.release),
 ]
 # Each of two workers replays its first two calls through the library.
 MOST_REPLAYS = 4
