@@ -73,6 +73,7 @@ def test_a_stream_that_workers_would_repeat_is_refused_them_in_chinese_and_secre
     assert "hunter2" not in json.dumps(report)
 
 
+@pytest.mark.release
 def test_lightnings_sanity_pass_is_not_taken_for_training(tmp_path):
     pytest.importorskip("lightning")
     source = """
@@ -91,6 +92,7 @@ def test_lightnings_sanity_pass_is_not_taken_for_training(tmp_path):
     assert report["loader"]["dataset"] == "Rows"
 
 
+@pytest.mark.release
 @pytest.mark.alone
 def test_a_subclass_that_starts_its_workers_as_it_is_made_is_measured_under_fix(tmp_path):
     write_folder(tmp_path / "images", 8)

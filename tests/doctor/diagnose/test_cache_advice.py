@@ -32,7 +32,7 @@ OPENCV = "import cv2; read = lambda path: cv2.imread(path)"
     [
         (PILLOW, [], r"stoker run --fix --cache (\d+)MiB -- "),
         pytest.param(OPENCV, [], r"stoker run --fix --cache (\d+)MiB -- ", marks=pytest.mark.release),
-        (PILLOW, ["--fix", "--cache", "1MiB"], r"`cache=` to (\d+)MiB"),
+        pytest.param(PILLOW, ["--fix", "--cache", "1MiB"], r"`cache=` to (\d+)MiB", marks=pytest.mark.release),
     ],
     ids=["pillow", "opencv", "too small"],
 )

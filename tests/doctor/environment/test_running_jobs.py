@@ -26,10 +26,19 @@ while time.monotonic() < done:
 """
 
 
-def run_job(folder, card, code, seconds):
+def old_library(folder, code):
     build_library(folder / "libold.so", f"-gencode=arch=compute_75,code={code}")
+    return folder / "libold.so"
+
+
+@pytest.fixture(scope="module")
+def without_ptx(tmp_path_factory):
+    return old_library(tmp_path_factory.mktemp("library"), "sm_75")
+
+
+def run_job(folder, card, library, seconds):
     env = Machine(folder / "gpus", [card], version="999.1").env(PYTHONPATH=str(Path(__file__).parents[2]), LC_ALL="C")
-    command = [STOKER, "run", "--json", "run.json", "--", sys.executable, "-c", JOB, "./libold.so", str(seconds)]
+    command = [STOKER, "run", "--json", "run.json", "--", sys.executable, "-c", JOB, library, str(seconds)]
     messages = subprocess.run(command, cwd=folder, env=env, stderr=subprocess.PIPE, text=True, check=True).stderr
     warnings = [line for line in messages.splitlines() if line.startswith("stoker") and "libold.so" in line]
     return warnings, json.loads((folder / "run.json").read_text())["jobs"][0]
@@ -38,7 +47,8 @@ def run_job(folder, card, code, seconds):
 @pytest.mark.release
 @pytest.mark.alone
 def test_a_slow_start_with_only_ptx_is_jit_compile(tmp_path):
-    warnings, job = run_job(tmp_path, RTX_3080, "[sm_75,compute_75]", 33)  # Under 30 s, a start-up is no finding.
+    library = old_library(tmp_path, "[sm_75,compute_75]")
+    warnings, job = run_job(tmp_path, RTX_3080, library, 33)  # Under 30 s, a start-up is no finding.
     assert len(warnings) == 1
     if job["cpu_cores"] < 0.8:
         pytest.skip("the machine is too loaded to give the job the core that the rule looks for")
@@ -47,7 +57,7 @@ def test_a_slow_start_with_only_ptx_is_jit_compile(tmp_path):
 
 
 @pytest.mark.parametrize(("card", "count"), [(RTX_3080, 1), (T4, 0)])
-def test_run_warns_only_of_a_library_that_will_fail(tmp_path, card, count):
-    warnings, job = run_job(tmp_path, card, "sm_75", 4)
+def test_run_warns_only_of_a_library_that_will_fail(tmp_path, without_ptx, card, count):
+    warnings, job = run_job(tmp_path, card, without_ptx, 4)
     assert len(warnings) == count
     assert job["verdict"] != "jit-compile"

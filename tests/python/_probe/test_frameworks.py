@@ -129,6 +129,7 @@ def test_hugging_face_trainer(tmp_path):
     assert_advises(run_with("transformers", tmp_path, source).job, "dataloader_num_workers=")
 
 
+@pytest.mark.release
 @pytest.mark.alone
 def test_lightning_with_albumentations(tmp_path):
     source = """
@@ -209,7 +210,6 @@ def test_jax_is_judged_by_its_stacks(tmp_path):
     assert not any("DataLoader" in (remedy["code"] or "") for remedy in finding["remedies"])
 
 
-@pytest.mark.release
 @pytest.mark.alone
 def test_ultralytics(tmp_path):
     source = """

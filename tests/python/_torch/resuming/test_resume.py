@@ -196,6 +196,7 @@ for epoch in range(first_epoch, 3):
 """
 
 
+@pytest.mark.release
 def test_a_killed_run_ends_with_the_same_weights(folder, tmp_path):
     def train(name, fatal_step, threads):
         return subprocess.call([sys.executable, "-c", TRAINING, folder, tmp_path / name, str(fatal_step), str(threads)])
