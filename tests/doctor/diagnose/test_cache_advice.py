@@ -31,8 +31,8 @@ OPENCV = "import cv2; read = lambda path: cv2.imread(path)"
     ("reader", "options", "advice"),
     [
         (PILLOW, [], r"stoker run --fix --cache (\d+)MiB -- "),
-        (OPENCV, [], r"stoker run --fix --cache (\d+)MiB -- "),
-        (PILLOW, ["--fix", "--cache", "1MiB"], r"`cache=` to (\d+)MiB"),
+        pytest.param(OPENCV, [], r"stoker run --fix --cache (\d+)MiB -- ", marks=pytest.mark.release),
+        pytest.param(PILLOW, ["--fix", "--cache", "1MiB"], r"`cache=` to (\d+)MiB", marks=pytest.mark.release),
     ],
     ids=["pillow", "opencv", "too small"],
 )
