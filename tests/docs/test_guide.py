@@ -21,6 +21,8 @@ from support.jobs import FRAMEWORKS, MINIATURE_TORCH, PRELUDE, STOKER
 from support.pages import ROOT, Examples, blocks, rehearses, shows
 from support.simulated_gpu import uuid_of
 
+pytestmark = pytest.mark.slow
+
 RECORDINGS = Path(__file__).with_name("recordings")
 READMES = ("README.md", "README.zh-CN.md")
 examples = Examples(*READMES, "docs/index.md", "docs/guide/*.md")

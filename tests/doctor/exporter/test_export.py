@@ -17,6 +17,8 @@ import pytest
 from support.gpu_jobs import HOLDER, Jobs
 from support.simulated_gpu import A100, MIB, NOT_SUPPORTED, T4, Machine, uuid_of
 
+pytestmark = pytest.mark.slow
+
 STOKER = Path(sys.executable).with_name("stoker")
 MONITORING = Path(__file__).parents[3] / "monitoring"
 needs_prometheus = pytest.mark.skipif(not shutil.which("promtool"), reason="prometheus is not installed")
