@@ -51,6 +51,7 @@ nav:
       - reference/run.md
       - reference/causes.md
       - reference/reports.md
+      - reference/readings.md
       - reference/top.md
       - reference/env.md
       - reference/try.md

@@ -173,3 +173,12 @@ def test_values_that_would_be_clipped_are_refused_with_a_way_out(tmp_path, name,
                 next(iter(read))
         assert make(path)[1][0].getpixel((0, 0)) == (200,) * 3
         assert make(path, loader=scale)[0][0].getextrema()[0] == (0, 255)
+
+
+def test_a_list_of_which_no_file_exists_is_asked_for_its_root(tmp_path):
+    (tmp_path / "images").mkdir()
+    (tmp_path / "images/a.jpg").write_bytes(encoded(picture(16, 16)))
+    (tmp_path / "list.txt").write_text("a.jpg\n")
+    assert "--root" in run_stoker("check", tmp_path / "list.txt").stderr
+    assert "--root" not in run_stoker("check", tmp_path / "list.txt", "--root", tmp_path / "images").stderr
+    assert "a text file that lists their paths" in run_stoker("check", tmp_path / "images").stderr

@@ -171,8 +171,10 @@ def test_the_json_has_exactly_the_listed_keys(block, workspace, machine, waiting
     (remedy, *_) = (remedy for finding in job["findings"] for remedy in finding["remedies"])
     parts = {"the top level": report, "each GPU": report["gpus"][0], "each job": job, "each remedy": remedy}
     parts.update({"each finding": job["findings"][0], "each loader": job["loaders"][0]})
+    _, *tables = (block.page.parent / "readings.md").read_text().split("\n## ")
+    readings = dict(zip(["each GPU", "each job"], (re.findall(r"^\| `(\w+)`", text, re.MULTILINE) for text in tables)))
     for name, part in parts.items():
-        assert set(part) == named_after(block, f"| {name} |")
+        assert set(part) == {*named_after(block, f"| {name} |"), *readings.get(name, [])}
 
 
 @examples.check("reports.md", "--notify")
@@ -215,6 +217,7 @@ def test_export_gives_the_listed_alerts_and_metrics(block, workspace, machine):
             with direct.open(server.stdout.readline().split()[-1], timeout=30) as response:
                 served = set(re.findall(r"^# TYPE stoker_(\w+) gauge", response.read().decode(), re.MULTILINE))
     listed = set().union(*(named_after(block, f"| {row} |") for row in ("`gpu`, `uuid`", "`pid`, `user`", "neither")))
+    listed.update(re.findall(r"`stoker_(\w+)`", (block.page.parent / "readings.md").read_text()))
     assert {"gpu_up", "job_verdict"} <= served <= listed
 
 

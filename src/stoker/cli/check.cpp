@@ -96,6 +96,12 @@ int check(const CheckOptions& options) {
         "check again");
   }
   print_result(options.json ? report_json(report, samples->size()) : report_text(report, samples->size()));
+  const auto is_missing = [](const auto& file) {
+    return file.reason.ends_with(std::generic_category().message(ENOENT));
+  };
+  if (report.bad.size() == samples->size() && std::ranges::all_of(report.bad, is_missing)) {
+    warn("none of these files exists, so do not delete anything; name the folder where their paths start with --root");
+  }
   return report.bad.empty() && report.unchecked.empty() ? 0 : kErrorStatus;
 }
 

@@ -32,8 +32,10 @@ std::unique_ptr<dataset::Dataset> open_dataset(const DatasetArgument& argument, 
                                                           names_every_file || opened->size() == 0);
   if (!left_out.empty()) progress.note(left_out);
   if (opened->size() == 0) {
-    throw Error("there are no images in {}: expected a subfolder for each class, with image files in it",
-                argument.path);
+    throw Error(
+        "there are no images in {}: expected a subfolder for each class, with image files in it. For images with no "
+        "classes, give a text file that lists their paths",
+        argument.path);
   }
   return opened;
 }

@@ -336,6 +336,22 @@ TEST(Causes, CopyOnWriteNamesTheListToWrap) {
   EXPECT_THAT(fix(), ContainsRegex("the dict self.rows.*by position.$"));
 }
 
+TEST(Causes, AHealthyJobIsShownGrowthThatWillNotRunOutSoon) {
+  Scene scene;
+  scene.probed(0).loader().large_list = {.owner = "Coco", .expression = "self.rows", .rows = 900000, .bytes = 1 << 30};
+  const auto keys = [&] {
+    const diagnose::Finding verdict = scene.judge().verdict();
+    EXPECT_EQ(verdict.cause, &diagnose::kHealthy);
+    std::vector<std::string> found;
+    found.reserve(verdict.evidence.size());
+    for (const auto& evidence : verdict.evidence) found.emplace_back(evidence.key);
+    return found;
+  };
+  EXPECT_THAT(keys(), Not(testing::Contains("growth_bytes_per_second")));
+  grow(scene.set({{kWorkerMemoryBytes, 2e9}}), kWorkerPrivateBytes, 1e8, 2e7);
+  EXPECT_THAT(keys(), testing::IsSupersetOf({"growth_bytes_per_second", "list", "batches_per_second"}));
+}
+
 TEST(Causes, AreWordedInBothLanguages) {
   const auto unfilled = ContainsRegex("\\{[a-z_]+\\}");
   for (const Case& entry : kCases) {

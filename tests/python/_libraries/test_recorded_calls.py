@@ -16,7 +16,7 @@ from torchvision.transforms import functional, v2
 import stoker._engine._core as core
 from stoker._fetch import patches, trust
 from stoker._fetch.scope import Scope
-from stoker._libraries.pillow import calls
+from stoker._libraries.pillow.hooks import CALLS
 from support.fetching import fetch, fresh_trust, opened
 from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, seed_everything
 
@@ -199,6 +199,15 @@ def test_each_call_runs_natively(name, data):
     assert ours == result_of(JPEG, chain)
     assert counts.native["Image.load"] == 1
     assert not counts.fallbacks
+
+
+@pytest.mark.parametrize("call", [call for call in CALLS.values() if call.cases], ids=lambda call: call.kind)
+def test_each_declared_call_is_recorded(call):
+    """One that is never recorded gives the right pixels too."""
+    with fetch() as counts:
+        for case in call.cases:
+            case(opened(JPEG).resize((40, 24))).load()
+    assert counts.native[call.kind] > (len(call.cases) if call.kind == "Image.resize" else 0)
 
 
 CROP_AND_CONVERT = v2.Compose(

@@ -46,8 +46,14 @@ Finding input_finding(const Signs& signs) {
     finding.note("workers", std::round(signs.workers));
   if (signs.workers > 0) finding.note("worker_cores", signs.usage[kWorkerCores]);
   finding.note("allowed_cores", signs.usage[kAllowedCores]).note("idle_cores", signs.usage[kIdleCores]);
+  note_batch_rate(signs, finding);
   if (!signs.bottleneck_is_certain) finding.also_possible.push_back(&kHostWork);
   return finding;
+}
+
+void note_batch_rate(const Signs& signs, Finding& finding) {
+  const telemetry::LoopTimes loop = signs.usage.loop();
+  if (loop.batches > 0 && signs.probed) finding.note("batches_per_second", loop.batches / loop.total_seconds());
 }
 
 void note_loader(const Signs& signs, Finding& finding) {

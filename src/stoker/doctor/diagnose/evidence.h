@@ -16,6 +16,9 @@ Finding costing(double lost_share);
 // A finding about the job's bottleneck, with the wait, the workers and the cores as evidence.
 Finding input_finding(const Signs& signs);
 
+// By which users can compare two runs, though both have the same verdict.
+void note_batch_rate(const Signs& signs, Finding& finding);
+
 // Names the loader that is waited for, if the job has several.
 void note_loader(const Signs& signs, Finding& finding);
 

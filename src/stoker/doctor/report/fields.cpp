@@ -25,7 +25,7 @@ constexpr Field<CardWindow> kCardFields[] = {
      of_card<&gpu::Card::memory_used_bytes>},
     {"memory_unattributed_bytes", "gpu_memory_unattributed_bytes", "Memory that no visible process accounts for.",
      [](const CardWindow& window) -> Number { return window.unattributed_bytes(); }},
-    {"util_percent", "", "",
+    {"util_percent", "", "The percentage of time in which a kernel ran.",
      [](const CardWindow& window) {
        return window.busy_share ? *window.busy_share * 100 : Number(window.card.util_percent);
      }},
@@ -53,7 +53,7 @@ constexpr Field<CardWindow> kCardFields[] = {
 constexpr Field<JudgedJob> kJobFields[] = {
     {"cpu_cores", "job_cpu_cores", "The cores that the job uses.", of_job<kCores>},
     {"allowed_cores", "job_cpu_allowed_cores", "The cores that its CPU mask and quota allow.", of_job<kAllowedCores>},
-    {"host_memory_bytes", "", "",
+    {"host_memory_bytes", "", "Host memory, with shared pages counted once, where it is known exactly.",
      [](const JudgedJob& job) {
        return job.window.host_memory_is_exact ? Number(job.window.host_memory_bytes) : Number();
      }},

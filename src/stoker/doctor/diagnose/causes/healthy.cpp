@@ -2,6 +2,7 @@
 
 #include "stoker/doctor/diagnose/causes.h"
 #include "stoker/doctor/diagnose/evidence.h"
+#include "stoker/doctor/diagnose/host_memory.h"
 
 namespace stoker::diagnose {
 namespace {
@@ -37,8 +38,12 @@ std::optional<Finding> find(const Signs& signs) {
   }
   if (signs.warmed_up) finding.form = "warmed_up";
   finding.note("gpu_busy_share", signs.gpu_share).note("input_wait_share", signs.input_wait_share);
-  const telemetry::LoopTimes loop = signs.usage.loop();
-  if (loop.batches > 0 && signs.probed) finding.note("batches_per_second", loop.batches / loop.total_seconds());
+  note_batch_rate(signs, finding);
+  // It will not run out soon, but on a longer job or a smaller machine it may.
+  const auto [trainer, workers, copied] = memory_growth(signs);
+  if (const auto growth = trainer ? trainer : workers ? workers : copied)
+    finding.note("growth_bytes_per_second", growth->per_second);
+  if (copied && !trainer && !workers) note_large_list(signs, finding);
   return finding;
 }
 
@@ -61,10 +66,6 @@ const Cause kHealthy{
             {"warmed_up",
              "The loop waited for data at first, as when a cache fills, and only {input_wait_share} of the time since.",
              "训练循环起初在等数据（例如缓存正在填充），此后只有 {input_wait_share} 的时间在等。"},
-        },
-    .labels =
-        {
-            {"batches_per_second", "batches a second", "每秒批次数"},
         },
 };
 

@@ -3,61 +3,12 @@
 
 #include "stoker/doctor/diagnose/causes.h"
 #include "stoker/doctor/diagnose/evidence.h"
-#include "stoker/doctor/diagnose/growth.h"
+#include "stoker/doctor/diagnose/host_memory.h"
 
 namespace stoker::diagnose {
 namespace {
 
 using enum telemetry::Reading;
-
-// Less than this in each process, over the whole watch, is its allocator settling.
-constexpr double kNotableBytes = 64 << 20;
-
-std::optional<Growth> notable_growth(const Signs& signs, telemetry::Reading reading) {
-  const auto growth = steady_growth(signs.whole_intervals(), reading);
-  const double processes = reading == kTrainerMemoryBytes ? signs.ranks : std::max(1.0, signs.or_zero(kWorkers));
-  // New workers' heaps fragment up to their working size first. Under `run` that is watched too, so the later half of
-  // the growth has to be notable alone.
-  const double counted_share = reading == kWorkerMemoryBytes && signs.window.scope.launched ? 0.5 : 1;
-  return growth && growth->total * counted_share >= kNotableBytes * processes ? growth : std::nullopt;
-}
-
-// A leak keeps what it takes. A young trainer that also gives memory back is cycling large tensors through its heap,
-// which fragments to several times their size before it settles.
-std::optional<Growth> trainer_growth(const Signs& signs) {
-  constexpr double kSettlingSeconds = 120;
-  constexpr double kCyclingShare = 0.05;
-  const auto growth = notable_growth(signs, kTrainerMemoryBytes);
-  if (!growth || signs.job.age_seconds >= kSettlingSeconds) return growth;
-  const double given_back = total_fall(signs.whole_intervals(), kTrainerMemoryBytes);
-  return given_back < kCyclingShare * growth->total ? growth : std::nullopt;
-}
-
-// Copying a shared page adds to a worker's private memory, and not to its resident memory.
-std::optional<Growth> copy_on_write(const Signs& signs, double available_bytes) {
-  // It ends when all is copied.
-  if (signs.or_zero(kWorkerMemoryBytes) - signs.or_zero(kWorkerPrivateBytes) < available_bytes / 2) return std::nullopt;
-  if (const auto growth = notable_growth(signs, kWorkerPrivateBytes)) return growth;
-  // A short watch has few exact readings. They count if the machine's memory falls steadily, and by about as much.
-  const auto growth = overall_growth(signs.job.timeline, kWorkerPrivateBytes);
-  const auto drain = steady_growth(signs.whole_intervals(), kAvailableMemoryBytes, -1);
-  const bool agree = growth && drain && growth->total >= kNotableBytes && growth->per_second >= drain->per_second / 2;
-  return agree ? growth : std::nullopt;
-}
-
-// The largest among all loaders, since a validation loader's workers copy as well.
-void name_large_list(const Signs& signs, Finding& finding) {
-  if (!signs.job.probe) return;
-  const telemetry::LargeList* largest = nullptr;
-  for (const auto& [key, loader] : signs.job.probe->loaders) {
-    const auto& list = loader.large_list;
-    if (list && (largest == nullptr || list->bytes > largest->bytes)) largest = &*list;
-  }
-  if (largest == nullptr) return;
-  finding.note("list_owner", largest->owner).note("list", largest->expression);
-  finding.note("list_rows", static_cast<double>(largest->rows)).note("list_bytes", static_cast<double>(largest->bytes));
-  finding.remedies = {largest->is_dict ? "share_dict" : "share_list"};
-}
 
 // In its first epoch, a job may be filling a cache that will fit.
 bool may_level_off(const Signs& signs, double seconds_left) {
@@ -72,9 +23,10 @@ bool may_level_off(const Signs& signs, double seconds_left) {
 std::optional<Finding> find(const Signs& signs) {
   const telemetry::Usage now = latest_levels(signs, 1);
   const auto available = now[kAvailableMemoryBytes];
-  const auto trainer = trainer_growth(signs);
-  const auto workers = notable_growth(signs, kWorkerMemoryBytes);
-  const auto copied = copy_on_write(signs, available.value_or(0));
+  auto [trainer, workers, copied] = memory_growth(signs);
+  // Copying ends when all is copied.
+  if (signs.or_zero(kWorkerMemoryBytes) - signs.or_zero(kWorkerPrivateBytes) < available.value_or(0) / 2)
+    copied.reset();
 
   Finding finding{.urgency = Urgency::kRunningOut, .remedies = {"release_results"}};
   std::optional<Growth> growth = trainer;
@@ -91,7 +43,8 @@ std::optional<Finding> find(const Signs& signs) {
   if (growth) finding.note("growth_bytes_per_second", growth->per_second);
   if (const auto remedy = finding.form.empty() ? note_kept(signs, finding) : std::nullopt)
     finding.remedies.insert(finding.remedies.begin(), *remedy == "clone_kept" ? "keep_no_batches" : *remedy);
-  if (finding.form == "copy_on_write") name_large_list(signs, finding);
+  if (const auto* list = finding.form == "copy_on_write" ? note_large_list(signs, finding) : nullptr)
+    finding.remedies = {list->is_dict ? "share_dict" : "share_list"};
 
   const auto& exit = signs.job.exit;
   if (signs.job.oom_kills > 0 && exit && (exit->signal == SIGKILL || exit->code == 128 + SIGKILL)) {
@@ -165,11 +118,6 @@ const Cause kMemoryGrowth{
     .labels =
         {
             {"available_bytes", "host memory left", "剩余主机内存"},
-            {"growth_bytes_per_second", "growth", "增长速度"},
-            {"list", "largest list", "最大的列表"},
-            {"list_bytes", "its size, about", "其大小约为"},
-            {"list_owner", "dataset", "数据集"},
-            {"list_rows", "its rows", "其行数"},
         },
 };
 
