@@ -340,7 +340,7 @@ TEST(Causes, AHealthyJobIsShownGrowthThatWillNotRunOutSoon) {
   Scene scene;
   scene.probed(0).loader().large_list = {.owner = "Coco", .expression = "self.rows", .rows = 900000, .bytes = 1 << 30};
   const auto keys = [&] {
-    const diagnose::Finding verdict = scene.judge().verdict();
+    const diagnose::Finding verdict = scene.judge().findings.front();
     EXPECT_EQ(verdict.cause, &diagnose::kHealthy);
     std::vector<std::string> found;
     found.reserve(verdict.evidence.size());
