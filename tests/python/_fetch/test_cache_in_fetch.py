@@ -96,6 +96,27 @@ def test_pillow_gets_its_own_pixels_from_the_cache(cache, name):
         assert [in_fetch(cache, outcome, FILES[name], draft) for _ in range(2)] == [(expected, 1)] * 2
 
 
+def test_cached_pixels_suit_a_decoder_that_refuses_a_memoryview(cache, monkeypatch):
+    """As those of Pillow 9.1 do."""
+    make = Image.core.raw_decoder
+
+    class OldDecoder:
+        def __init__(self, *arguments):
+            self.real = make(*arguments)
+
+        def __getattr__(self, name):
+            return getattr(self.real, name)
+
+        def decode(self, data):
+            if isinstance(data, memoryview):
+                raise TypeError("argument 1 must be read-only bytes-like object, not memoryview")
+            return self.real.decode(data)
+
+    expected = outcome(FILES["cmyk"])
+    monkeypatch.setattr(Image.core, "raw_decoder", OldDecoder)
+    assert [in_fetch(cache, outcome, FILES["cmyk"]) for _ in range(2)] == [(expected, 0), (expected, 1)]
+
+
 @pytest.mark.parametrize("name", UNUSUAL_FILES)
 def test_unusual_files_give_pillows_pixels_or_error_every_time(cache, monkeypatch, name):
     for forgives in (True, False):

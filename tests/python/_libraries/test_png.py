@@ -135,6 +135,19 @@ def test_a_wrong_row_is_caught_by_the_replay(monkeypatch):
     assert any("other values on a real image" in each.reason for each in scope.counts.fallbacks)
 
 
+def test_a_mask_keeps_its_palette_where_pillow_replaces_a_core_of_another_size():
+    class AsInPillow10(PngImagePlugin.PngImageFile):
+        def load_prepare(self):
+            self.im = Image.core.new(self.mode, self.size)
+            super().load_prepare()
+
+    file = NATIVE["mask"]
+    image = AsInPillow10(io.BytesIO(file))
+    with trust.trying(), Scope() as scope:
+        png.load(image, file, scope.open(png.for_engine(image, file)))
+    assert image.convert("RGB").tobytes() == opened(file).convert("RGB").tobytes()
+
+
 def test_each_image_of_a_pack_is_its_own():
     files = [encoded(picture(20, 10, seed), "PNG") for seed in range(2)]
     pack = io.BytesIO(b"".join(files))

@@ -16,7 +16,7 @@ from torchvision.transforms import functional, v2
 import stoker._engine._core as core
 from stoker._fetch import patches, trust
 from stoker._fetch.scope import Scope
-from stoker._libraries.pillow import calls
+from stoker._libraries.pillow import calls, hooks
 from support.fetching import fetch, fresh_trust, opened
 from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, seed_everything
 
@@ -273,7 +273,7 @@ def test_views_share_a_decode():
 def test_a_thumbnail_that_is_kept_lets_go_of_its_file():
     with fetch():
         image = opened(JPEG).convert("RGB")
-        source, thumbnail = weakref.ref(vars(image)["_im"].node.call), image.resize((8, 8))
+        source, thumbnail = weakref.ref(vars(image)[hooks._SLOT].node.call), image.resize((8, 8))
         del image
     gc.collect()
     assert source() is None

@@ -14,6 +14,7 @@ import tarfile
 import time
 from typing import IO, Callable
 
+import numpy as np
 from PIL import Image, ImageFile
 
 import stoker._engine._core as core
@@ -68,7 +69,8 @@ class _Replayer(StandIn):
         self._chunks += 1
         if self._chunks < chunks:
             return len(data), 0
-        self._unpack(memoryview(self._kept)[_HEADER.size :], self._pixels.mode)
+        # A slice would be a copy, and Pillow 9.1's decoders refuse a memoryview.
+        self._unpack(np.frombuffer(self._kept, np.uint8, offset=_HEADER.size), self._pixels.mode)
         return -1, status
 
 

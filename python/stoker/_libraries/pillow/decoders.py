@@ -8,6 +8,7 @@ from typing import Callable
 
 from PIL import Image
 
+from stoker._engine.pixels import Pixels
 from stoker._fetch import patches
 from stoker._libraries.pillow.classes import Box, Core, Decoder, OpenedFile
 
@@ -26,7 +27,7 @@ class StandIn:
         self._real.setimage(pixels, extents)
         self._pixels = pixels
 
-    def _unpack(self, rows: bytes | memoryview, layout: str) -> None:
+    def _unpack(self, rows: bytes | Pixels, layout: str) -> None:
         """Fills the image from bytes that need no more decoding."""
         raw = Image._getdecoder(self._pixels.mode, "raw", layout)
         raw.setimage(self._pixels, (0, 0, self._pixels.size[0], self._pixels.size[1]))

@@ -72,11 +72,12 @@ def load(image: OpenedFile, file: bytes, source: core.Input) -> None:
     """Does what `ImageFile.load` does, up to closing the file."""
     image.fp.seek(image.tile[0][2])
     with suspended():
-        # One pixel, to which Pillow gives the palette.
-        image.im = carrier = Image.core.new(image.mode, (1, 1))
+        # One pixel, to which Pillow gives the palette. Older releases first replace it with a core of the full size.
+        image.im = Image.core.new(image.mode, (1, 1))
         image.load_prepare()
+        carrier = image.im.crop((0, 0, 1, 1)) if image.mode == PALETTE else None
     node = Node.of_input(source, image.mode, functools.partial(_decode, type(image), file))
-    node.palette = carrier if image.mode == PALETTE else None
+    node.palette = carrier
     image.im = PendingCore.of(node)
     image.map, image.tile, image.readonly = None, [], 0
     # It steps over the chunks of pixels that are left, and so over all of them.
