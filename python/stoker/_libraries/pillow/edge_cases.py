@@ -6,7 +6,7 @@ import functools
 import io
 from collections.abc import Sequence
 
-from PIL import Image, ImageFile, JpegImagePlugin
+from PIL import Image, ImageFile
 
 from stoker._engine.pixels import noise
 from stoker._fetch import trust
@@ -20,7 +20,7 @@ from stoker._libraries.pillow.recording import CALLS, Case
 _DECODING: list[Case] = [lambda image: image]
 
 
-def _outcome(file: bytes, call: Case, kind: type[ImageFile.ImageFile] = JpegImagePlugin.JpegImageFile) -> object:
+def _outcome(file: bytes, call: Case, kind: type[ImageFile.ImageFile]) -> object:
     opened = kind(io.BytesIO(file))  # Scripts patch `Image.open`.
     result = call(opened)
     state = {name: value for name, value in vars(opened).items() if name not in ("im", "_im", "pyaccess")}
@@ -31,9 +31,12 @@ def agrees(calls: Sequence[Case]) -> bool:
     """Whether each gives the same when it is recorded. Its chain is not replayed, so a wrong kernel shows."""
     with suspended():
         file = trials.sample_jpeg(40, 24)
-        theirs = [_outcome(file, call) for call in calls]
+        # Importing a plugin registers it, which a script can see. Saving the sample has just done so.
+        from PIL.JpegImagePlugin import JpegImageFile
+
+        theirs = [_outcome(file, call, JpegImageFile) for call in calls]
     with trust.trying(), Scope():
-        return [_outcome(file, call) for call in calls] == theirs
+        return [_outcome(file, call, JpegImageFile) for call in calls] == theirs
 
 
 def _pngs_agree() -> bool:
