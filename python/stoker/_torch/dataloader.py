@@ -221,7 +221,9 @@ class DataLoader(torch.utils.data.dataloader.DataLoader[T_co]):
                 raise AssertionError("prefetch_factor must be greater than 0")
             return ThreadedIterator(self._epoch_settings(plan))
         hooks.patch()
-        return stock_iterator(self, self._additions(), self._auto_workers(plan))
+        return stock_iterator(
+            self, self._additions(), self._auto_workers(plan), super().check_worker_number_rationality
+        )
 
     def _plan_epoch(self) -> Plan:
         plan = self.plan

@@ -86,11 +86,13 @@ def _get_iterator(
     @functools.wraps(original)
     def get_iterator(self: _Stock[object]) -> _BaseDataLoaderIter:
         methods, auto = vars(self).get("_stoker_methods"), auto_workers_of(self)
-        if methods is None:  # `--fix` adds no attribute to a loader.
-            return original(self) if auto is None else stock_iterator(self, Additions(Meter(), Progress()), auto)
-        if methods.loader() is not self:  # It is a shallow copy.
+        if methods is None and auto is None:
+            return original(self)
+        if methods is not None and methods.loader() is not self:  # It is a shallow copy.
             _add_methods(self)
-        return stock_iterator(self, _additions_of(self), auto)
+        # `--fix` adds no attribute to a loader.
+        additions = Additions(Meter(), Progress()) if methods is None else _additions_of(self)
+        return stock_iterator(self, additions, auto, self.check_worker_number_rationality)
 
     return get_iterator
 

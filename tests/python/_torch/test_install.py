@@ -114,3 +114,9 @@ def test_stokers_loader_steps_aside_for_a_worker_init_fn(training_set):
     cached = stoker.DataLoader(training_set, 5, cache="4MiB", **options)
     assert_same(run(cached)[0], expected)
     assert cached.stats().cache_hit_rate == 0.5
+
+
+def test_a_loader_s_own_check_of_its_worker_count_runs(installed):
+    loader, checks = data.DataLoader(range(2), num_workers=1), []
+    loader.check_worker_number_rationality = lambda: checks.append(loader.num_workers)
+    assert (len(list(loader)), checks) == (2, [1])
