@@ -120,3 +120,10 @@ def test_a_loader_s_own_check_of_its_worker_count_runs(installed):
     loader, checks = data.DataLoader(range(2), num_workers=1), []
     loader.check_worker_number_rationality = lambda: checks.append(loader.num_workers)
     assert (len(list(loader)), checks) == (2, [1])
+
+
+def test_workers_deliver_where_torch_cannot_count_a_storage_s_users(installed, monkeypatch):
+    """As in PyTorch 2.1."""
+    monkeypatch.delattr(torch._C, "_storage_Use_Count", raising=False)
+    loader = data.DataLoader(range(4), 2, num_workers=1, multiprocessing_context="fork")
+    assert [batch.tolist() for batch in loader] == [[0, 1], [2, 3]]

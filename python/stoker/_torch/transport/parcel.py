@@ -28,6 +28,11 @@ def _storage_at(place: int) -> torch.UntypedStorage:
     return storage
 
 
+def _may_have_other_users(storage: torch.UntypedStorage) -> bool:
+    """PyTorch 2.1 cannot count them."""
+    return not hasattr(torch._C, "_storage_Use_Count") or torch._C._storage_Use_Count(storage._cdata) > 1
+
+
 class Parcel:
     """It takes the batch out of `box`, to see which storages nothing else in the worker holds."""
 
@@ -46,7 +51,7 @@ class Parcel:
         if block is None:
             self.largest_copied = max(self.largest_copied, nbytes)
             # Stock moves it to shared memory once and for all, after which each side sees the other's writes.
-            if torch._C._storage_Use_Count(storage._cdata) > 1 or storage.is_shared():
+            if _may_have_other_users(storage) or storage.is_shared():
                 return storage
             if nbytes < LEAST_BYTES:
                 return ctypes.string_at(storage.data_ptr(), nbytes)
