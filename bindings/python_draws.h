@@ -14,7 +14,7 @@
 
 namespace stoker::bindings {
 
-// Draws from the job's own generators, through an object of `_torch/draws.py`. The commonest draws are made here, in
+// Draws from the job's own generators, through an object of `_tensors/draws.py`. The commonest draws are made here, in
 // the copy of torch's state that the object lends, if it lends one. Needs the GIL.
 class PythonDraws final : public plan::Draws {
  public:

@@ -65,7 +65,7 @@ def test_auto_reaches_the_loader_that_accelerate_makes_also_under_install(tmp_pa
     """
     result = run_script(tmp_path, source, "--fix", "--workers=auto")
     assert result.stdout.splitlines() == ["[[0, 1], [2, 3]] ElasticIterator", "[[0, 1], [2, 3]] ElasticIterator"]
-    assert "The random draws are its own, and the same in every run" in result.stderr
+    assert "but are the same in every run" in result.stderr
 
 
 def test_a_script_that_spawned_workers_would_run_again_is_refused(tmp_path):

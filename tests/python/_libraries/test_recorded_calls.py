@@ -207,7 +207,7 @@ def test_each_declared_call_is_recorded(call):
     """One that is never recorded gives the right pixels too."""
     with fetch() as counts:
         for case in call.cases:
-            case(opened(JPEG).resize((40, 24))).load()
+            case(opened(JPEG).resize((40, 24))).tobytes()
     assert counts.native[call.kind] > (len(call.cases) if call.kind == "Image.resize" else 0)
 
 

@@ -66,7 +66,9 @@ def test_random_chains_on_tensors(api, layout, width, height, seed, data):
         with fetch() as counts:
             ours = results_of(api, image, chain)
         assert_same(ours, expected)
-        if (api, layout) != ("v1", "torchvision's own type"):
+        # The oldest torchvision blurs with other arithmetic in v1, so that call is left to it.
+        is_left = api == "v1" and (layout == "torchvision's own type" or torch.__version__ < "2.2")
+        if not is_left:
             assert (sum(counts.native.values()), counts.fallbacks) == (len(chain), {}), target
 
     core.for_each_simd_target(check)

@@ -12,6 +12,10 @@ from torchvision.transforms import functional
 import stoker
 from support.images import assert_same, picture
 
+needs_use_counts = pytest.mark.skipif(
+    not hasattr(torch._C, "_storage_Use_Count"), reason="this PyTorch cannot tell who else holds a storage"
+)
+
 
 class Arrays(data.Dataset):
     def __len__(self):
@@ -58,6 +62,7 @@ def test_samples_of_mixed_types_are_promoted_as_stock_promotes_them():
     assert_same(list(stoker.DataLoader(samples, 2, num_workers=0)), list(data.DataLoader(samples, 2)))
 
 
+@needs_use_counts
 def test_memory_is_reused_once_a_batch_is_dropped():
     addresses, descriptors = set(), len(os.listdir("/proc/self/fd"))
     for number, (batch, _) in enumerate(stoker.DataLoader(Arrays(), 4, num_workers=1)):
@@ -84,6 +89,7 @@ def test_a_forked_child_keeps_the_batch_that_it_inherited():
 
 
 @pytest.mark.parametrize("workers", [0, 1])
+@needs_use_counts
 def test_samples_are_made_in_the_rows_of_their_batch(workers):
     class Views(data.Dataset):
         def __len__(self):

@@ -14,6 +14,8 @@ from support.images import assert_same, next_draws, seed_everything
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
+needs_in_order = pytest.mark.skipif(torch.__version__ < "2.6", reason="this PyTorch has no in_order")
+
 
 def begin(loader, batches=2, loop_draws=False):
     """The first samples, and the state after them."""
@@ -156,7 +158,7 @@ def test_a_stream_that_shuffles_alike_again_resumes_more_than_once(workers):
     ("before", "after", "words"),
     [
         ({"num_workers": 1, "persistent_workers": True}, {}, "does not begin with the samples"),
-        ({"num_workers": 2, "in_order": False}, {}, "in_order=False"),
+        pytest.param({"num_workers": 2, "in_order": False}, {}, "in_order=False", marks=needs_in_order),
         ({}, {"batch_size": 5}, "batch size was 4"),
     ],
 )
@@ -181,6 +183,7 @@ class SlowStart(data.Dataset):
         return index
 
 
+@needs_in_order
 def test_batches_that_overtook_others_are_not_given_again():
     dataset = SlowStart()
     loader, other = (stoker.DataLoader(dataset, 2, num_workers=2, in_order=False) for _ in range(2))
