@@ -70,6 +70,7 @@ dataset::Source to_source(Kind kind, nb::handle paths, nb::handle root, const nb
   if (options.contains("classes")) source.list.classes = all_encoded(options["classes"]);
   if (options.contains("extensions")) source.folder.extensions = all_encoded(options["extensions"]);
   source.folder.keeps_strays = options.contains("keeps_strays");
+  source.is_small = options.contains("is_small");
   return source;
 }
 

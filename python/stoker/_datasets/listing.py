@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import os
 import re
 import sys
@@ -18,21 +19,29 @@ from stoker._probe.signals import raise_if_from_handler
 Listing = Callable[..., list[tuple[str, object]]]
 
 _PLAIN_EXTENSION = re.compile(r"[a-z0-9._-]+")
+_FEW_FILES = 10_000
 
 # The paths of the hidden folders and those of tools that torchvision's listings have taken in, for the report.
 stray_folders: list[str] = []
 
 
+def _is_small(root: str) -> bool:
+    """Such a folder is listed in no time, so a user who only tries `--fix` is left with no cache folder."""
+    counts = (len(folders) + len(files) for _, folders, files in os.walk(root, followlinks=True))
+    return "STOKER_CACHE" not in os.environ and all(total < _FEW_FILES for total in itertools.accumulate(counts))
+
+
 def _open(root: str, extensions: list[str], keeps_strays: bool) -> core.Dataset:
     """The index that `stoker index` builds serves torchvision too, unless it leaves something out."""
-    index = Index("FOLDER", [root], root, {"extensions": extensions}).native
+    options = {"extensions": extensions, "is_small": _is_small(root) or None}
+    index = Index("FOLDER", [root], root, options).native
     folders, files = index.strays()
     if not keeps_strays:
         say_once(index.left_out())
     elif folders or files:
         seen = set(stray_folders)
         stray_folders.extend(path for name in sorted(folders) if (path := os.path.join(root, name)) not in seen)
-        return Index("FOLDER", [root], root, {"extensions": extensions, "keeps_strays": True}).native
+        return Index("FOLDER", [root], root, {**options, "keeps_strays": True}).native
     return index
 
 

@@ -186,6 +186,18 @@ def test_is_valid_file_and_subclasses_are_obeyed(tree):
     assert (ours.samples, ours.classes) == (theirs.samples, theirs.classes)
 
 
+@pytest.mark.parametrize(("few_files", "is_saved"), [(10_000, False), (2, True)])
+def test_only_a_large_listing_under_fix_makes_a_cache_folder(folder, tmp_path, monkeypatch, few_files, is_saved):
+    monkeypatch.delenv("STOKER_CACHE")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    for name in ("HOME", "TMPDIR"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setattr(listing, "_FEW_FILES", few_files)
+    arguments = folder, datasets.folder.find_classes(folder)[1], datasets.folder.IMG_EXTENSIONS
+    assert listing.faster(datasets.folder.make_dataset)(*arguments) == datasets.folder.make_dataset(*arguments)
+    assert (tmp_path / ".cache/stoker").exists() == is_saved
+
+
 def test_the_listing_under_fix_is_stocks(tree, cache):
     stock = datasets.folder.make_dataset
     module = types.SimpleNamespace(make_dataset=stock)

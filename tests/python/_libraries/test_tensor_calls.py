@@ -1,12 +1,14 @@
 """torchvision's functions of tensors inside a fetch, against torchvision."""
 
+import inspect
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torchvision import transforms, tv_tensors
-from torchvision.transforms import functional, v2
+from torchvision.transforms import _functional_tensor, functional, v2
 
 import stoker._engine._core as core
 from stoker._fetch.scope import Scope
@@ -14,6 +16,8 @@ from support.fetching import fetch, fresh_trust, opened
 from support.images import MEAN, STD, assert_same, encoded, next_draws, picture, seed_everything
 
 APIS = {"v1": functional, "v2": v2.functional}
+# In older releases, v1 makes its blur's kernel in another way, so that call is left to it.
+V1_BLUR_IS_LEFT = "dtype" not in inspect.signature(_functional_tensor._get_gaussian_kernel1d).parameters
 sides = st.integers(12, 90)
 factors = st.floats(0, 2.5) | st.sampled_from([0.1, 0.7, 1.0, 1.3])
 taps = st.sampled_from([1, 3, 5, 9, 23])
@@ -37,6 +41,7 @@ LAYOUTS = {
 
 
 def calls_of(api, names=CALLS):
+    names = [name for name in names if not (V1_BLUR_IS_LEFT and (api, name) == ("v1", "gaussian_blur"))]
     return st.one_of([st.tuples(st.just(name), *CALLS[name]) for name in names if hasattr(APIS[api], name)])
 
 
@@ -66,9 +71,7 @@ def test_random_chains_on_tensors(api, layout, width, height, seed, data):
         with fetch() as counts:
             ours = results_of(api, image, chain)
         assert_same(ours, expected)
-        # The oldest torchvision blurs with other arithmetic in v1, so that call is left to it.
-        is_left = api == "v1" and (layout == "torchvision's own type" or torch.__version__ < "2.2")
-        if not is_left:
+        if (api, layout) != ("v1", "torchvision's own type"):
             assert (sum(counts.native.values()), counts.fallbacks) == (len(chain), {}), target
 
     core.for_each_simd_target(check)
@@ -139,7 +142,7 @@ def test_a_blur_whose_sums_lie_at_a_half(api):
         with fetch() as counts:
             ours = APIS[api].gaussian_blur(image, [23, 23], [sigma, sigma])
         assert_same(ours, APIS[api].gaussian_blur(image, [23, 23], [sigma, sigma]))
-        assert counts.native == {"gaussian_blur": 1}
+        assert counts.native == ({} if V1_BLUR_IS_LEFT and api == "v1" else {"gaussian_blur": 1})
 
 
 @pytest.mark.parametrize(
@@ -149,7 +152,7 @@ def test_a_blur_whose_sums_lie_at_a_half(api):
         v2.ColorJitter(0.4, 0.4, 0.4, 0.1),
         v2.GaussianBlur(9),
         transforms.ColorJitter(0.4, 0.4, 0.4, 0.1),
-        transforms.GaussianBlur(9),
+        pytest.param(transforms.GaussianBlur(9), marks=pytest.mark.skipif(V1_BLUR_IS_LEFT, reason="it is not native")),
     ],
     ids=lambda each: f"{type(each).__module__}.{type(each).__name__}",
 )

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from support.jobs import FRAMEWORKS, STOKER, environment
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(not any(FRAMEWORKS.glob("lib/*/*/paddle")), reason="scripts/setup-frameworks installs Paddle"),
+    pytest.mark.skipif(
+        not any(FRAMEWORKS.glob(f"lib/python3.{sys.version_info.minor}/*/paddle")),
+        reason="scripts/setup-frameworks installs Paddle",
+    ),
 ]
 
 

@@ -43,6 +43,8 @@ class Job:
         self.noise = torch.Generator().manual_seed(1)
         self.optimizer = torch.optim.AdamW([*self.model.parameters(), self.temperature])
         self.scheduler = torch.optim.lr_scheduler.ExponentialLR(self.optimizer, 0.9)
+        if not hasattr(torch, "GradScaler"):
+            pytest.skip("this PyTorch has no GradScaler for the CPU")
         self.scaler = torch.GradScaler("cpu", growth_interval=2)
 
     def step(self, size):

@@ -158,7 +158,8 @@ std::unique_ptr<Index> index_of(const Source& source, const Reuse& reuse, Progre
     about.sources.insert(about.sources.begin(), sources.begin(), sources.end());
     return about;
   };
-  std::unique_ptr<Index> index = cached_index({source.kind, key_of(source), is_usable, build}, progress);
+  std::unique_ptr<Index> index =
+      cached_index({source.kind, key_of(source), is_usable, build, !source.is_small}, progress);
 #ifdef __GLIBC__
   // The builder's memory would otherwise stay with the training process.
   if (was_built) ::malloc_trim(0);

@@ -22,6 +22,7 @@ struct Source {
   FolderOptions folder;
   ListOptions list;
   ShardOptions shards;
+  bool is_small = false;  // Its index is not worth making a cache folder for.
 };
 
 // Tells a folder of classes, a list and shards apart. A list's `root` is its own folder.

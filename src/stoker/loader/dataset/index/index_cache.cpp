@@ -73,14 +73,19 @@ std::unique_ptr<Index> build_and_save(const std::string& path, const IndexRecipe
   }
 }
 
+std::unique_ptr<Index> build_in_memory(const IndexRecipe& recipe) {
+  return build_into(UniqueFd(::memfd_create("stoker-index", MFD_CLOEXEC)), "(in memory)", recipe);
+}
+
 std::unique_ptr<Index> build_in_memory(const IndexRecipe& recipe, const Error& cause, Progress& progress) {
   progress.note(fmt::format("{}; the index is kept in memory, for this run only", cause.what()));
-  return build_into(UniqueFd(::memfd_create("stoker-index", MFD_CLOEXEC)), "(in memory)", recipe);
+  return build_in_memory(recipe);
 }
 
 }  // namespace
 
 std::unique_ptr<Index> cached_index(const IndexRecipe& recipe, Progress& progress) {
+  if (!recipe.is_worth_a_folder && !existing_cache_folder()) return build_in_memory(recipe);
   std::string stem;
   try {
     stem = fmt::format("{}/{:016x}-v{}", cache_folder(), checksum(recipe.key), kIndexVersion);

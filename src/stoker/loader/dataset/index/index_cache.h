@@ -15,6 +15,7 @@ struct IndexRecipe {
   std::string key;  // All that decides the index, apart from what the dataset's files hold.
   std::function<bool(const Index&)> is_usable;
   std::function<About(IndexWriter&)> build;
+  bool is_worth_a_folder = true;  // If not, it is saved only where the cache folder exists already.
 };
 
 // The index in the cache folder, built first if it is missing, damaged or not usable. Of several processes that want
