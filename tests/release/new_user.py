@@ -36,7 +36,7 @@ def stoker(*words):
 
 
 before = files()
-run(sys.executable, "-m", "pip", "install", "--no-cache-dir", *requirement)
+run(sys.executable, "-m", "pip", "install", "--no-cache-dir", "--ignore-installed", *requirement)
 
 losses, report = stoker("try", "--seconds", "6")
 assert not losses, "it trained"
