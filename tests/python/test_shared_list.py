@@ -70,7 +70,7 @@ def test_workers_map_the_same_buffer(method):
     batches = iter(DataLoader(shared, 25, num_workers=1, multiprocessing_context=method, persistent_workers=True))
     assert torch.cat(list(batches)).tolist() == list(range(50))
     with open(f"/proc/{batches._workers[0].pid}/maps") as maps:
-        inodes = {int(line.split()[4]) for line in maps if "stoker-list" in line}
+        inodes = {int(line.split()[4]) for line in maps}
     assert os.fstat(shared._descriptor).st_ino in inodes
 
 

@@ -256,7 +256,7 @@ def test_growth_stops_where_memory_does(script, monkeypatch):
     loader = stoker.DataLoader(Drawing(40), 4, num_workers="auto")
     assert max(loader.stats().workers for _ in loader) == 3
     assert asked[0].memory_bytes > 3 * 4 * 80_000
-    assert asked[0].shared_memory_bytes == 0  # Blocks are not in /dev/shm.
+    assert asked[0].shared_memory_bytes < 1000  # Blocks are not in /dev/shm. Under PyTorch 2.1, the labels are.
 
 
 class Failing(Drawing):

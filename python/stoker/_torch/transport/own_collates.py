@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 _MOST_BLOCK_BYTES = 8 << 30
 _LEAST_IMAGE_BYTES = 512 << 10
+# PyTorch 2.1 makes a new object for a storage at each use, so a tensor in a block could not be recognised and resized.
+_CAN_MARK_STORAGES = torch.__version__ >= "2.2"
 
 
 def _stack(
@@ -178,7 +180,7 @@ def _stand_in(
         # class makes Python forget what it has learnt about it, so it is not done for plain calls.
         was_applied = _may_be_overridden([*arguments, *options.values()]) and patch.undo()
         try:
-            is_wanted = isinstance(scope, BatchScope) and (scope.least_block_bytes or always)
+            is_wanted = _CAN_MARK_STORAGES and isinstance(scope, BatchScope) and (scope.least_block_bytes or always)
             made = make(scope, *arguments, **options) if is_wanted else None
             return own(*arguments, **options) if made is None else made
         finally:

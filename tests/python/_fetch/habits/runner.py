@@ -44,6 +44,7 @@ def run(name):
         multiprocessing.util.register_after_fork(harness, harness.print_generators_at_exit)
     warnings.simplefilter("default")
     warnings.simplefilter("ignore", ResourceWarning)
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module="torchvision.datasets")
     seed_everything(0)
     for value in habit():
         seen += [harness.describe(value), harness.generator_states()]
