@@ -119,32 +119,38 @@ def transformers(folder: Path, count: int, options: dict[str, Any]) -> Any:
     return DataLoader(datasets.Dataset.from_dict(rows), 32, shuffle=True, collate_fn=collate, **options)
 
 
-def monai(folder: Path, count: int, options: dict[str, Any]) -> Any:
-    """Patches for segmentation, from made-up volumes."""
-    import nibabel
-    from monai import data, transforms
+def torchio(folder: Path, count: int, options: dict[str, Any]) -> Any:
+    """Made-up volumes, each with a mask."""
+    import torchio as tio
 
-    files = []
+    subjects = []
     for number in range(8):
-        files.append({key: folder / f"{key}{number}.nii.gz" for key in ("image", "label")})
-        volumes = data.create_test_image_3d(128, 128, 96, noise_max=0.2, random_state=np.random.RandomState(number))
-        for file, volume in zip(files[-1].values(), volumes):
-            if not file.exists():
-                nibabel.save(nibabel.Nifti1Image(volume.astype(np.float32), np.eye(4)), file)
-    keys = ["image", "label"]
-    steps = [
-        transforms.LoadImaged(keys, ensure_channel_first=True),
-        transforms.ScaleIntensityd("image"),
-        transforms.RandSpatialCropd(keys, (64, 64, 64)),
-        transforms.RandRotate90d(keys),
-    ]
-    transform = transforms.Compose(steps).set_random_state(0)
-    return data.DataLoader(data.Dataset(files * (count // 8), transform), batch_size=4, shuffle=True, **options)
+        scan, mask = (folder / f"{kind}{number}.nii.gz" for kind in ("scan", "mask"))
+        if not mask.exists():
+            volume = torch.rand(1, 96, 96, 64, generator=torch.Generator().manual_seed(number))
+            tio.ScalarImage(tensor=volume).save(scan)
+            tio.LabelMap(tensor=(volume > 0.9).byte()).save(mask)
+        subjects.append(tio.Subject(scan=tio.ScalarImage(scan), mask=tio.LabelMap(mask)))
+    transform = tio.Compose([tio.ZNormalization(), tio.RandomFlip(), tio.CropOrPad(64)])
+    return tio.SubjectsLoader(
+        tio.SubjectsDataset(subjects * (count // 8), transform), batch_size=4, shuffle=True, **options
+    )
 
 
-def torch_geometric(folder: Path, count: int, options: dict[str, Any]) -> Any:
-    """Its made-up graphs, of the size of small molecules."""
-    from torch_geometric import datasets, loader
+def pytorch_forecasting(folder: Path, count: int, options: dict[str, Any]) -> Any:
+    """Windows of its own made-up series."""
+    from pytorch_forecasting import TimeSeriesDataSet
+    from pytorch_forecasting.data.examples import generate_ar_data
 
-    graphs = datasets.FakeDataset(512, avg_num_nodes=30, avg_degree=2, num_channels=16)
-    return loader.DataLoader(graphs[torch.arange(count) % 512], 128, shuffle=True, **options)
+    series = generate_ar_data(n_series=count // 128, timesteps=128 + 79, seed=0)
+    windows = TimeSeriesDataSet(
+        series,
+        "time_idx",
+        "value",
+        ["series"],
+        max_encoder_length=60,
+        max_prediction_length=20,
+        time_varying_unknown_reals=["value"],
+    )
+    assert len(windows) == count
+    return windows.to_dataloader(batch_size=64, **options)

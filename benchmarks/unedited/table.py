@@ -18,8 +18,8 @@ PACKAGES = {
     "arrays.paddleseg": ("PaddleSeg", "its transforms for Pascal VOC, in Paddle's loader"),
     "arrays.paddle_vision": ("`paddle.vision`", "its folder dataset and transforms, on Pillow"),
     "packages.transformers": ("transformers", "its collator for masked language models"),
-    "packages.monai": ("MONAI", "its transforms for patches of NIfTI volumes"),
-    "packages.torch_geometric": ("PyTorch Geometric", "its loader of small graphs"),
+    "packages.torchio": ("TorchIO", "its dataset and transforms for NIfTI volumes"),
+    "packages.pytorch_forecasting": ("PyTorch Forecasting", "its loader of time series"),
 }
 
 
