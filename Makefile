@@ -84,7 +84,6 @@ bench-unedited: real-packages $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
 	.venv/bin/python benchmarks/unedited/run.py "$(DATA)" --pillow-simd build/pillow-simd
 
 bench: build peers $(filter $(DEMO_IMAGES),$(firstword $(DATA)))
-	.venv/bin/python -m pip install --quiet timm
 	.venv/bin/python benchmarks/loaders/run.py "$(DATA)"
 
 $(DEMO_IMAGES):
