@@ -236,15 +236,18 @@ def test_try_prints_a_table_and_does_not_let_the_script_go_on(block, workspace):
     assert not Path("batches.pt").exists()
 
 
-@examples.check("fix.md", "--fix -- python")
-def test_fix_gives_the_same_batches(block, workspace):
+def native_calls_with_stocks_batches(block, workspace):
     Path("train.py").write_text(PHOTOS)
     stock = workspace.python(PHOTOS)["batches"]
     Path("batches.pt").unlink()
     workspace.sh(with_json(block.code))
     assert_same(torch.load("batches.pt"), stock)
-    calls = reported_job()["loaders"][0]["native_calls"]
-    assert "Image.resize" in [call["call"] for call in calls]
+    return {call["call"]: call["count"] for call in reported_job()["loaders"][0]["native_calls"]}
+
+
+@examples.check("fix.md", "--fix -- python")
+def test_fix_gives_the_same_batches(block, workspace):
+    assert "Image.resize" in native_calls_with_stocks_batches(block, workspace)
 
 
 @examples.check("fix.md", "--workers")
@@ -259,13 +262,7 @@ def test_settings_act_as_the_edit_would(block, workspace):
 
 @examples.check("cache.md", "--cache")
 def test_the_cache_serves_the_second_epoch(block, workspace):
-    Path("train.py").write_text(PHOTOS)
-    stock = workspace.python(PHOTOS)["batches"]
-    Path("batches.pt").unlink()
-    workspace.sh(with_json(block.code))
-    assert_same(torch.load("batches.pt"), stock)
-    calls = reported_job()["loaders"][0]["native_calls"]
-    assert {call["call"]: call["count"] for call in calls}["cached image"] == 24
+    assert native_calls_with_stocks_batches(block, workspace)["cached image"] == 24
 
 
 @examples.check("cache.md", "--seek")
